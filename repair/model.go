@@ -1,0 +1,221 @@
+package repair
+
+import (
+	"context"
+	"encoding/json"
+	"strconv"
+	"time"
+
+	"github.com/emend/emend/budget"
+)
+
+// A Model answers prompts. It must be safe for concurrent use.
+type Model interface {
+	// Complete makes one call and does not change req. It reports a failure
+	// that it can name as a [*CallError].
+	Complete(ctx context.Context, req *Request) (Reply, error)
+
+	// Profile says what the loop must know before a call. It is asked often.
+	Profile() Profile
+}
+
+// A Pacer is a [Model] that waits out rate limits and outages. The loop calls
+// Pace in place of Complete, so that waiting costs the job nothing.
+type Pacer interface {
+	Model
+
+	// Pace makes each try through meter, and returns the first reply or the
+	// first failure that is this job's own. Only the last try counts as
+	// working time. Errors of the meter that are not a [*CallError], and the
+	// end of ctx, are returned at once.
+	Pace(ctx context.Context, req *Request, meter Meter) (Reply, error)
+}
+
+// A Meter keeps one job's account while a [Pacer] tries and waits.
+type Meter interface {
+	// Call makes one try on m, and counts a 429 or a lost call. A try that
+	// uses up the job's working time ends with a [Hung] error.
+	Call(ctx context.Context, m Model, req *Request) (Reply, error)
+
+	// Waiting says that the next try is not soon, so that a worker can save
+	// the job and lend out its slot. Repeats before the next Call are free.
+	Waiting(ctx context.Context) error
+
+	// Spare is how many more unconfirmed calls the job may lose. At zero the
+	// job must not be sent again, except on an endpoint known to be healthy.
+	Spare() int
+}
+
+// Profile describes a [Model]. The zero value is a plain model with no price.
+type Profile struct {
+	// Name stands in outcomes and logs.
+	Name string
+
+	// Price is the most that the model charges. Nil means unknown.
+	Price *budget.Price
+
+	// OutputCap is the cap for tasks that set none. Zero means [DefaultOutputCap].
+	OutputCap int64
+
+	// MaxOutput is the largest cap that the model takes. Zero means unknown.
+	MaxOutput int64
+
+	// Framing is the most input tokens that the provider adds to a request, beyond [Request.Bound].
+	Framing int64
+
+	// SchemaTwice says that the provider may bill [Format.Schema] on top of the messages.
+	SchemaTwice bool
+}
+
+// Role says who wrote a [Message].
+type Role string
+
+// The roles of a chat.
+const (
+	System    Role = "system"
+	User      Role = "user"
+	Assistant Role = "assistant"
+)
+
+// Message is one turn of a chat. Its text is never empty.
+type Message struct {
+	Role Role
+	Text string
+}
+
+// Request is one call. Its messages are a complete prompt by themselves.
+type Request struct {
+	// Messages starts with the one system message.
+	Messages []Message
+
+	// Format is nil when the reply is plain text.
+	Format *Format
+
+	// MaxOutput is the output cap, always above zero.
+	MaxOutput int64
+
+	Temperature float64
+}
+
+// Format asks for a JSON reply. A task uses the same *Format for every job, so
+// a [Model] may keep what it derives from one, in a cache of bounded size.
+type Format struct {
+	// Name has up to 64 characters of a-z, 0-9, _ and -.
+	Name string
+
+	// Schema is compact JSON Schema that the provider may enforce. Nil asks
+	// for a JSON object of any shape.
+	Schema json.RawMessage
+
+	// Shown is the end of the system message, which shows Schema. A model
+	// whose provider shows the schema itself cuts it off.
+	Shown string
+}
+
+// Reply is what a model wrote.
+type Reply struct {
+	Text string
+
+	// Cut says that the output cap, or anything else, ended the reply early.
+	Cut bool
+
+	// Usage has no cost yet. Zero input or output tokens mean not reported.
+	Usage budget.Usage
+
+	// Model and Price are those of the endpoint that answered. Zero means the profile's.
+	Model string
+	Price *budget.Price
+
+	// Quota is what the provider said of its rate limits.
+	Quota Quota
+}
+
+// Quota is a provider's report of its rate limits.
+type Quota struct{ Requests, Tokens Allowance }
+
+// Allowance is the state of one rate limit. The zero value means not reported.
+type Allowance struct {
+	// Limit is what one Period allows.
+	Limit  int64
+	Period time.Duration
+
+	// Remaining is what may be sent now; below zero when not reported.
+	Remaining int64
+
+	// Reset is the time until the allowance is whole again.
+	Reset time.Duration
+}
+
+// Fault says whose fault a failed call is, and so what follows it.
+type Fault int
+
+const (
+	// Limited is a rate limit: wait.
+	Limited Fault = iota + 1
+
+	// Down is a 5xx, a lost connection or an answer that is no completion. It
+	// is an outage, unless only this job gets it.
+	Down
+
+	// Hung is a call that was given up unanswered. It is an outage when several
+	// jobs get it while none succeeds.
+	Hung
+
+	// Blocked is everybody's fault and does not clear soon by itself: a bad
+	// key, an unknown model, no credit, a daily cap.
+	Blocked
+
+	// TooLarge is a request above the model's context or token limit, or a
+	// response above the size limit.
+	TooLarge
+
+	// Refused is a content filter or the model's refusal.
+	Refused
+
+	// Rejected is a 4xx that nothing explains.
+	Rejected
+)
+
+// CallError is a call that gave no reply to judge.
+type CallError struct {
+	Fault Fault
+
+	// Cause is a word from a small fixed set, such as "bad_key", fit for a metric's label.
+	Cause string
+
+	// Cure tells an operator what to do, if anything.
+	Cure string
+
+	// Status is the HTTP status, or zero.
+	Status int
+
+	// Detail is the provider's own text, shortened and without the key. It may
+	// quote the document, so it is not in Error() and must not be logged.
+	Detail string
+
+	// RetryAfter is the wait that the provider asked for, or zero.
+	RetryAfter time.Duration
+
+	// Unconfirmed says that the request went out and may have been billed.
+	Unconfirmed bool
+
+	// Usage is what the provider reported as billed all the same.
+	Usage budget.Usage
+
+	// FitOutput, on [TooLarge], is an output cap under which the request would
+	// fit: zero when unknown, below zero when no cap can help.
+	FitOutput int64
+
+	Quota Quota
+}
+
+func (e *CallError) Error() string {
+	s := "model call failed: " + e.Cause
+	if e.Status != 0 {
+		s += " (HTTP " + strconv.Itoa(e.Status) + ")"
+	}
+	if e.Cure != "" {
+		s += ": " + e.Cure
+	}
+	return s
+}

@@ -1,0 +1,90 @@
+package repair
+
+import (
+	"encoding/json"
+
+	"github.com/emend/emend/budget"
+)
+
+// Status says how a job ended.
+type Status string
+
+// The ways that a job ends.
+const (
+	FirstTry Status = "first_try"
+	Rescued  Status = "rescued"
+	Repaired Status = "repaired"
+	Fallback Status = "fallback"
+)
+
+// Reason says why an outcome is a fallback.
+type Reason string
+
+// The reasons that the loop gives. The first five are limits of the budget.
+const (
+	ReasonAttempts Reason = "attempts"
+	ReasonTokens   Reason = "tokens"
+	ReasonUSD      Reason = "usd"
+	ReasonTimeout  Reason = "timeout"
+	ReasonDeadline Reason = "deadline"
+	ReasonRefused  Reason = "refused"
+	ReasonTooLarge Reason = "too_large"
+	ReasonProvider Reason = "provider"
+	ReasonFlagged  Reason = "flagged"
+)
+
+// Outcome is the final word on a job.
+type Outcome struct {
+	Status Status `json:"status"`
+
+	// Value passed every check; on a fallback it is the task's safe value, if any.
+	Value json.RawMessage `json:"value,omitzero"`
+
+	// Reason and Detail say why the outcome is a fallback.
+	Reason Reason `json:"reason,omitzero"`
+	Detail string `json:"detail,omitzero"`
+
+	// Candidate is a fallback's best value, and Problems what is wrong with it.
+	Candidate json.RawMessage `json:"candidate,omitzero"`
+	Problems  []Problem       `json:"problems,omitempty"`
+
+	// Evidence places the grounded parts of Value, or of Candidate, in the input.
+	Evidence []Span `json:"evidence,omitempty"`
+
+	// Attempts counts replies judged.
+	Attempts int `json:"attempts"`
+
+	// RateLimited counts 429s met.
+	RateLimited int `json:"rate_limited"`
+
+	Usage   budget.Usage `json:"usage"`
+	History []Attempt    `json:"history,omitempty"`
+}
+
+// Attempt is one reply and what was made of it.
+type Attempt struct {
+	// Model is the endpoint that answered.
+	Model string `json:"model"`
+
+	// Reply is kept only on fallbacks.
+	Reply string `json:"reply,omitzero"`
+
+	// Patch says that only the wrong values were asked for.
+	Patch bool `json:"patch,omitzero"`
+
+	// Cut says that the reply was cut off.
+	Cut bool `json:"cut,omitzero"`
+
+	Fixes    []Fix        `json:"fixes,omitempty"`
+	Problems []Problem    `json:"problems,omitempty"`
+	Usage    budget.Usage `json:"usage"`
+
+	// Millis is how long the call took.
+	Millis int64 `json:"ms"`
+}
+
+// Verdict is what a task makes of one reply or value. It is valid when it has no problems.
+type Verdict struct {
+	Reading
+	Evidence []Span
+}

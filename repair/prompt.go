@@ -1,0 +1,3 @@
+package repair
+
+type prompt struct{}
