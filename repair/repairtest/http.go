@@ -1,0 +1,86 @@
+package repairtest
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"net/http"
+
+	"github.com/emend/emend/repair"
+)
+
+type object = map[string]any
+
+// ServeHTTP answers a chat completions request, whatever its path.
+func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	call, err := readCall(r)
+	if err != nil {
+		http.Error(w, "not a chat completions request: "+err.Error(), http.StatusBadRequest)
+		return
+	}
+	turn, err := m.play(r.Context(), call)
+	if err != nil || turn.Drop {
+		panic(http.ErrAbortHandler)
+	}
+	w.Header().Set("Content-Type", "application/json")
+	for name, values := range turn.Header {
+		w.Header()[http.CanonicalHeaderKey(name)] = values
+	}
+	w.WriteHeader(cmp.Or(turn.Status, http.StatusOK))
+
+	// A write fails only when the caller has gone.
+	switch {
+	case turn.Body != "":
+		_, _ = io.WriteString(w, turn.Body)
+	case turn.failed():
+		_ = json.NewEncoder(w).Encode(object{"error": object{"message": http.StatusText(turn.Status)}})
+	default:
+		_ = json.NewEncoder(w).Encode(turn.completion(call.Model))
+	}
+}
+
+func readCall(r *http.Request) (Call, error) {
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return Call{}, err
+	}
+	var req struct {
+		Model    string
+		Messages []struct {
+			Role    repair.Role
+			Content string
+		}
+		MaxTokens           int64 `json:"max_tokens"`
+		MaxCompletionTokens int64 `json:"max_completion_tokens"`
+		Temperature         *float64
+	}
+	if err := json.Unmarshal(body, &req); err != nil {
+		return Call{}, err
+	}
+	call := Call{
+		Model: req.Model, MaxOutput: cmp.Or(req.MaxCompletionTokens, req.MaxTokens),
+		Temperature: req.Temperature, Body: body, Header: r.Header,
+	}
+	for _, m := range req.Messages {
+		call.Messages = append(call.Messages, repair.Message{Role: m.Role, Text: m.Content})
+	}
+	return call, nil
+}
+
+func (t Turn) completion(model string) object {
+	message, finish := object{"role": "assistant", "content": t.Text}, "stop"
+	if t.Refusal != "" {
+		message["content"], message["refusal"] = nil, t.Refusal
+	}
+	if t.Cut {
+		finish = "length"
+	}
+	body := object{
+		"id": "scripted", "object": "chat.completion", "model": model,
+		"choices": []object{{"index": 0, "message": message, "finish_reason": finish}},
+	}
+	if total := t.Input + t.Output; total > 0 {
+		body["usage"] = object{"prompt_tokens": t.Input, "completion_tokens": t.Output, "total_tokens": total}
+	}
+	return body
+}
