@@ -1,0 +1,107 @@
+package yamlfile
+
+import (
+	"encoding"
+	"errors"
+	"fmt"
+	"reflect"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+var kindNames = map[jsontext.Kind]string{
+	'"': "text", '0': "a number", 't': "true", 'f': "false", '[': "a list", '{': "a map of keys",
+}
+
+// explain says what a decoding error means to the file's author.
+func explain(e *json.SemanticError) string {
+	if errors.Is(e.Err, json.ErrUnknownName) {
+		return unknownKey(e.JSONPointer.LastToken(), keys(e.GoType))
+	}
+	place := "the file"
+	if e.JSONPointer != "" {
+		place = strings.ReplaceAll(string(e.JSONPointer[1:]), "/", ".")
+	}
+	return fmt.Sprintf("%.120s: %.200s", place, mismatch(e))
+}
+
+func mismatch(e *json.SemanticError) string {
+	target := reflect.New(e.GoType).Interface()
+	if text, ok := target.(encoding.TextUnmarshaler); ok && e.JSONKind != '"' {
+		// The type's own complaint says what it wants.
+		if err := text.UnmarshalText([]byte("?")); err != nil {
+			return err.Error()
+		}
+	}
+	switch {
+	case errors.Is(e.Err, strconv.ErrRange):
+		return "the number is too large"
+	case errors.Is(e.Err, strconv.ErrSyntax):
+		return fmt.Sprintf("want %s, got %s", wanted(e.GoType), e.JSONValue)
+	case e.Err != nil:
+		return e.Err.Error()
+	}
+	return fmt.Sprintf("want %s, got %s", wanted(e.GoType), kindNames[e.JSONKind])
+}
+
+func wanted(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.String:
+		return "text"
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Slice, reflect.Array:
+		return "a list"
+	case reflect.Struct, reflect.Map:
+		return "a map of keys"
+	case reflect.Float32, reflect.Float64:
+		return "a number"
+	default:
+		return "a whole number"
+	}
+}
+
+func keys(t reflect.Type) (names []string) {
+	for _, field := range reflect.VisibleFields(t) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func unknownKey(key string, known []string) string {
+	key = fmt.Sprintf("%.80s", key)
+	best, least := "", max(2, len(key)/3)+1
+	for _, name := range known {
+		if d := distance(strings.ToLower(key), name); d < least {
+			best, least = name, d
+		}
+	}
+	if best == "" {
+		return fmt.Sprintf("unknown key %q; the keys here are %s", key, strings.Join(known, ", "))
+	}
+	return fmt.Sprintf("unknown key %q; did you mean %q?", key, best)
+}
+
+// distance counts the edits of single bytes that turn a into b.
+func distance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0]++
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}
