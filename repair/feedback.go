@@ -1,0 +1,123 @@
+package repair
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+const (
+	maxProblems      = 100 // kept per attempt
+	maxShownProblems = 12  // sent to the model
+	maxMessageBytes  = 1500
+	cutReplyShown    = 300 // bytes of a cut-off reply that are sent back
+
+	// emptyReply stands for no text at all, which servers refuse as a message.
+	emptyReply = "(empty)"
+)
+
+// tidy bounds and sorts problems. It cuts before it sorts, so those of the
+// schema, which are found first, are never crowded out.
+func tidy(problems []Problem) []Problem {
+	problems = problems[:min(len(problems), maxProblems)]
+	for i := range problems {
+		p := &problems[i]
+		p.Path, p.Message, p.Check = clip(p.Path, maxMessageBytes), clip(p.Message, maxMessageBytes), cmp.Or(p.Check, CheckCustom)
+	}
+	slices.SortFunc(problems, func(a, b Problem) int {
+		return cmp.Or(slices.CompareFunc(strings.Split(a.Path, "/"), strings.Split(b.Path, "/"), compareTokens),
+			strings.Compare(a.Message, b.Message))
+	})
+	return slices.Compact(problems)
+}
+
+// compareTokens puts list indexes first, by value.
+func compareTokens(a, b string) int {
+	size := func(s string) int {
+		if strings.Trim(s, "0123456789") == "" {
+			return len(s)
+		}
+		return maxMessageBytes
+	}
+	return cmp.Or(size(a)-size(b), strings.Compare(a, b))
+}
+
+func clip(s string, n int) string {
+	if len(s) <= n {
+		return s
+	}
+	for n > 0 && !utf8.RuneStart(s[n]) {
+		n--
+	}
+	return s[:n] + "…"
+}
+
+func listProblems(problems []Problem) string {
+	var b strings.Builder
+	for i, p := range problems {
+		if i == maxShownProblems {
+			fmt.Fprintf(&b, "- and %d more\n", len(problems)-i)
+			break
+		}
+		if b.WriteString("- "); p.Path != "" {
+			b.WriteString(p.Path + ": ")
+		}
+		b.WriteString(p.Message + "\n")
+	}
+	return b.String()
+}
+
+// exchange is a bad reply as it is shown to the model, and its problems.
+type exchange struct{ reply, problems string }
+
+func (e exchange) messages(ask string) []Message {
+	return []Message{{Assistant, e.reply}, {User, "Problems:\n" + e.problems + ask}}
+}
+
+// exchange returns attempt i as the model is to see it.
+func (s *State) exchange(i int) exchange {
+	a := s.History[i]
+	switch c := s.Last; {
+	case c != nil && i == len(s.History)-1 && (a.Patch || c.Attempt == i && len(a.Reply) > 2*len(c.JSON)+1000):
+		// A patch means nothing alone, and long musings need not be paid for twice.
+		return exchange{string(c.JSON), listProblems(c.Problems)}
+	case a.Cut:
+		return exchange{cmp.Or(clip(a.Reply, cutReplyShown), emptyReply), listProblems(a.Problems)}
+	case strings.TrimSpace(a.Reply) == "":
+		return exchange{emptyReply, listProblems(a.Problems)}
+	}
+	return exchange{a.Reply, listProblems(a.Problems)}
+}
+
+// feedback returns the messages that follow the source in a full repair, and
+// how often this very feedback has been given before.
+func (s *State) feedback(kind Feedback) (messages []Message, repeats int) {
+	n := len(s.History)
+	if kind == FeedbackNone {
+		return nil, n
+	}
+	const ask = "Reply again in full, corrected."
+	last := s.exchange(n - 1)
+	for i := range n - 1 {
+		e := s.exchange(i)
+		if e == last {
+			repeats++
+		}
+		if kind == FeedbackHistory {
+			messages = append(messages, e.messages(ask)...)
+		}
+	}
+	if repeats == 0 {
+		return append(messages, last.messages(ask)...), 0
+	}
+	// The count keeps the request new even for a model that takes no temperature.
+	again := fmt.Sprintf("You have given this reply %d times; it must change. ", repeats+1)
+	return append(messages, last.messages(again+ask)...), repeats
+}
+
+// warmer moves a temperature toward 1, a little further for each repeat.
+func warmer(t float64, repeats int) float64 {
+	return t + max(1-t, 0)*float64(repeats)/float64(repeats+1)
+}
