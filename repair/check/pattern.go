@@ -1,0 +1,108 @@
+package check
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/rescue"
+)
+
+// Pattern is the output of a task whose replies are plain text that an ECMA-262
+// regular expression matches from end to end, white space around it aside.
+func Pattern(expr string) (repair.Output, error) {
+	if expr == "" {
+		return nil, errors.New("pattern: it is empty")
+	}
+	// Alone first, since "a)|(b" would compile once it is wrapped.
+	_, err := compileRegexp(expr)
+	if err != nil {
+		return nil, fmt.Errorf("pattern: %w", err)
+	}
+	whole, err := compileRegexp("^(?:" + expr + ")$")
+	if err != nil {
+		return nil, fmt.Errorf("pattern: %w", err)
+	}
+	return patternOutput{expr, whole}, nil
+}
+
+type patternOutput struct {
+	expr  string
+	whole *regex
+}
+
+func (o patternOutput) Prompt() string {
+	return "Reply with only text that matches this regular expression in full: " + o.expr
+}
+
+func (o patternOutput) Schema() json.RawMessage { return nil }
+
+func (o patternOutput) Read(reply string, mend bool) repair.Reading {
+	if !utf8.ValidString(reply) {
+		return unreadable(errors.New("the reply is not valid UTF-8"))
+	}
+	var matched bool
+	var tooSlow error
+	fits := func(text string) bool {
+		matched, tooSlow = o.whole.match(text)
+		return matched || tooSlow != nil
+	}
+	text := strings.TrimSpace(reply)
+	var fixes []rescue.Fix
+	if mend && text != "" {
+		var err error
+		if text, fixes, err = rescue.Text(reply, fits); err != nil {
+			return unreadable(err)
+		}
+	} else if text != "" {
+		fits(text)
+	}
+	if !matched && tooSlow == nil && len(fixes) == 0 && text != "" && text != reply && fits(reply) {
+		text = reply // the pattern asks for the white space
+	}
+	switch {
+	case tooSlow != nil:
+		return unreadable(tooSlow)
+	case !matched:
+		return wrongText(text, "the whole reply to match "+o.expr)
+	}
+	return repair.Reading{Value: textValue(text), Fixes: listFixes(fixes)}
+}
+
+// Length limits the text values of out to between minChars and maxChars Unicode
+// code points. Zero means no limit.
+func Length(out repair.Output, minChars, maxChars int) repair.Output {
+	if minChars <= 0 && maxChars <= 0 {
+		return out
+	}
+	limits := fmt.Sprintf("%d to %d characters", minChars, maxChars)
+	if maxChars <= 0 {
+		limits = fmt.Sprintf("at least %d characters", minChars)
+	} else if minChars <= 0 {
+		limits = fmt.Sprintf("at most %d characters", maxChars)
+	}
+	return lengthOutput{out, minChars, maxChars, limits}
+}
+
+type lengthOutput struct {
+	repair.Output
+	minChars, maxChars int
+	limits             string
+}
+
+func (o lengthOutput) Prompt() string { return o.Output.Prompt() + "\nUse " + o.limits + "." }
+
+func (o lengthOutput) Read(reply string, mend bool) repair.Reading {
+	reading := o.Output.Read(reply, mend)
+	text, isText := reading.Value.Data.(string)
+	if count := utf8.RuneCountInString(text); isText && (count < o.minChars || o.maxChars > 0 && count > o.maxChars) {
+		reading.Problems = append(reading.Problems, repair.Problem{
+			Message: fmt.Sprintf("expected %s, got %d", o.limits, count),
+			Check:   repair.CheckSchema,
+		})
+	}
+	return reading
+}

@@ -1,0 +1,196 @@
+package rescue
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/emend/emend/internal/jsonvalue"
+)
+
+// mender makes the fixes that a schema guides.
+type mender struct {
+	log *fixes
+
+	// path leads to the value in hand. It becomes a pointer only when one is needed.
+	path []segment
+}
+
+// segment is a key, or else an index.
+type segment struct {
+	key   string
+	index int
+}
+
+func (g *Guide) mend(value *node, log *fixes) error {
+	if g.isEcho(value) {
+		return errEcho
+	}
+	m := mender{log: log}
+	return m.value(value, g.root)
+}
+
+func (m *mender) pointer() (pointer string) {
+	for _, s := range m.path {
+		if s.index >= 0 {
+			s.key = strconv.Itoa(s.index)
+		}
+		pointer = jsonvalue.Child(pointer, s.key)
+	}
+	return pointer
+}
+
+func (m *mender) fixed(kind string) {
+	if m.log.hasRoom(kind) {
+		m.log.record(Fix{kind, m.pointer()})
+	}
+}
+
+func (m *mender) value(n *node, o options) error {
+	if n.kind == kindString {
+		m.string(n, o)
+	}
+	if inner, fix := o.unwrap(n); inner != nil {
+		if _, err := n.data(); fix == FixProperties && err != nil {
+			return err
+		}
+		m.fixed(fix)
+		n.become(inner)
+		return m.value(n, o)
+	}
+	switch n.kind {
+	case kindFloat:
+		if whole, ok := o.wholeNumber(n.text); ok {
+			n.kind, n.text = kindInteger, whole
+			m.fixed(FixWholeFloat)
+		}
+	case kindArray:
+		return m.array(n, o.ofKind(kindArray))
+	case kindObject:
+		if err := o.checkRecord(n); err != nil {
+			return &jsonvalue.Error{Path: m.pointer(), Err: err}
+		}
+		return m.object(n, o.branches(n))
+	}
+	return nil
+}
+
+// wholeNumber respells a number such as 3.0 where only an integer will do.
+func (o options) wholeNumber(number string) (string, bool) {
+	if o.kinds()&kindNumber != kindInteger {
+		return "", false
+	}
+	return jsonvalue.Integer(number)
+}
+
+// string converts a string that is not allowed, but spells a value that is.
+func (m *mender) string(n *node, o options) {
+	if o.takesString(n.text) {
+		return
+	}
+	if member, ok := o.enumMember(n.text); ok {
+		n.text = member
+		m.fixed(FixEnumCase)
+		return
+	}
+	text, wanted := strings.TrimSpace(n.text), o.kinds()
+	if k, literal := keyword(text); k&wanted == kindBool {
+		n.kind, n.text = k, literal
+		m.fixed(FixBoolean)
+	} else if isPlainNumber(text, o) {
+		n.kind, n.text = numberKind(text), text
+		m.fixed(FixNumber)
+	} else if inner, syntax := decode(text, len(m.path)); inner != nil && m.takes(inner, o) {
+		if len(m.path) == 0 {
+			m.fixed(FixDoubleEncoded)
+		} else {
+			m.fixed(FixStringified)
+		}
+		m.log.merge(syntax)
+		n.become(inner)
+	}
+}
+
+func (m *mender) takes(decoded *node, o options) bool {
+	return decoded.kind&o.kinds() != 0 || o.resembles(decoded)
+}
+
+func isPlainNumber(text string, o options) bool {
+	k := numberKind(text)
+	if k == 0 || jsonvalue.CheckNumber(text) != nil {
+		return false
+	}
+	if k&o.kinds() != 0 {
+		return true
+	}
+	_, whole := o.wholeNumber(text)
+	return whole && !strings.HasSuffix(text, ".000") // "2.000" is also how many countries write 2000
+}
+
+// decode reads the object or array that is all of a string's text, even if it
+// was encoded more than once or fenced. It returns nil if there is none.
+func decode(text string, depth int) (*node, fixes) {
+	const mostLayers = 3
+	for range mostLayers {
+		if before, inside, after, found := cutFence(text); found && before+after == "" {
+			text = inside
+		}
+		if text == "" || strings.IndexByte(`{["`, text[0]) < 0 {
+			break
+		}
+		value, log, err := parseWhole(text, depth)
+		if err != nil {
+			break
+		}
+		if value.kind != kindString {
+			return value, log
+		}
+		text = value.text
+	}
+	return nil, nil
+}
+
+func (m *mender) array(n *node, o options) error {
+	depth := len(m.path)
+	m.path = append(m.path, segment{})
+	for item := range n.children() {
+		if err := m.value(item, o.item(m.path[depth].index)); err != nil {
+			return err
+		}
+		m.path[depth].index++
+	}
+	m.path = m.path[:depth]
+	return nil
+}
+
+func (m *mender) object(n *node, o options) error {
+	depth := len(m.path)
+	m.path = append(m.path, segment{index: -1})
+	var absent []string
+	for link := &n.first; *link != nil; {
+		member := *link
+		m.path[depth].key = member.key
+		if name, ok := o.property(member.key); ok && name != member.key {
+			member.key, m.path[depth].key = name, name
+			m.fixed(FixKeyCase)
+		}
+		allowed := o.member(member.key)
+		if member.kind == kindNull && allowed.kinds()&kindNull == 0 && o.declares(member.key) && !o.requires(member.key) && !slices.Contains(absent, member.key) {
+			absent = append(absent, member.key)
+			m.fixed(FixOptionalNull)
+			*link = member.next
+			continue
+		}
+		if err := m.value(member, allowed); err != nil {
+			return err
+		}
+		link = &member.next
+	}
+	m.path = m.path[:depth]
+	for _, key := range absent {
+		if n.member(key) != nil {
+			return &jsonvalue.Error{Path: jsonvalue.Child(m.pointer(), key), Err: jsonvalue.ErrDuplicate}
+		}
+	}
+	return nil
+}
