@@ -1,0 +1,98 @@
+package check
+
+import (
+	"math/big"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/emend/emend/internal/jsonvalue"
+	"github.com/emend/emend/repair"
+)
+
+// Cleanup is a change that a task asks for in the values of its replies.
+type Cleanup struct {
+	At Selector
+
+	// Trim removes the white space around strings.
+	Trim bool
+
+	// Round, unless nil, is the decimal places that numbers keep. Halves go away from zero.
+	Round *int
+}
+
+// Clean wraps an Output of JSON. It judges the form of a value again after
+// cleaning it, so that the value that passes is the one that is published.
+func Clean(out repair.Output, cleanups ...Cleanup) repair.Output {
+	return cleanOutput{out, cleanups}
+}
+
+type cleanOutput struct {
+	repair.Output
+	cleanups []Cleanup
+}
+
+func (o cleanOutput) Read(reply string, mend bool) repair.Reading {
+	first := o.Output.Read(reply, mend)
+	cleaned, fixes := o.clean(first.Value.JSON)
+	if len(fixes) == 0 {
+		return first
+	}
+	second := o.Output.Read(string(cleaned), false)
+	second.Fixes = append(first.Fixes, fixes...)
+	for _, p := range first.Problems {
+		if p.Check != repair.CheckSchema && !slices.Contains(second.Problems, p) {
+			second.Problems = append(second.Problems, p)
+		}
+	}
+	return second
+}
+
+func (o cleanOutput) clean(value []byte) (cleaned []byte, fixes []repair.Fix) {
+	copied := 0
+	for leaf := range selectorLeaves(value) {
+		text := leaf.text
+		apply := func(kind, changed string) {
+			if changed != text {
+				text, fixes = changed, append(fixes, repair.Fix{Kind: kind, Path: string(leaf.pointer), Declared: true})
+			}
+		}
+		for _, c := range o.cleanups {
+			picked, named := c.At.covers(leaf.pointer)
+			if picked && c.Trim {
+				apply("trim", strings.TrimSpace(text))
+			}
+			// A decimal written as a string is rounded only where the path names it.
+			if picked && c.Round != nil && (leaf.isNumber || named && groundedIsDecimal(text)) {
+				apply("round", cleanRound(text, *c.Round))
+			}
+		}
+		if text == leaf.text {
+			continue
+		}
+		cleaned, copied = append(cleaned, value[copied:leaf.end-leaf.size]...), leaf.end
+		if leaf.isNumber {
+			cleaned = append(cleaned, text...)
+		} else {
+			cleaned, _ = jsontext.AppendQuote(cleaned, text) // it came from valid JSON
+		}
+	}
+	return append(cleaned, value[copied:]...), fixes
+}
+
+// cleanRound keeps the spelling of a number that needs no rounding.
+func cleanRound(number string, places int) string {
+	if jsonvalue.CheckNumber(number) != nil {
+		return number
+	}
+	r, _ := new(big.Rat).SetString(number)
+	if has, _ := r.FloatPrec(); has <= places {
+		return number
+	}
+	rounded := r.FloatString(places)
+	if strings.Trim(rounded, "-0.") == "" {
+		return strings.TrimPrefix(rounded, "-")
+	}
+	return rounded
+}
