@@ -103,7 +103,7 @@ func (c *call) failed(ctx context.Context, err error) error {
 		if reason = ReasonTooLarge; c.shrink(e.FitOutput) {
 			return nil
 		}
-	case e.Fault != Rejected && !paced:
+	case e.Fault.mayPass() && !paced:
 		return err // only a pacer can tell this job's failure from an outage
 	}
 	r.Spent.Worked += c.took
@@ -166,6 +166,12 @@ func (c *call) Call(ctx context.Context, m Model, req *Request) (Reply, error) {
 	if ctx.Err() != nil {
 		return Reply{}, ctx.Err()
 	}
+	// A worker that dies before the next try must not be thought to have died in a call.
+	if r.InFlight = 0; e.Fault.mayPass() {
+		if err := c.Waiting(ctx); err != nil {
+			return Reply{}, err
+		}
+	}
 	return Reply{}, e
 }
 
@@ -182,7 +188,7 @@ func (c *call) account(e *CallError) error {
 		return nil
 	}
 	c.settle(e.Usage, nil)
-	if e.Fault == Refused || e.Fault == TooLarge || e.Fault == Rejected {
+	if !e.Fault.mayPass() {
 		return nil
 	}
 	err := c.reserve(c.reserved.Output)

@@ -176,6 +176,9 @@ const (
 	Rejected
 )
 
+// mayPass reports whether waiting can cure the fault.
+func (f Fault) mayPass() bool { return f == Limited || f == Down || f == Hung || f == Blocked }
+
 // CallError is a call that gave no reply to judge.
 type CallError struct {
 	Fault Fault

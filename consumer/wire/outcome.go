@@ -1,0 +1,152 @@
+package wire
+
+import (
+	stdjson "encoding/json"
+	"fmt"
+	"time"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/emend/emend/budget"
+	"github.com/emend/emend/repair"
+)
+
+// The statuses that only a reviewer gives.
+const (
+	StatusApproved  repair.Status = "approved"
+	StatusDiscarded repair.Status = "discarded"
+)
+
+// The reasons that only a worker gives.
+const (
+	ReasonCrashed    repair.Reason = "crashed"
+	ReasonBadJob     repair.Reason = "bad_job"
+	ReasonIDConflict repair.Reason = "id_conflict"
+)
+
+// Headers of an outcome, for readers that do not need its body.
+const (
+	HeaderStatus      = "Emend-Status"
+	HeaderFingerprint = "Emend-Fingerprint"
+
+	// HeaderObject names the object that holds the whole of a large outcome.
+	HeaderObject = "Emend-Object"
+)
+
+// Outcome is a message on a results, review or discarded subject.
+type Outcome struct {
+	ID   string `json:"id"`
+	Key  string `json:"key"`
+	Task string `json:"task"`
+
+	repair.Outcome
+
+	Meta        stdjson.RawMessage `json:"meta,omitzero"`
+	TaskVersion string             `json:"task_version,omitzero"`
+	Fingerprint string             `json:"fingerprint,omitzero"`
+	Time        time.Time          `json:"time"`
+
+	// Job is kept by fallbacks and approvals.
+	Job *Job `json:"job,omitzero"`
+
+	// Raw is the message of a bad job; RawBase64 when that is not UTF-8.
+	Raw       string `json:"raw,omitzero"`
+	RawBase64 []byte `json:"raw_base64,omitzero"`
+
+	// Decision is the reviewer's act that led to this outcome.
+	Decision *Decision `json:"decision,omitzero"`
+
+	// Earlier lists the fallbacks that this outcome follows, oldest first. An
+	// outcome's own attempts and usage leave theirs out, except that an
+	// approval or a discard repeats those of the fallback it decides.
+	Earlier []Earlier `json:"earlier,omitempty"`
+
+	// Ref points to the whole outcome when this is only its summary.
+	Ref *Ref `json:"ref,omitzero"`
+
+	Format int `json:"format"`
+}
+
+// Decision is what a reviewer did with a fallback.
+type Decision struct {
+	// Action is "approve", "retry" or "discard".
+	Action string    `json:"action"`
+	By     string    `json:"by"`
+	At     time.Time `json:"at"`
+	Reason string    `json:"reason,omitzero"`
+
+	// Overruled lists the problems that an approval accepted.
+	Overruled []repair.Problem `json:"overruled,omitempty"`
+}
+
+// Earlier is what remains of a fallback that was replaced.
+type Earlier struct {
+	Reason      repair.Reason    `json:"reason"`
+	Attempts    int              `json:"attempts"`
+	RateLimited int              `json:"rate_limited"`
+	Usage       budget.Usage     `json:"usage"`
+	History     []repair.Attempt `json:"history,omitempty"`
+	TaskVersion string           `json:"task_version,omitzero"`
+	Time        time.Time        `json:"time"`
+
+	// Seq is the stream sequence that the fallback had.
+	Seq uint64 `json:"seq"`
+}
+
+// Shelf is where the outcome belongs.
+func (o *Outcome) Shelf() Shelf { return ShelfOf(o.Status) }
+
+// ShelfOf is where an outcome with that status belongs.
+func ShelfOf(status repair.Status) Shelf {
+	switch status {
+	case repair.Fallback:
+		return Review
+	case StatusDiscarded:
+		return Discarded
+	}
+	return Results
+}
+
+// Follow records that o replaces the fallback prior, which was stored at seq.
+func (o *Outcome) Follow(prior *Outcome, seq uint64) {
+	e := Earlier{
+		Reason: prior.Reason, Attempts: prior.Attempts, RateLimited: prior.RateLimited, Usage: prior.Usage,
+		TaskVersion: prior.TaskVersion, Time: prior.Time, Seq: seq,
+	}
+	for _, a := range prior.History {
+		a.Reply = ""
+		e.History = append(e.History, a)
+	}
+	o.Earlier = append(append([]Earlier(nil), prior.Earlier...), e)
+}
+
+// SetRaw keeps the bytes of a bad job.
+func (o *Outcome) SetRaw(message []byte) {
+	if utf8.Valid(message) {
+		o.Raw = string(message)
+	} else {
+		o.RawBase64 = message
+	}
+}
+
+// Summary is the small message that stands for an outcome kept in the object store.
+func (o *Outcome) Summary(ref *Ref) *Outcome {
+	return &Outcome{
+		ID: o.ID, Key: o.Key, Task: o.Task, TaskVersion: o.TaskVersion, Fingerprint: o.Fingerprint, Time: o.Time,
+		Outcome: repair.Outcome{Status: o.Status, Reason: o.Reason, Attempts: o.Attempts, RateLimited: o.RateLimited, Usage: o.Usage},
+		Ref:     ref, Format: o.Format,
+	}
+}
+
+// DecodeOutcome reads a message. Keys that a later release has added are ignored.
+func DecodeOutcome(data []byte) (*Outcome, error) {
+	var o Outcome
+	if err := json.Unmarshal(data, &o); err != nil {
+		return nil, fmt.Errorf("not an outcome: %w", err)
+	}
+	if o.Format > Format {
+		return nil, fmt.Errorf("the outcome has format %d and this emend reads up to %d: upgrade emend", o.Format, Format)
+	}
+	return &o, nil
+}

@@ -1,0 +1,114 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/emend/emend/consumer/wire"
+)
+
+// ErrDeferred reports a decision that is taken and safe, but that the outcomes
+// stream has no room for yet. A worker writes it as soon as there is.
+var ErrDeferred = errors.New("the decision is recorded, and is published when the outcomes stream has room")
+
+// pending is a decision that waits in the state bucket.
+type pending struct {
+	Draft *Draft `json:"draft"`
+	After uint64 `json:"after"`
+}
+
+func decisionKey(task, key string) string { return DecisionKey + task + "." + key }
+
+// Decide replaces a review item with an approval or a discard. Of two racing
+// decisions one gets a [*LostError].
+func (s *Store) Decide(ctx context.Context, item *Record, o *wire.Outcome) error {
+	if waiting, err := s.GetState(ctx, decisionKey(o.Task, o.Key)); ignoreMissing(err) != nil {
+		return err
+	} else if err == nil {
+		return lostTo(waiting)
+	}
+	d, err := s.Draft(ctx, o, nil, false)
+	if err != nil {
+		return err
+	}
+	err = s.Write(ctx, d, item.Seq)
+	for try := 0; errorCode(err) == codeWriteUnderWay && try < 100; try++ {
+		err = s.Write(ctx, d, item.Seq)
+	}
+	if IsFull(err) {
+		err = s.decideWhenFull(ctx, pending{d, item.Seq})
+	}
+	if _, lost := errors.AsType[*LostError](err); lost {
+		_ = s.Abandon(ctx, d) // or else the sweep does
+	}
+	if err == nil {
+		_ = s.CloseReview(ctx, o.Task, o.Key, item.Seq) // likewise
+	}
+	return err
+}
+
+func lostTo(waiting []byte) error {
+	var p pending
+	if err := json.Unmarshal(waiting, &p); err != nil {
+		return err
+	}
+	return &LostError{Winner: &Record{Subject: p.Draft.Subject, Header: p.Draft.Header, Data: p.Draft.Data}}
+}
+
+// decideWhenFull records the decision first, and then makes room for it by
+// deleting the item. While it is recorded, workers keep off the job.
+func (s *Store) decideWhenFull(ctx context.Context, p pending) error {
+	kv, err := s.stateBucket(ctx)
+	if err != nil {
+		return err
+	}
+	data, err := wire.Encode(&p)
+	if err != nil {
+		return err
+	}
+	key := decisionKey(p.Draft.Task, p.Draft.Key)
+	if _, err := kv.Create(ctx, key, data); errors.Is(err, jetstream.ErrKeyExists) {
+		if data, err = s.GetState(ctx, key); err != nil {
+			return &LostError{}
+		}
+		return lostTo(data)
+	} else if err != nil {
+		return fmt.Errorf("recording the decision: %w", err)
+	}
+	err = s.FinishDecision(ctx, data)
+	if _, lost := errors.AsType[*LostError](err); err != nil && !lost {
+		return ErrDeferred
+	}
+	return err
+}
+
+// FinishDecision writes a decision that waits in the state bucket, given its value there.
+func (s *Store) FinishDecision(ctx context.Context, value []byte) error {
+	var p pending
+	if err := json.Unmarshal(value, &p); err != nil {
+		return err
+	}
+	d := p.Draft
+	current, err := s.Current(ctx, d.Task, d.Key)
+	if err == nil && current.Seq == p.After {
+		if err = s.dropOutcome(ctx, current, false); err == nil {
+			current, err = s.Current(ctx, d.Task, d.Key)
+		}
+	}
+	if ignoreMissing(err) != nil {
+		return err
+	}
+	var after uint64
+	if current != nil && current.Seq < p.After {
+		after = current.Seq // a result from before the job was done anew
+	}
+	err = s.Write(ctx, d, after)
+	if _, lost := errors.AsType[*LostError](err); err != nil && !lost {
+		return err
+	}
+	return errors.Join(err, s.DropState(ctx, decisionKey(d.Task, d.Key)))
+}

@@ -1,0 +1,143 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/emend/emend/consumer/wire"
+)
+
+// An object is named <kind>.<task>.<key>.<random>, and belongs to the one message that points to it.
+const (
+	jobObject        = "job"
+	outcomeObject    = "outcome"
+	checkpointObject = "checkpoint"
+)
+
+// objectTimeout bounds the transfer of one object.
+const objectTimeout = 2 * time.Minute
+
+func (s *Store) objectBucket(ctx context.Context) (jetstream.ObjectStore, error) {
+	return s.objects.get(func() (jetstream.ObjectStore, error) {
+		name := s.name("OBJECTS")
+		bucket, err := s.JS.ObjectStore(ctx, name)
+		if errors.Is(err, jetstream.ErrBucketNotFound) {
+			bucket, err = replicated(s, func(n int) (jetstream.ObjectStore, error) {
+				return s.JS.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: name, Replicas: n, Metadata: stamp()})
+			})
+		}
+		if err != nil {
+			return nil, fmt.Errorf("opening bucket %s: %w", name, err)
+		}
+		return bucket, s.checkBucket(ctx, "OBJ_"+name, false)
+	})
+}
+
+func (s *Store) putObject(ctx context.Context, kind, task, key string, data []byte) (*wire.Ref, error) {
+	bucket, err := s.objectBucket(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, objectTimeout)
+	defer cancel()
+	name := strings.Join([]string{kind, task, key, rand.Text()}, ".")
+	meta := jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(min(128<<10, s.room(nil)))}}
+	if _, err := bucket.Put(ctx, meta, bytes.NewReader(data)); err != nil {
+		return nil, fmt.Errorf("storing a large %s: %w", kind, err)
+	}
+	return &wire.Ref{Object: name, Bytes: int64(len(data))}, nil
+}
+
+// getObject fetches an object that has just the size that ref states.
+func (s *Store) getObject(ctx context.Context, ref *wire.Ref) ([]byte, error) {
+	bucket, err := s.objectBucket(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, objectTimeout)
+	defer cancel()
+	info, err := bucket.GetInfo(ctx, ref.Object)
+	if errors.Is(err, jetstream.ErrObjectNotFound) {
+		// A replica may have answered, so only the leader's word counts.
+		var m *message
+		if m, err = s.get(ctx, "OBJ_"+s.name("OBJECTS"), lastOn(s.objectInfoSubject(ref.Object))); err == nil {
+			if err = ErrNotFound; !bytes.Contains(m.Data, []byte(`"deleted":true`)) {
+				err = errors.New("a replica is behind")
+			}
+		}
+	}
+	if err == nil && (int64(info.Size) != ref.Bytes || info.Opts != nil && info.Opts.Link != nil) {
+		err = fmt.Errorf("%w with %d bytes", ErrNotFound, ref.Bytes)
+	}
+	var object jetstream.ObjectResult
+	if err == nil {
+		object, err = bucket.Get(ctx, ref.Object)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("object %s: %w", ref.Object, err)
+	}
+	defer object.Close()
+	data := bytes.NewBuffer(make([]byte, 0, ref.Bytes+bytes.MinRead))
+	if _, err = data.ReadFrom(io.LimitReader(object, ref.Bytes+1)); errors.Is(err, jetstream.ErrDigestMismatch) {
+		err = fmt.Errorf("object %s is damaged, and as good as %w", ref.Object, ErrNotFound)
+	}
+	return data.Bytes(), err
+}
+
+func (s *Store) objectInfoSubject(name string) string {
+	return "$O." + s.name("OBJECTS") + ".M." + base64.URLEncoding.EncodeToString([]byte(name))
+}
+
+// dropObject deletes an object, with the marker that deleting leaves. The empty name is nothing to delete.
+func (s *Store) dropObject(ctx context.Context, name string) error {
+	if name == "" {
+		return nil
+	}
+	bucket, err := s.objectBucket(ctx)
+	if err != nil {
+		return err
+	}
+	if err := bucket.Delete(ctx, name); err != nil && !errors.Is(err, jetstream.ErrObjectNotFound) {
+		return err
+	}
+	stream, err := s.JS.Stream(ctx, "OBJ_"+s.name("OBJECTS"))
+	if err != nil {
+		return err
+	}
+	return stream.Purge(ctx, jetstream.WithPurgeSubject(s.objectInfoSubject(name)))
+}
+
+// dropObjects deletes the objects that doomed picks by the parts of their names.
+func (s *Store) dropObjects(ctx context.Context, doomed func(kind, task, key string, o *jetstream.ObjectInfo) (bool, error)) error {
+	bucket, err := s.objectBucket(ctx)
+	if err != nil {
+		return err
+	}
+	objects, err := bucket.List(ctx)
+	if errors.Is(err, jetstream.ErrNoObjectsFound) {
+		return nil
+	}
+	for _, o := range objects {
+		parts := strings.Split(o.Name, ".")
+		if len(parts) != 4 || wire.ValidTask(parts[1]) != nil || !wire.IsKey(parts[2]) {
+			continue
+		}
+		drop, err := doomed(parts[0], parts[1], parts[2], o)
+		if err == nil && drop {
+			err = s.dropObject(ctx, o.Name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return err
+}

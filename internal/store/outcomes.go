@@ -1,0 +1,190 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/repair"
+)
+
+// Record is an outcome as it is stored. [Store.Load] decodes it.
+type Record struct {
+	Seq     uint64
+	Subject string
+	Time    time.Time
+	Header  nats.Header
+
+	// Data is the outcome, or only its summary when it is large.
+	Data []byte
+}
+
+// Status is the outcome's status.
+func (r *Record) Status() repair.Status { return repair.Status(r.Header.Get(wire.HeaderStatus)) }
+
+// Fingerprint is that of the job that was answered.
+func (r *Record) Fingerprint() string { return r.Header.Get(wire.HeaderFingerprint) }
+
+// Object names the object that holds a large outcome, or is empty.
+func (r *Record) Object() string { return r.Header.Get(wire.HeaderObject) }
+
+func (m *message) record() *Record {
+	return &Record{Seq: m.Seq, Subject: m.Subject, Time: m.Time, Header: m.header(), Data: m.Data}
+}
+
+// RecordOf returns a message that a consumer of the outcomes stream has delivered.
+func RecordOf(m jetstream.Msg) (*Record, error) {
+	meta, err := m.Metadata()
+	if err != nil {
+		return nil, err
+	}
+	return &Record{Seq: meta.Sequence.Stream, Subject: m.Subject(), Time: meta.Timestamp, Header: m.Headers(), Data: m.Data()}, nil
+}
+
+// guard matches every outcome of one job. All writers must spell it alike,
+// since a cluster locks a write in flight by this text.
+func (s *Store) guard(task, key string) string { return s.Layout.Outcomes(wire.AnyShelf, task, key) }
+
+// Current returns a job's current outcome, or [ErrNotFound].
+func (s *Store) Current(ctx context.Context, task, key string) (*Record, error) {
+	m, err := s.get(ctx, s.Outcomes, lastOn(s.guard(task, key)))
+	if err != nil {
+		return nil, err
+	}
+	return m.record(), nil
+}
+
+// Find is [Store.Current] for what a person typed: an id, or else a key.
+func (s *Store) Find(ctx context.Context, task, idOrKey string) (*Record, error) {
+	if err := wire.ValidTask(task); err != nil {
+		return nil, err
+	}
+	r, err := s.Current(ctx, task, wire.Key(idOrKey))
+	if errors.Is(err, ErrNotFound) && wire.IsKey(idOrKey) {
+		return s.Current(ctx, task, idOrKey)
+	}
+	return r, err
+}
+
+// Body returns the whole outcome as JSON, from the object store if need be.
+func (s *Store) Body(ctx context.Context, r *Record) ([]byte, error) {
+	if r.Object() == "" {
+		return r.Data, nil
+	}
+	summary, err := wire.DecodeOutcome(r.Data)
+	if err != nil || summary.Ref == nil {
+		return r.Data, err
+	}
+	return s.getObject(ctx, summary.Ref)
+}
+
+// Load returns the whole outcome.
+func (s *Store) Load(ctx context.Context, r *Record) (*wire.Outcome, error) {
+	data, err := s.Body(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	return wire.DecodeOutcome(data)
+}
+
+// Draft is an outcome that is ready to be written, as often as it takes.
+type Draft struct {
+	Task    string      `json:"task"`
+	Key     string      `json:"key"`
+	Subject string      `json:"subject"`
+	Header  nats.Header `json:"header"`
+	Data    []byte      `json:"data"`
+}
+
+// ErrTooLarge reports a draft above a size limit that was set after it was made.
+var ErrTooLarge = errors.New("the outcome is above the broker's size limit")
+
+// Draft stamps and encodes an outcome. One that is too large for a message, or
+// any with spill, goes to the object store.
+func (s *Store) Draft(ctx context.Context, o *wire.Outcome, extra nats.Header, spill bool) (*Draft, error) {
+	o.Format, o.Time = wire.Format, time.Now().UTC().Truncate(time.Millisecond)
+	d := &Draft{Task: o.Task, Key: o.Key, Subject: s.Layout.Outcomes(o.Shelf(), o.Task, o.Key), Header: nats.Header{
+		wire.HeaderStatus: {string(o.Status)}, wire.HeaderFingerprint: {o.Fingerprint},
+	}}
+	maps.Copy(d.Header, extra)
+	if ttl := s.Layout.ResultTTL; ttl > 0 && o.Shelf() == wire.Results && o.Status != wire.StatusApproved {
+		d.Header.Set(jetstream.MsgTTLHeader, ttl.String())
+	}
+	var err error
+	if d.Data, err = wire.Encode(o); err != nil || !spill && len(d.Data) <= s.room(s.outcomes) {
+		return d, err
+	}
+	ref, err := s.putObject(ctx, outcomeObject, o.Task, o.Key, d.Data)
+	if err != nil {
+		return nil, err
+	}
+	d.Header.Set(wire.HeaderObject, ref.Object)
+	d.Data, err = wire.Encode(o.Summary(ref))
+	return d, err
+}
+
+// LostError reports that another outcome was written first.
+type LostError struct {
+	// Winner is the current outcome; nil when the one to be replaced is gone.
+	Winner *Record
+}
+
+func (e *LostError) Error() string { return "another outcome was written first" }
+
+// Write is the only way that an outcome is stored. It succeeds when the job's
+// current outcome is still the one at the sequence after, or there is none and
+// after is zero; otherwise it returns a [*LostError]. After any other error the
+// draft may or may not be stored, and writing it again is safe.
+func (s *Store) Write(ctx context.Context, d *Draft, after uint64) error {
+	d.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(after, 10))
+	d.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, s.guard(d.Task, d.Key))
+	_, err := s.JS.PublishMsg(ctx, &nats.Msg{Subject: d.Subject, Header: d.Header, Data: d.Data})
+	switch {
+	case errorCode(err) == codeTooLarge || errors.Is(err, nats.ErrMaxPayload):
+		return ErrTooLarge
+	case errorCode(err) != codeWrongSequence:
+		return err // codeWriteUnderWay too: that other write may yet fail
+	}
+	winner, err := s.Current(ctx, d.Task, d.Key)
+	if ignoreMissing(err) != nil {
+		return err
+	}
+	if winner != nil && bytes.Equal(winner.Data, d.Data) {
+		return nil // an earlier try of this draft did arrive
+	}
+	return &LostError{Winner: winner}
+}
+
+// Abandon deletes the object of a draft that will never be written.
+func (s *Store) Abandon(ctx context.Context, d *Draft) error {
+	return s.dropObject(ctx, d.Header.Get(wire.HeaderObject))
+}
+
+// CloseReview deletes the message at seq if it is a review item that a later
+// outcome has replaced. Left there, it would be counted as open.
+func (s *Store) CloseReview(ctx context.Context, task, key string, seq uint64) error {
+	m, err := s.get(ctx, s.Outcomes, atSeq(seq))
+	if err != nil || m.Subject != s.Layout.Outcomes(wire.Review, task, key) {
+		return ignoreMissing(err)
+	}
+	current, err := s.Current(ctx, task, key)
+	if err != nil || current.Seq == seq {
+		return ignoreMissing(err)
+	}
+	return s.dropOutcome(ctx, m.record(), false)
+}
+
+func (s *Store) dropOutcome(ctx context.Context, r *Record, erase bool) error {
+	if err := s.remove(ctx, s.outcomes, r.Seq, erase); err != nil {
+		return fmt.Errorf("deleting outcome %d: %w", r.Seq, err)
+	}
+	return s.dropObject(ctx, r.Object())
+}

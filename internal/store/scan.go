@@ -1,0 +1,120 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Scan says which outcomes to read.
+type Scan struct {
+	// Subjects filters the outcomes stream. None means all of it.
+	Subjects []string
+
+	// From is the first sequence, and Since the earliest time. Zero means from the start.
+	From  uint64
+	Since time.Time
+
+	// HeadersOnly leaves out the bodies.
+	HeadersOnly bool
+
+	// Follow keeps waiting for new outcomes, until the context ends.
+	Follow bool
+
+	// CaughtUp, unless nil, is called whenever no outcome is waiting to be read.
+	CaughtUp func()
+}
+
+// ErrStop, from a visitor, ends a scan without an error.
+var ErrStop = errors.New("stop")
+
+// scanBuffer bounds the bytes that a scan reads ahead. It exceeds the largest payload that NATS advises.
+const scanBuffer = 16 << 20
+
+// Scan visits outcomes, oldest first, in bounded memory.
+func (s *Store) Scan(ctx context.Context, scan Scan, visit func(*Record) error) error {
+	config := jetstream.OrderedConsumerConfig{FilterSubjects: scan.Subjects, HeadersOnly: scan.HeadersOnly, InactiveThreshold: 30 * time.Second}
+	switch {
+	case scan.From > 0:
+		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, scan.From
+	case !scan.Since.IsZero():
+		config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &scan.Since
+	}
+	consumer, err := s.outcomes.OrderedConsumer(ctx, config)
+	if err != nil {
+		return err
+	}
+	pending := consumer.CachedInfo().NumPending
+	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(2000, max(scanBuffer, 2*int(s.nc.MaxPayload()))))
+	if err != nil {
+		return err
+	}
+	defer s.dropConsumer(ctx, consumer)
+	defer messages.Stop()
+	defer context.AfterFunc(ctx, messages.Stop)()
+
+	for {
+		if pending == 0 && scan.CaughtUp != nil {
+			scan.CaughtUp()
+		}
+		if pending == 0 && !scan.Follow {
+			return nil
+		}
+		var r *Record
+		if r, pending, err = next(ctx, consumer, messages); r != nil {
+			err = visit(r)
+		}
+		if errors.Is(err, ErrStop) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+// next returns the next outcome, if one comes soon, and how many follow it.
+func next(ctx context.Context, consumer jetstream.Consumer, messages jetstream.MessagesContext) (*Record, uint64, error) {
+	m, err := messages.Next(jetstream.NextMaxWait(2 * time.Second))
+	switch {
+	case ctx.Err() != nil:
+		return nil, 0, ctx.Err()
+	case errors.Is(err, nats.ErrTimeout):
+		// What was pending may have been deleted since. If the server is away, keep waiting.
+		if info, err := consumer.Info(ctx); err == nil {
+			return nil, info.NumPending, nil
+		}
+		return nil, 1, nil
+	case err != nil:
+		return nil, 0, err
+	}
+	meta, err := m.Metadata()
+	if err != nil {
+		return nil, 0, err
+	}
+	r, err := RecordOf(m)
+	return r, meta.NumPending, err
+}
+
+// dropConsumer deletes a short-lived consumer. One that is missed expires by itself.
+func (s *Store) dropConsumer(ctx context.Context, consumer jetstream.Consumer) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	if info := consumer.CachedInfo(); info != nil {
+		_ = s.outcomes.DeleteConsumer(ctx, info.Name)
+	}
+}
+
+// Count returns how many outcomes are stored on a subject.
+func (s *Store) Count(ctx context.Context, subject string) (uint64, error) {
+	consumer, err := s.outcomes.CreateConsumer(ctx, jetstream.ConsumerConfig{
+		FilterSubject: subject, AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: 10 * time.Second,
+	})
+	if err != nil {
+		return 0, err
+	}
+	defer s.dropConsumer(ctx, consumer)
+	return consumer.CachedInfo().NumPending, nil
+}

@@ -1,0 +1,202 @@
+package store
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/emend/emend/consumer/wire"
+)
+
+// Hold says why work waits.
+type Hold struct {
+	// Cause is a word from a small fixed set, such as "rate_limit" or "paused".
+	Cause string `json:"cause"`
+
+	// Cure says what is wrong and what to do, if anything.
+	Cure  string    `json:"cure,omitzero"`
+	Model string    `json:"model,omitzero"`
+	Since time.Time `json:"since"`
+	Until time.Time `json:"until,omitzero"`
+
+	// Lasting says that it will not clear soon by itself.
+	Lasting bool `json:"lasting,omitzero"`
+}
+
+// Pause stops a task on every worker until it is resumed.
+type Pause struct {
+	Hold
+
+	// Version, unless empty, limits the pause to one version of the task.
+	Version string `json:"version,omitzero"`
+}
+
+// Presence is what a running worker says of itself.
+type Presence struct {
+	Tasks map[string]TaskPresence `json:"tasks"`
+}
+
+// TaskPresence is one worker's part in a task.
+type TaskPresence struct {
+	Version string `json:"version,omitzero"`
+	Running int    `json:"running,omitzero"`
+	Waiting int    `json:"waiting,omitzero"`
+	Holds   []Hold `json:"holds,omitempty"`
+
+	// Source names a stream that the task reads besides its queue.
+	Source string `json:"source,omitzero"`
+}
+
+// TaskStatus is a task across the fleet.
+type TaskStatus struct {
+	Task string `json:"task"`
+
+	// Queued jobs wait in the stream; Waiting ones, in a worker.
+	Queued  uint64 `json:"queued"`
+	Running uint64 `json:"running"`
+	Waiting uint64 `json:"waiting"`
+	Review  uint64 `json:"review"`
+	Workers int    `json:"workers"`
+	Paused  bool   `json:"paused"`
+	Holds   []Hold `json:"holds"`
+
+	version, source string
+}
+
+// Pause stops a task.
+func (s *Store) Pause(ctx context.Context, task string, p Pause) error {
+	if err := wire.ValidTask(task); err != nil {
+		return err
+	}
+	data, err := json.Marshal(&p)
+	if err != nil {
+		return err
+	}
+	return s.PutState(ctx, PauseKey+task, data, 0)
+}
+
+// Resume lifts a task's pause, unless task is empty, and has all workers try their models again now.
+func (s *Store) Resume(ctx context.Context, task string) error {
+	if task != "" {
+		if err := wire.ValidTask(task); err != nil {
+			return err
+		}
+		if err := s.DropState(ctx, PauseKey+task); err != nil {
+			return err
+		}
+	}
+	return s.PutState(ctx, ResumeKey, []byte(time.Now().Format(time.RFC3339Nano)), markerTTL)
+}
+
+type fleetStatus map[string]*TaskStatus
+
+func (f fleetStatus) of(task string) *TaskStatus {
+	if f[task] == nil {
+		f[task] = &TaskStatus{Task: task, Holds: []Hold{}}
+	}
+	return f[task]
+}
+
+func (f fleetStatus) busyWith(task string) bool {
+	t := f.of(task)
+	return t.Workers > 0 && (!t.Paused || t.Running > 0)
+}
+
+func (t *TaskStatus) add(h Hold) {
+	if !slices.ContainsFunc(t.Holds, func(have Hold) bool { return have.Cause == h.Cause && have.Model == h.Model }) {
+		t.Holds = append(t.Holds, h)
+	}
+}
+
+// workers returns what the workers and the pauses say.
+func (s *Store) workers(ctx context.Context) (fleetStatus, error) {
+	f := fleetStatus{}
+	err := s.EachState(ctx, WorkerKey, func(_ string, value []byte) error {
+		var p Presence
+		err := json.Unmarshal(value, &p)
+		for task, part := range p.Tasks {
+			t := f.of(task)
+			t.Workers++
+			t.Running += uint64(part.Running)
+			t.Waiting += uint64(part.Waiting)
+			t.version, t.source = part.Version, part.Source
+			for _, h := range part.Holds {
+				t.add(h)
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return f, s.EachState(ctx, PauseKey, func(task string, value []byte) error {
+		var p Pause
+		err := json.Unmarshal(value, &p)
+		if t := f.of(task); p.Version == "" || t.Workers == 0 || p.Version == t.version {
+			t.Paused = true
+			t.add(p.Hold)
+		}
+		return err
+	})
+}
+
+// Status returns every task that has a worker, a pause or queued jobs, by name.
+func (s *Store) Status(ctx context.Context) ([]TaskStatus, error) {
+	f, err := s.workers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	queued, err := s.Queued(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for task := range queued {
+		f.of(task)
+	}
+	consumers := s.jobs.ListConsumers(ctx)
+	taken := map[string]uint64{}
+	for c := range consumers.Info() {
+		taken[f.of(c.Name).Task] = uint64(c.NumAckPending)
+	}
+	if err := consumers.Err(); err != nil {
+		return nil, err
+	}
+
+	var all []TaskStatus
+	for _, task := range slices.Sorted(maps.Keys(f)) {
+		t := f[task]
+		if err := s.count(ctx, t, queued[task], taken[task]); err != nil {
+			return nil, err
+		}
+		if task != wire.InlineTask || t.Queued+t.Running+t.Waiting+t.Review > 0 || t.Paused {
+			all = append(all, *t)
+		}
+	}
+	return all, nil
+}
+
+// count settles a task's numbers. The broker's are exact, while the workers'
+// reports are seconds old, and only tell running from waiting.
+func (s *Store) count(ctx context.Context, t *TaskStatus, unanswered, taken uint64) (err error) {
+	if t.source != "" {
+		if c, err := s.JS.Consumer(ctx, t.source, s.sourceConsumer(t.Task)); err == nil {
+			taken += uint64(c.CachedInfo().NumAckPending)
+			unanswered += uint64(c.CachedInfo().NumAckPending) + c.CachedInfo().NumPending
+		}
+	}
+	if taken = min(taken, unanswered); t.Paused || t.Workers == 0 {
+		taken = min(taken, t.Running+t.Waiting) // the rest were handed back
+	}
+	t.Waiting = min(t.Waiting, taken)
+	t.Running, t.Queued = taken-t.Waiting, unanswered-taken
+	if t.Workers == 0 && unanswered > 0 {
+		t.add(Hold{Cause: "no_worker", Cure: "no worker knows this task: start one that has its file, or cancel the jobs", Since: time.Now(), Lasting: true})
+	}
+	if wire.ValidTask(t.Task) == nil {
+		t.Review, err = s.Count(ctx, s.Layout.Outcomes(wire.Review, t.Task, "*"))
+	}
+	return err
+}
