@@ -2,6 +2,10 @@ package check_test
 
 import (
 	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/emend/emend/internal/jsonvalue"
@@ -53,6 +57,107 @@ func TestLabelledReplies(t *testing.T) {
 			_, want, _ := jsonvalue.Parse(string(c.Value))
 			if len(got.Problems) > 0 || !jsonvalue.Equal(got.Value.Data, want) || (c.Kind == "clean") != (len(got.Fixes) == 0) {
 				t.Errorf("got %s, fixes %v, problems %v; want %s", got.Value.JSON, got.Fixes, got.Problems, c.Value)
+			}
+		})
+	}
+}
+
+const (
+	filters = `{"type":"object","properties":{"colour":{"type":"string"},"size":{"type":"integer"}}}`
+	receipt = `{"type":"object","required":["vendor","lines","total"],"additionalProperties":false,"properties":{
+		"vendor":{"type":"string"},"total":{"type":"number"},"note":{"anyOf":[{"type":"string"},{"type":"null"}]},
+		"lines":{"type":"array","items":{"$ref":"#/$defs/line"}}},
+		"$defs":{"line":{"type":"object","required":["item","quantity","amount"],"properties":{
+			"item":{"type":"string"},"quantity":{"type":"integer","minimum":1},"amount":{"type":"number"}}}}}`
+)
+
+func TestJSONPrompt(t *testing.T) {
+	out := jsonOutputOf(t, filters)
+	if prompt := out.Prompt(); !strings.Contains(prompt, "JSON") || !strings.HasSuffix(prompt, filters) || string(out.Schema()) != filters {
+		t.Errorf("prompt %q, schema %s", prompt, out.Schema())
+	}
+}
+
+func TestJSONWithAndWithoutMending(t *testing.T) {
+	out := jsonOutputOf(t, filters)
+	for _, tt := range []struct{ name, reply, mended, strict string }{
+		{"clean", ` {"size": 3, "colour": "\u00e9"}` + "\n", `{"size":3,"colour":"\u00e9"}`, `{"size":3,"colour":"\u00e9"}`},
+		{"undeclared key", `{"shape": "\u00e9"}`, `{"shape":"\u00e9"}`, `{"shape":"\u00e9"}`},
+		{"whole float", `{"size": 3.0}`, `{"size":3}`, `{"size":3.0}`},
+		{"fence", "```\n{}\n```", `{}`, ""},
+		{"quoted number", `{"size": "3"}`, `{"size":3}`, ""},
+		{"miscased optional key", `{"Colour": "red"}`, `{"colour":"red"}`, ""},
+		{"wrapper", `{"filters": {"size": 3}}`, `{"size":3}`, ""},
+		{"LaTeX", `{"colour": "\frac"}`, `{"colour":"\\frac"}`, ""},
+		{"echo", filters, "", ""},
+	} {
+		if got := accepted(out.Read(tt.reply, true)); got != tt.mended {
+			t.Errorf("%s, mended: got %s; want %s", tt.name, got, tt.mended)
+		}
+		if got := out.Read(tt.reply, false); accepted(got) != tt.strict || got.Fixes != nil {
+			t.Errorf("%s, strict: got %+v; want %s", tt.name, got, tt.strict)
+		}
+	}
+}
+
+func TestJSONProblems(t *testing.T) {
+	out := jsonOutputOf(t, filters)
+	got := out.Read(`{colour: 5, "Size": "3"}`, true)
+	if string(got.Value.JSON) != `{"colour":5,"size":3}` || len(got.Problems) != 1 || got.Problems[0].Path != "/colour" {
+		t.Errorf("problems are not those left after mending: %+v", got)
+	}
+	want := []repair.Problem{{Path: "/size", Message: "duplicate key", Check: repair.CheckSyntax}}
+	for _, mend := range []bool{true, false} {
+		if got := out.Read(`{"size": 1, "size": 2}`, mend); !slices.Equal(got.Problems, want) || got.Value.JSON != nil {
+			t.Errorf("mend %t: got %+v", mend, got)
+		}
+	}
+}
+
+func TestValidValuesOfTheSchemaSuiteAreKept(t *testing.T) {
+	files, _ := filepath.Glob(filepath.Join(shareddata.Path(t, "data/json-schema-test-suite"), "*", "*", "*.json"))
+	kept := 0
+	for _, file := range files {
+		var groups []struct {
+			Schema json.RawMessage
+			Tests  []struct{ Data json.RawMessage }
+		}
+		if raw, err := os.ReadFile(file); err != nil || json.Unmarshal(raw, &groups) != nil {
+			continue // a schema that the tests refer to
+		}
+		for _, group := range groups {
+			schema, err := check.CompileSchema(group.Schema)
+			if err != nil {
+				continue
+			}
+			out := check.JSON(schema)
+			for _, c := range group.Tests {
+				got := out.Read(string(c.Data), true)
+				if _, data, err := jsonvalue.Parse(string(c.Data)); err != nil || len(schema.Validate(data)) > 0 {
+					continue
+				} else if accepted(got) == "" || !jsonvalue.Equal(got.Value.Data, data) {
+					t.Errorf("%s: %s became %s %v", filepath.Base(file), c.Data, got.Value.JSON, got.Problems)
+				}
+				kept++
+			}
+		}
+	}
+	if kept == 0 {
+		t.Error("found no valid values")
+	}
+}
+
+func BenchmarkReadReceipt(b *testing.B) {
+	out := jsonOutputOf(b, receipt)
+	line := `{"item": "Walnut shelf, oiled, 80 cm", "quantity": 2, "amount": 19.90}`
+	clean := `{"vendor": "Hollis Timber and Hardware", "note": null, "lines": [` + strings.Repeat(line+", ", 6) + line + `], "total": 139.30}`
+	for name, reply := range map[string]string{"clean": clean, "fenced": "```json\n" + clean + "\n```"} {
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(len(reply)))
+			for b.Loop() {
+				if got := out.Read(reply, true); len(got.Problems) > 0 {
+					b.Fatal(got.Problems)
+				}
 			}
 		})
 	}

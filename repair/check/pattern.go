@@ -45,28 +45,28 @@ func (o patternOutput) Read(reply string, mend bool) repair.Reading {
 		return unreadable(errors.New("the reply is not valid UTF-8"))
 	}
 	var matched bool
-	var tooSlow error
+	var err error
 	fits := func(text string) bool {
-		matched, tooSlow = o.whole.match(text)
-		return matched || tooSlow != nil
+		matched, err = o.whole.match(text)
+		return matched || err != nil
 	}
-	text := strings.TrimSpace(reply)
-	var fixes []rescue.Fix
-	if mend && text != "" {
-		var err error
-		if text, fixes, err = rescue.Text(reply, fits); err != nil {
-			return unreadable(err)
+	text, fixes := strings.TrimSpace(reply), []rescue.Fix(nil)
+	switch {
+	case text == "":
+	case text != reply && !fits(text) && fits(reply):
+		text = reply // the pattern asks for the white space
+	case mend:
+		var refusal error
+		if text, fixes, refusal = rescue.Text(reply, fits); refusal != nil {
+			return unreadable(refusal)
 		}
-	} else if text != "" {
+	default:
 		fits(text)
 	}
-	if !matched && tooSlow == nil && len(fixes) == 0 && text != "" && text != reply && fits(reply) {
-		text = reply // the pattern asks for the white space
+	if err != nil {
+		return unreadable(err)
 	}
-	switch {
-	case tooSlow != nil:
-		return unreadable(tooSlow)
-	case !matched:
+	if !matched || text == "" {
 		return wrongText(text, "the whole reply to match "+o.expr)
 	}
 	return repair.Reading{Value: textValue(text), Fixes: listFixes(fixes)}

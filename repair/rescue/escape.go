@@ -24,7 +24,7 @@ const (
 	escapeLiteral                     // \d or \U: shows that the string is written verbatim
 	escapeNeedless                    // \_ or \$: Markdown's escape, unless verbatim
 	escapeSymbol                      // \. or \(: means something only verbatim
-	escapeForeign                     // \x41 or a line continuation: another language's
+	escapeForeign                     // \x41, C:\temp or a line continuation: two readings
 )
 
 // classify judges the backslash at text[i], which is not the last byte.
@@ -68,22 +68,22 @@ func classifyLetter(before, after string) escape {
 	}
 	word, rest := after[:end], after[end:]
 	switch word {
-	case "frac", "forall", "fbox", "flat", "times", "theta", "tfrac", "tilde", "triangle", "therefore", "textbf",
-		"textit", "textrm", "texttt", "beta", "boxed", "begin", "binom", "bar", "bmod", "bullet", "bigcup", "bigcap",
+	case "frac", "forall", "flat", "times", "theta", "tfrac", "tilde", "triangle", "therefore",
+		"beta", "boxed", "begin", "binom", "bar", "bmod", "bullet", "bigcup", "bigcap",
 		"boldsymbol", "bot", "right", "rightarrow", "rangle", "rceil", "rfloor", "rho", "nabla", "notin":
 		return escapeLaTeX
-	case "text", "ref":
-		if strings.HasPrefix(rest, "{") {
-			return escapeLaTeX
-		}
 	case "ne", "neq", "neg", "nu", "to", "tau", "tan", "tanh", "top":
-		if strings.HasSuffix(before, " ") || strings.HasSuffix(before, "$") {
+		if rest != "" && strings.IndexByte(` $(^_\`, rest[0]) >= 0 {
 			return escapeShort
 		}
 	case "n":
 		return escapeSure
 	}
-	if end > 1 && endsInDrive(before) && (len(before) == 2 || before[len(before)-3] == '"') {
+	switch {
+	case end == 1:
+	case strings.HasPrefix(rest, "{") && (word[0] != 'n' && word[0] != 't' || strings.HasPrefix(word, "text")):
+		return escapeLaTeX
+	case endsInDrive(before) && (word[0] != 'n' || len(before) == len("C:") || before[len(before)-3] == '"'):
 		return escapeForeign
 	}
 	return escapeControl

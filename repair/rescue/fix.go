@@ -62,7 +62,11 @@ const maxFixes = 32
 type fixes []Fix
 
 // add records a fix to the reply as a whole.
-func (f *fixes) add(kind string) { f.record(Fix{Kind: kind}) }
+func (f *fixes) add(kind string) {
+	if len(*f) == 0 || (*f)[len(*f)-1].Kind != kind { // the same slip tends to come in runs
+		f.record(Fix{Kind: kind})
+	}
+}
 
 func (f *fixes) record(fix Fix) {
 	if f.hasRoom(fix.Kind) && !slices.Contains(*f, fix) {

@@ -13,8 +13,9 @@ import (
 // A Guide is what a JSON Schema says about the shape of a reply. It may allow
 // more than the schema does, never less. It is safe for concurrent use.
 type Guide struct {
-	schema any
-	root   options
+	// keywords is the top level of the schema.
+	keywords map[string]any
+	root     options
 }
 
 var anyObject = &Guide{root: options{{kinds: kindObject}}}
@@ -24,16 +25,16 @@ var anyObject = &Guide{root: options{{kinds: kindObject}}}
 func NewGuide(schema json.RawMessage) *Guide {
 	_, data, _ := jsonvalue.Parse(string(schema)) // what is not JSON allows anything
 	c := compiler{schema: data, done: map[string]*options{}, steps: maxSteps}
-	return &Guide{schema: data, root: *c.options([]string{""})}
+	return &Guide{keywords: c.at(""), root: *c.options([]string{""})}
 }
 
 // Unions inside unions multiply, so the work spent on one schema is limited.
 const (
 	maxOptions = 256
-	maxSteps   = 100_000
+	maxSteps   = 1_000_000
 )
 
-var kindsByName = map[any]kind{
+var kindsByName = map[string]kind{
 	"null": kindNull, "boolean": kindBool, "integer": kindInteger, "number": kindNumber,
 	"string": kindString, "array": kindArray, "object": kindObject,
 }
@@ -67,6 +68,10 @@ func (c *compiler) options(subschemas []string) *options {
 		return result
 	}
 	for _, way := range ways {
+		if c.steps < 0 {
+			*result = anything
+			break
+		}
 		*result = append(*result, c.shape(way))
 	}
 	return result
@@ -75,7 +80,7 @@ func (c *compiler) options(subschemas []string) *options {
 // expand lists the ways to satisfy both the chosen and the pending subschemas.
 // A way is a list of subschemas whose own keywords all apply.
 func (c *compiler) expand(chosen, pending []string) (ways [][]string) {
-	if c.steps--; c.steps < 0 {
+	if c.steps -= 1 + len(chosen) + len(pending); c.steps < 0 {
 		return nil
 	}
 	if len(pending) == 0 {
@@ -96,7 +101,9 @@ func (c *compiler) expand(chosen, pending []string) (ways [][]string) {
 		return c.expand(chosen, pending)
 	}
 	for _, branch := range branches {
-		ways = append(ways, c.expand(chosen, append(slices.Clip(pending), branch))...)
+		if ways = append(ways, c.expand(chosen, append(slices.Clip(pending), branch))...); len(ways) > maxOptions {
+			break
+		}
 	}
 	return ways
 }
@@ -128,6 +135,8 @@ func (c *compiler) shape(subschemas []string) *shape {
 		keywords := c.at(pointer)
 		s.absorb(keywords)
 		declared, _ := keywords["properties"].(map[string]any)
+		enum, _ := keywords["enum"].([]any)
+		c.steps -= len(declared) + len(enum)
 		for name := range declared {
 			properties[name] = append(properties[name], jsonvalue.Child(pointer+"/properties", name))
 		}

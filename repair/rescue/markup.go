@@ -53,6 +53,10 @@ func tagAt(text string) (tag string, size int) {
 // none. A chat template may have supplied the opening tag: then text starts
 // with the closing one alone, and all that came before was reasoning.
 func reasoningAt(text string) (size int, closesEarlier bool, err error) {
+	const finalChannel = "<|channel|>final<|message|>"
+	if strings.HasPrefix(text, finalChannel) {
+		return len(finalChannel), true, nil
+	}
 	tag, size := tagAt(text)
 	if thinkEnds[tag] {
 		return size, true, nil
@@ -77,7 +81,7 @@ func reasoningAt(text string) (size int, closesEarlier bool, err error) {
 // afterReasoning returns what follows the reasoning in a plain-text reply.
 func afterReasoning(text string, log *fixes) (string, error) {
 	for i := 0; i < len(text); i++ {
-		if text[i] != '<' && text[i] != '[' || i > 0 && !strings.HasPrefix(text[i+1:], "/") {
+		if text[i] != '<' && text[i] != '[' || i > 0 && !strings.HasPrefix(text[i+1:], "/") && !strings.HasPrefix(text[i+1:], "|") {
 			continue
 		}
 		size, closesEarlier, err := reasoningAt(text[i:])
@@ -87,6 +91,8 @@ func afterReasoning(text string, log *fixes) (string, error) {
 		if size > 0 && (i == 0 || closesEarlier) {
 			log.add(FixThink)
 			text, i = strings.TrimSpace(text[i+size:]), -1
+		} else {
+			i += max(0, size-1)
 		}
 	}
 	return text, nil

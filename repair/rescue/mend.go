@@ -8,6 +8,9 @@ import (
 	"github.com/emend/emend/internal/jsonvalue"
 )
 
+// mostLayers is how many wrappers, or encodings, are taken off one value.
+const mostLayers = 3
+
 // mender makes the fixes that a schema guides.
 type mender struct {
 	log *fixes
@@ -47,16 +50,16 @@ func (m *mender) fixed(kind string) {
 }
 
 func (m *mender) value(n *node, o options) error {
-	if n.kind == kindString {
-		m.string(n, o)
-	}
-	if inner, fix := o.unwrap(n); inner != nil {
-		if _, err := n.data(); fix == FixProperties && err != nil {
-			return err
+	for layer := 0; n.kind&(kindString|kindContainer) != 0; layer++ {
+		if n.kind == kindString {
+			m.string(n, o)
+		}
+		inner, fix := o.unwrap(n)
+		if inner == nil || layer == mostLayers {
+			break
 		}
 		m.fixed(fix)
 		n.become(inner)
-		return m.value(n, o)
 	}
 	switch n.kind {
 	case kindFloat:
@@ -67,7 +70,7 @@ func (m *mender) value(n *node, o options) error {
 	case kindArray:
 		return m.array(n, o.ofKind(kindArray))
 	case kindObject:
-		if err := o.checkRecord(n); err != nil {
+		if err := o.checkRecord(n, len(m.path) == 0); err != nil {
 			return &jsonvalue.Error{Path: m.pointer(), Err: err}
 		}
 		return m.object(n, o.branches(n))
@@ -100,7 +103,7 @@ func (m *mender) string(n *node, o options) {
 	} else if isPlainNumber(text, o) {
 		n.kind, n.text = numberKind(text), text
 		m.fixed(FixNumber)
-	} else if inner, syntax := decode(text, len(m.path)); inner != nil && m.takes(inner, o) {
+	} else if inner, syntax := decode(text, len(m.path)); inner != nil && o.admits(inner) {
 		if len(m.path) == 0 {
 			m.fixed(FixDoubleEncoded)
 		} else {
@@ -109,10 +112,6 @@ func (m *mender) string(n *node, o options) {
 		m.log.merge(syntax)
 		n.become(inner)
 	}
-}
-
-func (m *mender) takes(decoded *node, o options) bool {
-	return decoded.kind&o.kinds() != 0 || o.resembles(decoded)
 }
 
 func isPlainNumber(text string, o options) bool {
@@ -130,7 +129,6 @@ func isPlainNumber(text string, o options) bool {
 // decode reads the object or array that is all of a string's text, even if it
 // was encoded more than once or fenced. It returns nil if there is none.
 func decode(text string, depth int) (*node, fixes) {
-	const mostLayers = 3
 	for range mostLayers {
 		if before, inside, after, found := cutFence(text); found && before+after == "" {
 			text = inside
@@ -175,7 +173,8 @@ func (m *mender) object(n *node, o options) error {
 			m.fixed(FixKeyCase)
 		}
 		allowed := o.member(member.key)
-		if member.kind == kindNull && allowed.kinds()&kindNull == 0 && o.declares(member.key) && !o.requires(member.key) && !slices.Contains(absent, member.key) {
+		if member.kind == kindNull && allowed.kinds()&kindNull == 0 && o.declares(member.key) && !o.requires(member.key) &&
+			!slices.Contains(absent, member.key) {
 			absent = append(absent, member.key)
 			m.fixed(FixOptionalNull)
 			*link = member.next

@@ -3,6 +3,7 @@ package rescue
 import (
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // Names finds a key, an enum's member or a label however it is cased or spaced.
@@ -41,7 +42,7 @@ func (n *Names) Find(text string) (string, bool) {
 	if name, ok := n.exact[text]; ok {
 		return name, true
 	}
-	found, ok := n.folded[fold(text)]
+	found, ok := n.folded[string(appendFolded(make([]byte, 0, 64), text))]
 	return found.name, ok && !found.ambiguous
 }
 
@@ -50,12 +51,12 @@ func (n *Names) has(spelling string) bool {
 	return ok
 }
 
-// fold removes case, and the separators between words. Those at the ends and
-// between digits carry meaning: A- is not A, nor 1-2 12.
-func fold(text string) string {
+func fold(text string) string { return string(appendFolded(nil, text)) }
+
+// appendFolded removes case, and the separators between words. Those at the
+// ends and between digits carry meaning: A- is not A, nor 1-2 12.
+func appendFolded(out []byte, text string) []byte {
 	text = strings.TrimSpace(text)
-	var out strings.Builder
-	out.Grow(len(text))
 	var previous rune
 	wordEnd := 0
 	for i, r := range text {
@@ -63,11 +64,11 @@ func fold(text string) string {
 			continue
 		}
 		if gap := text[wordEnd:i]; previous == 0 || isDigit(r) && (isDigit(previous) || len(gap) > 1) {
-			out.WriteString(gap)
+			out = append(out, gap...)
 		}
-		out.WriteRune(unicode.ToLower(r))
-		previous, wordEnd = r, i+len(string(r))
+		out = utf8.AppendRune(out, unicode.ToLower(r))
+		_, size := utf8.DecodeRuneInString(text[i:])
+		previous, wordEnd = r, i+size
 	}
-	out.WriteString(text[wordEnd:])
-	return out.String()
+	return append(out, text[wordEnd:]...)
 }

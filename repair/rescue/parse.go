@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/emend/emend/internal/jsonvalue"
 )
@@ -27,8 +25,9 @@ type parser struct {
 	depth int
 	log   fixes
 
-	// spare holds nodes allocated ahead, in batches that grow with the input.
-	spare []node
+	// batch holds nodes allocated ahead, of which the first are used.
+	batch []node
+	used  int
 }
 
 // parseWhole reads all of text as one value that lies depth levels deep.
@@ -46,7 +45,7 @@ func (p *parser) rest() string { return p.text[p.pos:] }
 
 // explain adds the text round the fault to an error of the parser's.
 func (p *parser) explain(err error) error {
-	if errors.Is(err, errCutOff) {
+	if errors.Is(err, errCutOff) || errors.Is(err, jsonvalue.ErrDepth) {
 		return err
 	}
 	const reach = 24
@@ -55,11 +54,12 @@ func (p *parser) explain(err error) error {
 }
 
 func (p *parser) newNode() *node {
-	if len(p.spare) == 0 {
-		p.spare = make([]node, min(4+p.pos/8, 512))
+	if p.used == len(p.batch) {
+		p.batch, p.used = make([]node, min(4+2*len(p.batch), 512)), 0
 	}
-	n := &p.spare[0]
-	p.spare = p.spare[1:]
+	n := &p.batch[p.used]
+	*n = node{}
+	p.used++
 	return n
 }
 
@@ -116,7 +116,7 @@ func (p *parser) tuple(n *node) error {
 	if err := p.container(n, kindArray, ')'); err != nil {
 		return err
 	}
-	if text := p.text[start:p.pos]; n.first != nil && !strings.Contains(text, ", ") && !strings.HasSuffix(text, ",)") {
+	if text := p.text[start:p.pos]; n.first != nil && !strings.HasSuffix(text, ",)") && !strings.Contains(text, ", ") {
 		return errValue
 	}
 	p.log.add(FixPython)
@@ -193,82 +193,4 @@ func (p *parser) key() (key string, err error) {
 	}
 	p.pos++
 	return key, p.space(kindObject)
-}
-
-// word returns the unquoted token at the parser's place.
-func (p *parser) word() string {
-	rest := p.rest()
-	for i, r := range rest {
-		if !isLetter(r) && !isDigit(r) && r != '_' && r != '-' && r != '+' && r != '.' && r != '$' {
-			return rest[:i]
-		}
-	}
-	return rest
-}
-
-func (p *parser) literal(n *node) error {
-	word := p.word()
-	if k := numberKind(word); k != 0 {
-		if err := jsonvalue.CheckNumber(word); err != nil {
-			return err
-		}
-		n.kind, n.text = k, word
-	} else if n.kind, n.text = keyword(word); n.kind == 0 {
-		return errValue
-	} else if n.text != word {
-		p.log.add(FixPython)
-	}
-	p.pos += len(word)
-	return nil
-}
-
-func keyword(word string) (kind, string) {
-	switch word {
-	case "true", "True", "TRUE":
-		return kindBool, "true"
-	case "false", "False", "FALSE":
-		return kindBool, "false"
-	case "null", "Null", "NULL", "None":
-		return kindNull, "null"
-	}
-	return 0, ""
-}
-
-// numberKind is zero unless text is exactly a JSON number.
-func numberKind(text string) kind {
-	whole := strings.TrimPrefix(text, "-")
-	rest, ok := cutDigits(whole)
-	if !ok || whole[0] == '0' && len(whole)-len(rest) > 1 {
-		return 0
-	}
-	if rest == "" {
-		return kindInteger
-	}
-	if rest[0] == '.' {
-		rest, ok = cutDigits(rest[1:])
-	}
-	if ok && len(rest) > 1 && (rest[0] == 'e' || rest[0] == 'E') {
-		if rest = rest[1:]; rest[0] == '+' || rest[0] == '-' {
-			rest = rest[1:]
-		}
-		rest, ok = cutDigits(rest)
-	}
-	if !ok || rest != "" {
-		return 0
-	}
-	return kindFloat
-}
-
-func cutDigits(text string) (rest string, found bool) {
-	i := 0
-	for i < len(text) && isDigit(rune(text[i])) {
-		i++
-	}
-	return text[i:], i > 0
-}
-
-func isDigit(r rune) bool { return '0' <= r && r <= '9' }
-
-func isLetter(r rune) bool {
-	return 'a' <= r|0x20 && r|0x20 <= 'z' || r >= utf8.RuneSelf && unicode.IsLetter(r)
 }

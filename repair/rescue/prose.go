@@ -1,6 +1,9 @@
 package rescue
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // place is a stretch of a reply with the text on either side of it.
 type place struct{ before, text, after string }
@@ -10,38 +13,45 @@ type role uint8
 
 const (
 	roleProse   role = iota // a citation, or JSON about something else
-	roleEcho                // the schema
+	roleEcho                // the schema, or a template
 	roleMention             // not an answer, but casts doubt on a different one
 	roleAnswer
 )
 
 func (g *Guide) roleOf(value *node, at place) role {
-	alone := startsLine(at.before) && endsLine(at.after)
 	switch {
 	case at.before == "" && at.after == "":
 		return roleAnswer
-	case g.isEcho(value):
+	case g.isEcho(value), isTemplate(value):
 		return roleEcho
 	case !g.root.resembles(value) && !at.isAllButFence():
 		return roleProse
-	case alone:
+	case at.isAlone():
 		return roleAnswer
-	case value.first == nil:
-		if at.isIntroduced() {
-			return roleAnswer
-		}
-		return roleProse
-	case value.kind == kindObject || value.first.kind&kindNumber == 0:
-		return roleAnswer
-	case value.only() != nil: // [3] in a sentence is a citation
-		if at.isIntroduced() {
-			return roleMention
-		}
-		return roleProse
-	case at.isIntroduced():
+	case value.kind == kindString, value.first != nil && (value.kind == kindObject || value.first.kind&kindNumber == 0):
 		return roleAnswer
 	}
-	return roleMention
+	return at.roleInSentence(value.len())
+}
+
+// roleInSentence judges {}, [] or a list of numbers, which prose has its own
+// uses for: "see [3]". The fewer the items, the clearer the lead-in must be.
+func (at place) roleInSentence(items int) role {
+	lead := strings.TrimRight(at.before, " *`")
+	caption, colon := strings.CutSuffix(lead, ":")
+	caption = strings.TrimRight(caption, "*")
+	announced := slices.ContainsFunc([]string{" is", " are", "answer", "result", "output", "json"}, func(word string) bool {
+		return hasSuffixFold(caption, word)
+	})
+	marked := strings.HasSuffix(at.before, "`") || strings.HasSuffix(at.before, "**")
+	last := endsLine(strings.TrimLeft(at.after, ".*`"))
+	switch {
+	case items > 1 && (announced || colon || marked || at.before == ""), last && (announced || colon && items == 0):
+		return roleAnswer
+	case items > 1, last && colon:
+		return roleMention
+	}
+	return roleProse
 }
 
 // isAttempt tells broken JSON, of which value is the part that parsed, from
@@ -56,11 +66,23 @@ func (g *Guide) isAttempt(value *node, at place) bool {
 	}
 	switch {
 	case value.first == nil:
-		return value.kind == kindObject && quoteAt(inner) != nil && !strings.HasPrefix(at.after, "}") && !strings.HasPrefix(at.after, ",")
+		return value.kind == kindObject && quoteAt(inner) != nil && !at.isFollowedBy(",}")
 	case value.first.kind == 0:
 		return quoteAt(inner) != nil && !isPlaceholder(at.after)
 	}
 	return value.kind == kindObject || g.root.resembles(value)
+}
+
+// isTemplate spots an object such as {"name": "string", "age": "<age>"}.
+func isTemplate(value *node) bool {
+	for member := range value.children() {
+		marked := isEllipsis(member.text) && strings.Trim(member.text, ".…") == "" ||
+			strings.HasPrefix(member.text, "<") && strings.IndexByte(member.text, '>') == len(member.text)-1
+		if !marked && (member.kind != kindString || kindsByName[member.text] == 0 || value.only() != nil) {
+			return false
+		}
+	}
+	return value.kind == kindObject && value.first != nil
 }
 
 func isPlaceholder(text string) bool {
@@ -76,6 +98,11 @@ func isPlaceholder(text string) bool {
 func isQuotedBracket(text string, i int) bool {
 	return i > 0 && i+1 < len(text) && text[i-1] == text[i+1] && strings.IndexByte("\"'`", text[i-1]) >= 0 &&
 		(i+2 == len(text) || strings.IndexByte(" .,;:)\n", text[i+2]) >= 0)
+}
+
+// opensEncodedJSON spots the bracket that starts JSON inside a JSON string.
+func opensEncodedJSON(text string, i int) bool {
+	return i > 0 && text[i-1] == '"' && strings.HasPrefix(strings.TrimLeft(text[i:min(len(text), i+4)], "{["), `\`)
 }
 
 const blank = " \t\r\n"
@@ -95,22 +122,23 @@ func (at place) isFragment() bool {
 	if after == "" {
 		return comma
 	}
-	p := parser{text: after[:min(len(after), 128)]}
 	if comma && (isEllipsis(after) || isDigit(rune(after[0])) || after[0] == '"' || after[0] == '\'') {
 		return true
 	}
 	if !comma && after[0] != '"' {
 		return isEllipsis(after) && endsLine(strings.TrimLeft(after, ".…"))
 	}
+	p := parser{text: after[:min(len(after), 128)]}
 	_, err := p.key()
 	return err == nil && p.value(new(node)) == nil
 }
 
-// isIntroduced says whether a sentence leads up to the value and ends with it.
-func (at place) isIntroduced() bool {
-	before := strings.TrimRight(at.before, " *`")
-	leads := startsLine(before) || strings.HasSuffix(before, ":") || strings.HasSuffix(before, " is") || strings.HasSuffix(before, " are")
-	return leads && (endsLine(strings.TrimLeft(at.after, ".*`")) || strings.HasPrefix(at.after, ". "))
+func (at place) isAlone() bool { return startsLine(at.before) && endsLine(at.after) }
+
+// isFollowedBy says whether one of the marks comes next, white space aside.
+func (at place) isFollowedBy(marks string) bool {
+	after := strings.TrimLeft(at.after, blank)
+	return after != "" && strings.IndexByte(marks, after[0]) >= 0
 }
 
 func (at place) isAllButFence() bool {
@@ -121,11 +149,15 @@ func (at place) isAllButFence() bool {
 // startsLine says whether nothing but markup precedes on the line.
 func startsLine(before string) bool {
 	before = strings.TrimRight(before, " \t")
-	if len(before) >= len("json") && strings.EqualFold(before[len(before)-len("json"):], "json") {
+	if hasSuffixFold(before, "json") {
 		before = strings.TrimRight(before[:len(before)-len("json")], " ")
 	}
 	return before == "" || strings.HasSuffix(before, "\n") || strings.HasSuffix(before, ">") ||
 		strings.HasSuffix(before, "```") || strings.HasSuffix(before, "~~~")
+}
+
+func hasSuffixFold(text, suffix string) bool {
+	return len(text) >= len(suffix) && strings.EqualFold(text[len(text)-len(suffix):], suffix)
 }
 
 // endsLine says whether nothing but markup follows on the line.
@@ -136,14 +168,13 @@ func endsLine(after string) bool {
 
 // disowns says whether the words round a value take it back: a refusal that
 // shows what an answer would be like, or second thoughts after it.
-func disowns(before, after string) bool {
-	before, after = strings.ToLower(before), strings.ToLower(after)
+func disowns(at place) bool {
+	after := strings.ToLower(at.after)
 	if containsAny(after, "wait,", "wait.", "actually,", "correction:", "scratch that", "on second thought",
 		"that is wrong", "that's wrong", "is incorrect", "correct answer is", "made a mistake") {
 		return true
 	}
-	prose := strings.ReplaceAll(before+" "+after, "’", "'")
-	return containsAny(prose, "i can't", "i cannot", "unable to", "not able to", "i'm sorry", "i don't have", "i don't see", "i won't") &&
-		(!endsLine(strings.TrimLeft(after, ".`")) ||
-			containsAny(prose, "example", "would look", "would be", "would return", "template", "placeholder", "sample", "e.g.", "such as", "format"))
+	prose := strings.ReplaceAll(strings.ToLower(at.before)+" "+after, "’", "'")
+	return containsAny(prose, "i can't", "i cannot", "unable to", "not able to", "i don't have", "i don't see", "i won't") &&
+		(!at.isAlone() || containsAny(prose, "example", "would look", "would be", "would return", "template", "placeholder", "sample", "e.g.", "such as"))
 }

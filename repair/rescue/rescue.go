@@ -45,10 +45,10 @@ func JSON(reply string, guide *Guide) (Result, error) {
 		return Result{}, err
 	}
 	if guide == anyObject && found.value.kind != kindObject {
-		return Result{}, errors.New("the reply holds no JSON object")
+		return Result{}, errNoJSON
 	}
 	log.merge(found.log)
-	return Result{JSON: found.value.appendJSON(make([]byte, 0, found.size)), Data: found.data, Fixes: log}, nil
+	return Result{JSON: found.value.appendJSON(make([]byte, 0, len(found.text))), Data: found.data, Fixes: log}, nil
 }
 
 // trim removes what carries no data from the ends of a reply.

@@ -37,13 +37,18 @@ func (o options) kinds() (kinds kind) {
 	return kinds
 }
 
-// filter returns the shapes that pass, and allocates only if some do not.
+// filter returns the shapes that pass. For one or two neighbours it does not allocate.
 func (o options) filter(pass func(*shape) bool) options {
-	fails := func(s *shape) bool { return !pass(s) }
-	if !slices.ContainsFunc(o, fails) {
+	for len(o) > 0 && !pass(o[0]) {
+		o = o[1:]
+	}
+	for len(o) > 1 && !pass(o[len(o)-1]) {
+		o = o[:len(o)-1]
+	}
+	if len(o) <= 2 {
 		return o
 	}
-	return slices.DeleteFunc(slices.Clone(o), fails)
+	return slices.DeleteFunc(slices.Clone(o), func(s *shape) bool { return !pass(s) })
 }
 
 func (o options) ofKind(k kind) options {

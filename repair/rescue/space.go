@@ -10,6 +10,7 @@ import (
 // space skips white space and comments inside a container. Unless it fails,
 // there is more text.
 func (p *parser) space(parent kind) error {
+	start := p.pos
 	ownLine := false
 	for p.pos < len(p.text) {
 		switch c := p.text[p.pos]; {
@@ -21,10 +22,9 @@ func (p *parser) space(parent kind) error {
 			if comment == "" {
 				return nil
 			}
-			if p.pos += len(comment); standsForData(comment, ownLine || parent == kindArray) {
-				return errLeftOut
+			if err := p.comment(comment, parent, p.text[start-1], ownLine); err != nil {
+				return err
 			}
-			p.log.add(FixComment)
 		case c >= utf8.RuneSelf:
 			r, size := utf8.DecodeRuneInString(p.rest())
 			if !unicode.IsSpace(r) && r != '\ufeff' && r != '\u200b' {
@@ -37,6 +37,22 @@ func (p *parser) space(parent kind) error {
 		}
 	}
 	return errCutOff
+}
+
+// comment skips a comment, unless it may be data. The last byte of JSON before it is previous.
+func (p *parser) comment(text string, parent kind, previous byte, ownLine bool) error {
+	if previous == '"' && !ownLine && strings.Contains(text, `"`) &&
+		(p.text[p.pos-1] == '"' || strings.HasSuffix(strings.TrimRight(text, blank), `",`)) {
+		return errNoComma // the rest of a string that has unescaped quotes
+	}
+	p.pos += len(text)
+	isLast := place{after: p.rest()}.isFollowedBy("]}")
+	amongItems := parent == kindArray && (isLast || ownLine || text[1] == '*')
+	if standsForData(text, amongItems || isLast && (ownLine || previous == ',')) {
+		return errLeftOut
+	}
+	p.log.add(FixComment)
+	return nil
 }
 
 // commentAt returns the comment that text starts with, if any.
@@ -57,16 +73,16 @@ func commentAt(text string) string {
 // standsForData spots a comment such as "// 20 more rows", whose removal would
 // pass a part off as the whole. Everyday words count only where an item could be.
 func standsForData(comment string, couldBeItem bool) bool {
-	if strings.Contains(comment, "...") || strings.Contains(comment, "…") {
+	if containsAny(comment, "...", "…", "and so on") {
 		return true
 	}
 	for word := range strings.FieldsFuncSeq(strings.ToLower(comment), isNotLetter) {
 		switch word {
 		case "omitted", "truncated", "elided", "snip", "brevity", "etc":
 			return true
-		case "more", "remaining", "remainder", "rest", "other", "others", "additional", "further", "so", "continue",
+		case "more", "remaining", "remainder", "rest", "other", "others", "additional", "further", "continue",
 			"continues", "continued", "repeat", "similar", "similarly", "skipped", "shown", "todo", "follow":
-			if couldBeItem && (word != "so" || strings.Contains(comment, "so on")) {
+			if couldBeItem {
 				return true
 			}
 		}

@@ -1,6 +1,9 @@
 package rescue
 
-import "strings"
+import (
+	"strings"
+	"unicode/utf8"
+)
 
 // quote is one way of delimiting a string.
 type quote struct{ open, close, fix string }
@@ -22,7 +25,7 @@ func quoteAt(text string) *quote {
 	if strings.HasPrefix(text, `"`) {
 		return doubleQuote
 	}
-	if text == "" || isDigit(rune(text[0])) || strings.HasPrefix(text, "```") {
+	if text == "" || text[0] < utf8.RuneSelf && text[0] != '\'' && text[0] != '`' || strings.HasPrefix(text, "```") {
 		return nil
 	}
 	for _, q := range otherQuotes {

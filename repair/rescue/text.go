@@ -40,10 +40,8 @@ var brackets = [][2]string{
 
 // peel removes the outermost decoration, and returns "" if there is none.
 func peel(text string) (inner, fix string) {
-	if before, inside, after, found := cutFence(text); found && after == "" {
-		if before == "" {
-			return inside, FixFence
-		}
+	if before, inside, after, found := cutFence(text); found && before == "" && after == "" {
+		return inside, FixFence
 	}
 	if rest, ok := cutCaption(text); ok {
 		return rest, FixDecoration
@@ -63,13 +61,18 @@ func peel(text string) (inner, fix string) {
 			return rest, FixDecoration
 		}
 	}
+	if strings.Contains(text, `\_`) {
+		return strings.ReplaceAll(text, `\_`, "_"), FixEscape
+	}
 	return peelWord(text), FixDecoration
 }
 
 // peelWord removes marks that decorate a word, but would change a number: - 5, (5) or 5!.
 func peelWord(text string) string {
 	inner := strings.TrimRight(text, "!")
-	if mark, rest, ok := strings.Cut(text, " "); ok && strings.Trim(mark, "-*•#>") == "" {
+	if caption, rest, ok := strings.Cut(text, " - "); ok && captionWords[strings.ToLower(caption)] {
+		inner = rest
+	} else if mark, rest, ok := strings.Cut(text, " "); ok && strings.Trim(mark, "-*•#>") == "" {
 		inner = rest
 	} else if strings.HasPrefix(text, "(") && strings.HasSuffix(text, ")") {
 		inner = text[1 : len(text)-1]
@@ -96,11 +99,12 @@ var captionWords = func() map[string]bool {
 // cutCaption removes an opening such as "Label:", "**Answer:**" or "The sentiment is".
 func cutCaption(text string) (string, bool) {
 	head := text[:min(len(text), 64)]
-	caption, _, found := strings.Cut(head, ":")
-	size := len(caption) + len(":")
-	if !found {
-		caption, _, found = strings.Cut(head, " is ")
-		size = len(caption) + len(" is ")
+	var caption, mark string
+	var found bool
+	for _, mark = range []string{":", " is ", "="} {
+		if caption, _, found = strings.Cut(head, mark); found {
+			break
+		}
 	}
 	words := strings.FieldsFunc(strings.ToLower(caption), func(r rune) bool { return strings.ContainsRune(blank+"*_#\"'’", r) })
 	if !found || len(words) == 0 {
@@ -111,7 +115,7 @@ func cutCaption(text string) (string, bool) {
 			return "", false
 		}
 	}
-	rest := text[size:]
+	rest := text[len(caption)+len(mark):]
 	if strings.Count(caption, "**") == 1 {
 		return strings.CutPrefix(rest, "**")
 	}

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-
-	"github.com/emend/emend/internal/jsonvalue"
 )
 
 var (
@@ -18,7 +16,7 @@ func (o options) unwrap(n *node) (inner *node, fix string) {
 	switch {
 	case n.kind == kindArray && o.kinds()&kindArray == 0:
 		inner, fix = n.only(), FixOneElement
-		if inner != nil && inner.kind != kindObject {
+		if inner != nil && inner.kind != kindObject && (inner.kind != kindString || o.kinds()&kindObject == 0) {
 			return nil, ""
 		}
 	case n.kind != kindObject || n.first == nil || !o.isRecord():
@@ -27,7 +25,10 @@ func (o options) unwrap(n *node) (inner *node, fix string) {
 	case o.isWrapperKey(n.first):
 		inner, fix = n.first, FixWrapper
 	}
-	if inner == nil || !o.resembles(inner) {
+	switch {
+	case inner == nil || !o.resembles(inner):
+		return nil, ""
+	case n.kind&o.kinds() != 0 && inner.kind != kindString && !o.holdsRecord(inner): // n may be the value itself
 		return nil, ""
 	}
 	return inner, fix
@@ -36,7 +37,10 @@ func (o options) unwrap(n *node) (inner *node, fix string) {
 // isWrapperKey judges an object's only member. Any foreign name can wrap an
 // object or an array, but around a scalar the name is most of the message.
 func (o options) isWrapperKey(member *node) bool {
-	if _, declared := o.property(member.key); declared || isNoAnswerKey(member.key) {
+	if name, declared := o.property(member.key); declared { // as in {"Tags": {"tags": []}}
+		return o.ofKind(kindObject).member(name).kinds()&kindObject == 0 && member.member(name) != nil
+	}
+	if isNoAnswerKey(member.key) {
 		return false
 	}
 	return member.kind&kindContainer != 0 || o.kinds()&kindContainer != 0 && member.kind == kindString ||
@@ -44,8 +48,9 @@ func (o options) isWrapperKey(member *node) bool {
 }
 
 func isNoAnswerKey(key string) bool {
-	return containsAny(fold(key), "error", "warning", "refusal", "notapplicable", "example", "template", "draft", "missing") ||
-		fold(key) == "input" || fold(key) == "required"
+	key = strings.ToLower(key)
+	return containsAny(key, "error", "warning", "refusal", "applicable", "example", "template", "draft", "missing", "exclude", "invalid") ||
+		key == "input" || key == "required" || key == "not"
 }
 
 // schemaBody returns the values that sit where the schema has its properties
@@ -59,7 +64,7 @@ func (o options) schemaBody(n *node) *node {
 		return nil
 	}
 	for member := range n.children() {
-		if member != body && member.key != "$schema" && !o.hasKeyword(member) {
+		if member != body && member.key != "$schema" && (member.key == body.key || !o.hasKeyword(member)) {
 			return nil
 		}
 	}
@@ -99,10 +104,13 @@ func (g *Guide) isEcho(value *node) bool {
 	if value.kind != kindObject || value.first == nil {
 		return false
 	}
-	if keywords, _ := g.schema.(map[string]any); len(keywords) == value.len() && keywords[value.first.key] != nil && value.equals(keywords) {
-		return true
+	for member := range value.children() {
+		if !g.root.hasKeyword(member) {
+			return g.root.isDescribedBy(value)
+		}
 	}
-	return g.root.isDescribedBy(value)
+	// A lone title that is also the schema's may be chance.
+	return value.only() == nil || !g.root.declares(value.first.key)
 }
 
 func (o options) isDescribedBy(object *node) bool {
@@ -112,7 +120,7 @@ func (o options) isDescribedBy(object *node) bool {
 
 // checkRecord refuses an object that optional keys would let through although
 // it is not the answer: the schema, an error, or a wrapper that has other members.
-func (o options) checkRecord(object *node) error {
+func (o options) checkRecord(object *node, isRoot bool) error {
 	if o.kinds()&kindObject == 0 || !o.isRecord() {
 		return nil
 	}
@@ -126,85 +134,9 @@ func (o options) checkRecord(object *node) error {
 		return nil
 	}
 	for member := range object.children() {
-		if isNoAnswerKey(member.key) || o.holdsRecord(member) {
+		if isRoot && (isNoAnswerKey(member.key) || member.key == "properties") || o.holdsRecord(member) {
 			return errForeign
 		}
 	}
 	return nil
-}
-
-// knows says whether an object has any of the declared keys.
-func (o options) knows(object *node) bool {
-	for member := range object.children() {
-		if _, ok := o.property(member.key); ok {
-			return true
-		}
-	}
-	return false
-}
-
-func (o options) holdsRecord(n *node) bool {
-	for child := range n.children() {
-		if o.holdsRecord(child) {
-			return true
-		}
-	}
-	return n.kind == kindObject && o.knows(n)
-}
-
-// resembles says whether a value is an attempt at what is wanted, valid or not.
-func (o options) resembles(n *node) bool {
-	wanted := o.kinds()
-	switch {
-	case n.kind == kindObject && wanted&kindObject != 0:
-		return n.first == nil || !o.isRecord() || o.holdsRecord(n) || n.only() != nil && n.first.kind == kindString && o.resembles(n.first)
-	case n.kind == kindObject:
-		inner, _ := o.unwrap(n)
-		return inner != nil || wanted&kindArray != 0 && o.item(0).kinds()&kindObject != 0 && o.item(0).resembles(n)
-	case n.kind == kindArray && wanted&kindArray != 0:
-		// Numbers where there should be none are citations.
-		return n.first == nil || n.first.kind&kindNumber == 0 || o.ofKind(kindArray).item(0).kinds()&kindNumber != 0
-	case n.kind == kindArray:
-		return n.first != nil && n.first.kind&kindContainer != 0 && o.resembles(n.first)
-	case n.kind == kindString && wanted&kindContainer != 0:
-		inner, _ := decode(strings.TrimSpace(n.text), 0)
-		return inner != nil && o.resembles(inner)
-	}
-	return wanted&kindContainer == 0
-}
-
-// Suspects says whether a reply that is valid as it stands should go through
-// [JSON] all the same, because it may not mean what it says. It is quick.
-func (g *Guide) Suspects(reply string, data any) bool {
-	return escapesIn(reply)&(escapeLaTeX|escapeShort|escapeForeign) != 0 ||
-		g.root.suspects(data) || kindOf(data) == kindObject && jsonvalue.Equal(data, g.schema)
-}
-
-func (o options) suspects(data any) bool {
-	switch k := kindOf(data); k {
-	case kindFloat:
-		return slices.ContainsFunc(o, func(s *shape) bool { return s.kinds&kindNumber == kindInteger })
-	case kindArray:
-		o = o.ofKind(k)
-		for i, item := range data.([]any) {
-			if o.item(i).suspects(item) {
-				return true
-			}
-		}
-	case kindObject:
-		return o.ofKind(k).suspectsObject(data.(map[string]any))
-	}
-	return false
-}
-
-func (o options) suspectsObject(object map[string]any) bool {
-	known := false
-	for key, value := range object {
-		name, declared := o.property(key)
-		if declared && name != key || !declared && key == "properties" || o.member(key).suspects(value) {
-			return true
-		}
-		known = known || declared
-	}
-	return !known && len(object) > 0 && o.isRecord()
 }
