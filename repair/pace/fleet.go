@@ -1,124 +1,209 @@
-// Package pace makes a model wait: for rate limits, outages and spend caps.
+// Package pace makes a model wait, so that a rate limit, an outage or a spend
+// cap costs a job nothing but time.
+//
+// A [Fleet] is one worker's view of its providers. Its models find the rate
+// that an endpoint allows, tell an outage from one job's fault, and fail over.
+// Workers that share a [Board] pace themselves as one.
 package pace
 
 import (
-	"context"
-	"errors"
-	"math"
+	"cmp"
+	"crypto/rand"
+	"slices"
+	"strings"
+	"sync"
 	"time"
-
-	"github.com/emend/emend/budget"
-	"github.com/emend/emend/repair"
 )
 
-// A Board is the state that the workers of a fleet share.
-type Board interface {
-	Put(ctx context.Context, key string, value []byte, ttl time.Duration) error
-	Watch(prefix string, f func(key string, value []byte)) (stop func())
-}
-
-// Cap limits spending. Zero in a field means no such limit.
-type Cap struct {
-	USD    budget.USD `json:"usd,omitzero"`
-	Tokens int64      `json:"tokens,omitzero"`
-}
-
-// Caps limit spending above the job.
-type Caps struct {
-	Total Cap `json:"total,omitzero"`
-	Hour  Cap `json:"hour,omitzero"`
-	Day   Cap `json:"day,omitzero"`
-}
-
-// Hold says why calls wait.
+// Hold says why calls have stopped.
 type Hold struct {
-	Model   string    `json:"model,omitzero"`
-	Task    string    `json:"task,omitzero"`
-	Cause   string    `json:"cause"`
-	Cure    string    `json:"cure,omitzero"`
-	Since   time.Time `json:"since"`
-	Until   time.Time `json:"until,omitzero"`
-	Lasting bool      `json:"lasting,omitzero"`
+	// Model is empty when a spend cap holds every model.
+	Model string `json:"model,omitzero"`
+
+	// Task is set when only that task is held.
+	Task string `json:"task,omitzero"`
+
+	// Cause is a word from a small fixed set, and Cure tells an operator what to do.
+	Cause string `json:"cause"`
+	Cure  string `json:"cure,omitzero"`
+
+	Since time.Time `json:"since"`
+
+	// Until is when the hold should end, or zero when nobody has said.
+	Until time.Time `json:"until,omitzero"`
+
+	// Lasting says that the hold will not clear by itself soon.
+	Lasting bool `json:"lasting,omitzero"`
 }
 
-// FleetConfig tunes a [Fleet].
+// FleetConfig tunes a [Fleet]. The zero value is a worker alone, with no caps.
 type FleetConfig struct {
-	Board  Board
+	// Board joins this worker to others. Nil means alone.
+	Board Board
+
+	// Worker names this worker on the board. It need not be unique.
 	Worker string
-	Caps   Caps
+
+	Caps Caps
+
+	// OnHold is called once when a hold begins and once when it ends, in order.
+	// A blip that the first probe clears is not reported. It should not block.
 	OnHold func(h Hold, began bool)
 }
 
-// Fleet is one worker's part in pacing.
-type Fleet struct{ cfg FleetConfig }
+// Fleet is one worker's part in pacing. It is safe for concurrent use.
+type Fleet struct {
+	cfg   FleetConfig
+	id    string        // this process's key on the board
+	nudge chan struct{} // asks Run to share now
 
-// NewFleet starts nothing.
-func NewFleet(cfg FleetConfig) *Fleet { return &Fleet{cfg} }
-
-// Run shares state until ctx ends.
-func (f *Fleet) Run(ctx context.Context) { <-ctx.Done() }
-
-// Holds lists why calls wait.
-func (f *Fleet) Holds() []Hold { return nil }
-
-// Resume clears holds.
-func (f *Fleet) Resume() {}
-
-// Endpoint is one place where a model is served.
-type Endpoint struct {
-	Model     repair.Model
-	Key       string
-	RPM, TPM  int64
-	CountsCap bool
+	// mu guards all state in the package. No call or callback runs under it.
+	mu      sync.Mutex
+	gates   map[string]*gate
+	peers   map[string]report
+	purse   purse
+	clock   time.Time // the latest stamp
+	changed signal    // wakes held jobs
+	room    signal    // wakes callers of Room
+	events  []holdEvent
+	telling bool // some goroutine is delivering events
 }
 
-// Model is a [repair.Pacer].
-type Model struct{ endpoints []Endpoint }
-
-// Model paces the endpoints.
-func (f *Fleet) Model(endpoints ...Endpoint) *Model { return &Model{endpoints} }
-
-type taskKey struct{}
-
-// WithTask names the job's task.
-func WithTask(ctx context.Context, name string) context.Context {
-	return context.WithValue(ctx, taskKey{}, name)
+type holdEvent struct {
+	Hold
+	began bool
 }
 
-// Room is how many more jobs of the task are worth pulling now.
-func (m *Model) Room(task string) (n int, changed <-chan struct{}) { return math.MaxInt32, nil }
-
-// Profile is that of the first endpoint.
-func (m *Model) Profile() repair.Profile { return m.endpoints[0].Model.Profile() }
-
-// Complete is Pace with no meter.
-func (m *Model) Complete(ctx context.Context, req *repair.Request) (repair.Reply, error) {
-	return m.Pace(ctx, req, noMeter{})
+// NewFleet starts nothing. A fleet with a [Board] needs [Fleet.Run].
+func NewFleet(cfg FleetConfig) *Fleet {
+	f := &Fleet{
+		cfg:   cfg,
+		id:    keyPart(cfg.Worker) + "-" + strings.ToLower(rand.Text()[:10]),
+		nudge: make(chan struct{}, 1),
+		gates: map[string]*gate{},
+		peers: map[string]report{},
+	}
+	f.purse = newPurse(f)
+	return f
 }
 
-// Pace waits out rate limits and outages.
-func (m *Model) Pace(ctx context.Context, req *repair.Request, meter repair.Meter) (repair.Reply, error) {
-	for {
-		reply, err := meter.Call(ctx, m.endpoints[0].Model, req)
-		ce, ok := errors.AsType[*repair.CallError](err)
-		if !ok || ce.Fault != repair.Limited && ce.Fault != repair.Blocked && ce.Fault != repair.Down {
-			return reply, err
+// Holds lists the holds in force, oldest first.
+func (f *Fleet) Holds() []Hold {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	var holds []Hold
+	add := func(h *Hold) {
+		if h != nil {
+			holds = append(holds, *h)
 		}
-		if err := meter.Waiting(ctx); err != nil {
-			return reply, err
+	}
+	add(f.purse.shown)
+	for _, g := range f.gates {
+		for _, h := range g.healths {
+			add(h.shown)
 		}
-		select {
-		case <-ctx.Done():
-			return reply, ctx.Err()
-		case <-time.After(max(ce.RetryAfter, time.Second)):
+	}
+	slices.SortFunc(holds, func(a, b Hold) int {
+		return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Model, b.Model), cmp.Compare(a.Task, b.Task))
+	})
+	return holds
+}
+
+// Resume clears this worker's holds and pauses now. Those whose cause remains
+// come back. A spend cap stays.
+func (f *Fleet) Resume() {
+	now := f.lock()
+	defer f.unlock()
+	for _, g := range f.gates {
+		g.throttle.lift(now)
+		for _, h := range g.healths {
+			h.resumed = now
+			h.end(now)
 		}
+		g.dispatch(now)
 	}
 }
 
-type noMeter struct{}
-
-func (noMeter) Call(ctx context.Context, m repair.Model, req *repair.Request) (repair.Reply, error) {
-	return m.Complete(ctx, req)
+// lock returns a time later than any before it, so that times order events.
+func (f *Fleet) lock() time.Time {
+	f.mu.Lock()
+	now := time.Now()
+	if !now.After(f.clock) {
+		now = f.clock.Add(1)
+	}
+	f.clock = now
+	return now
 }
-func (noMeter) Waiting(context.Context) error { return nil }
-func (noMeter) Spare() int                    { return 1 }
+
+// unlock also delivers the events that gathered under the lock.
+func (f *Fleet) unlock() {
+	for !f.telling && len(f.events) > 0 {
+		e := f.events[0]
+		f.events, f.telling = f.events[1:], true
+		f.mu.Unlock()
+		f.cfg.OnHold(e.Hold, e.began)
+		f.mu.Lock()
+		f.telling = false
+	}
+	f.mu.Unlock()
+}
+
+// show puts h, or nil, in place of the hold that users see. A hold that only
+// changes its wording is the same hold.
+func (f *Fleet) show(shown **Hold, h *Hold) {
+	old := *shown
+	*shown = h
+	if old != nil && h != nil && old.Lasting == h.Lasting {
+		h.Cause, h.Cure, h.Since = old.Cause, old.Cure, old.Since
+		return
+	}
+	if f.cfg.OnHold == nil {
+		return
+	}
+	if old != nil {
+		f.events = append(f.events, holdEvent{*old, false})
+	}
+	if h != nil {
+		f.events = append(f.events, holdEvent{*h, true})
+	}
+}
+
+// wake has every held job and every caller of Room look again.
+func (f *Fleet) wake() {
+	f.changed.fire()
+	f.room.fire()
+}
+
+// signal is a broadcast that costs nothing while nobody listens.
+type signal struct{ ch chan struct{} }
+
+func (s *signal) listen() <-chan struct{} {
+	if s.ch == nil {
+		s.ch = make(chan struct{})
+	}
+	return s.ch
+}
+
+func (s *signal) fire() {
+	if s.ch != nil {
+		close(s.ch)
+		s.ch = nil
+	}
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+// earliest takes the zero time as never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func seconds(s float64) time.Duration { return time.Duration(min(s, 1e6) * float64(time.Second)) }

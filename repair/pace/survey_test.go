@@ -1,0 +1,78 @@
+package pace_test
+
+import (
+	"flag"
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/emend/emend/repair/pace"
+)
+
+var survey = flag.Bool("survey", false, "print the use of every kind of rate limit")
+
+// saturate starts four workers at once on an endless backlog. It returns the
+// percentages of the limit that they use and of their calls that are refused.
+// A burst above one second's counts as part of the limit.
+func saturate(t *testing.T, l limiter, latency, length time.Duration) (used, refused float64) {
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(300 * time.Millisecond) // off the edge of a fixed window
+		w, p := newWorld(t), &provider{latency: latency, answer: l.answer}
+		w.submit("t", 1e9)
+		w.workers(4, max(64, int(l.rate*latency.Seconds()/2)), pace.Endpoint{Model: p, CountsCap: l.countsCap})
+		time.Sleep(length)
+		allowed := l.rate * length.Seconds()
+		if l.kind == "bucket" {
+			allowed += l.rate * max(l.span-1, 0)
+		}
+		p.mu.Lock()
+		used = 100 * l.total / allowed
+		p.mu.Unlock()
+		refused = 100 * float64(p.count(failed)) / float64(p.count(failed)+p.count(passed))
+		if _, bad := w.tally(); bad > 0 {
+			t.Errorf("%d jobs failed", bad)
+		}
+	})
+	return used, refused
+}
+
+func meets(headers bool, used, refused float64) bool {
+	if headers {
+		return used >= 97 && refused <= 1
+	}
+	return used >= 90 && refused <= 5
+}
+
+func TestSurvey(t *testing.T) {
+	if !*survey {
+		t.Skip("needs -survey")
+	}
+	kinds := []limiter{
+		{kind: "bucket", span: 1}, {kind: "bucket", span: 60}, {kind: "fixed", span: 1}, {kind: "sliding", span: 1},
+		{kind: "bucket", span: 1, tokens: true}, {kind: "bucket", span: 1, tokens: true, countsCap: true},
+		{kind: "bucket", span: 0.1}, {kind: "fixed", span: 60}, {kind: "sliding", span: 60},
+	}
+	for _, l := range kinds {
+		for _, l.headers = range []bool{false, true} {
+			for _, l.rate = range []float64{1, 10, 30, 100, 1000} {
+				if l.rate*l.span < 1 || l.rate*l.span > 6000 || l.tokens && l.rate == 1 {
+					continue
+				}
+				row := fmt.Sprintf("%-7s %3vs tokens=%-5t cap=%-5t headers=%-5t %4v/s", l.kind, l.span, l.tokens, l.countsCap, l.headers, l.rate)
+				for _, run := range []struct{ latency, length time.Duration }{
+					{0, 15 * time.Second}, {200 * time.Millisecond, 15 * time.Second}, {200 * time.Millisecond, 30 * time.Second},
+					{3 * time.Second, 30 * time.Second}, {200 * time.Millisecond, 3 * time.Minute},
+				} {
+					if l.rate > 100 && run.length > time.Minute || l.kind != "bucket" && l.span > run.length.Seconds() {
+						row += " |            "
+						continue
+					}
+					used, refused := saturate(t, l, run.latency, run.length)
+					row += fmt.Sprintf(" | %5.1f %4.1f%s", used, refused, map[bool]string{true: " ", false: "*"}[meets(l.headers, used, refused)])
+				}
+				fmt.Println(row)
+			}
+		}
+	}
+}
