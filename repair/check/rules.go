@@ -50,6 +50,7 @@ type Rule struct {
 type CompiledRule struct {
 	assert      *Expression
 	title, path string
+	negated     bool
 
 	// The message is each quote in turn, and then end.
 	quotes []ruleQuotation
@@ -87,6 +88,13 @@ func (r Rule) Compile() (*CompiledRule, error) {
 		c.quoteOperands(env, r.Assert)
 	}
 	return c, nil
+}
+
+// Not returns the rule that fails where c holds, with the same message.
+func (c *CompiledRule) Not() *CompiledRule {
+	not := *c
+	not.negated = !c.negated
+	return &not
 }
 
 func (c *CompiledRule) compileMessage(env *cel.Env, message string) error {
@@ -136,7 +144,7 @@ func (c *CompiledRule) holds(scope *celScope) (bool, error) {
 	if value.Type() != types.BoolType {
 		return false, fmt.Errorf("it is of type %s, not true or false", value.Type().TypeName())
 	}
-	return value == types.True, nil
+	return (value == types.True) != c.negated, nil
 }
 
 func (c *CompiledRule) message(scope *celScope) string {

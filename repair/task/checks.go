@@ -1,0 +1,203 @@
+package task
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/check"
+)
+
+// DefaultRemoteTimeout is how long a validator has to answer, unless its task says otherwise.
+const DefaultRemoteTimeout = 5 * time.Second
+
+const maxPlaces = 100
+
+// item is the JSON Pointer of an entry in one of the file's lists.
+func item(list string, i int) string { return fmt.Sprintf("/%s/%d", list, i) }
+
+func (c *compiler) output() (err error) {
+	key, err := c.form()
+	if err != nil {
+		return err
+	}
+	switch key {
+	case "labels":
+		c.task.Output, err = check.Labels(c.Labels, c.Aliases)
+	case "pattern":
+		c.task.Output, err = check.Pattern(c.Pattern)
+	default:
+		c.task.Output, err = c.jsonOutput()
+	}
+	if err != nil {
+		return c.file.Errorf("/"+key, "%s: %s", key, strings.TrimPrefix(err.Error(), key+": "))
+	}
+	if c.MinLength > 0 || c.MaxLength > 0 {
+		c.task.Output = check.Length(c.task.Output, c.MinLength, c.MaxLength)
+	}
+	return nil
+}
+
+// form returns the one key that gives the form of a reply.
+func (c *compiler) form() (string, error) {
+	keys := present(setting{c.schemaKey, c.Schema != nil}, setting{"schema_file", c.SchemaFile != ""},
+		setting{"labels", len(c.Labels) > 0}, setting{"pattern", c.Pattern != ""})
+	lengths := present(setting{"min_length", c.MinLength > 0}, setting{"max_length", c.MaxLength > 0})
+	switch {
+	case len(keys) == 0:
+		return "", c.file.Errorf("", "a task needs one of schema, schema_file, labels and pattern")
+	case len(keys) > 1:
+		return "", c.file.Errorf("/"+keys[1], "a task has %s or %s, not both", keys[0], keys[1])
+	case c.SchemaFile != "":
+		return "", c.file.Errorf("/schema_file", "schema_file works only in a task that is loaded from a file; use schema")
+	case len(c.Aliases) > 0 && len(c.Labels) == 0:
+		return "", c.file.Errorf("/aliases", "aliases needs labels")
+	case len(lengths) > 0 && c.Schema != nil:
+		return "", c.file.Errorf("/"+lengths[0], "%s is for replies in plain text; a schema has minLength and maxLength", lengths[0])
+	case len(c.Clean) > 0 && c.Schema == nil:
+		return "", c.file.Errorf("/clean", "clean needs a schema; a reply in plain text is trimmed anyway")
+	}
+	return keys[0], nil
+}
+
+// setting is a key and whether the file has it.
+type setting struct {
+	key string
+	set bool
+}
+
+func present(settings ...setting) (keys []string) {
+	for _, s := range settings {
+		if s.set {
+			keys = append(keys, s.key)
+		}
+	}
+	return keys
+}
+
+func (c *compiler) jsonOutput() (repair.Output, error) {
+	schema, err := check.CompileSchema(c.Schema)
+	if err != nil {
+		return nil, err
+	}
+	place := c.file.Errorf("/"+c.schemaKey, "%s", c.schemaKey).Error()
+	for _, ignored := range schema.Ignored() {
+		c.task.Warnings = append(c.task.Warnings, place+": "+ignored)
+	}
+	return check.JSON(schema), nil
+}
+
+func (c *compiler) cleanups() error {
+	var cleanups []check.Cleanup
+	for i, clean := range c.Clean {
+		at, err := check.Select(clean.Path, c.task.Output.Schema())
+		switch {
+		case err != nil:
+			return c.file.Errorf(item("clean", i)+"/path", "clean: %w", err)
+		case !clean.Trim && clean.Round == nil:
+			return c.file.Errorf(item("clean", i), "clean: want trim: true, or round with a number of places")
+		case clean.Round != nil && (*clean.Round < 0 || *clean.Round > maxPlaces):
+			return c.file.Errorf(item("clean", i)+"/round", "clean: round must be from 0 to %d places", maxPlaces)
+		}
+		cleanups = append(cleanups, check.Cleanup{At: at, Trim: clean.Trim, Round: clean.Round})
+	}
+	if cleanups != nil {
+		c.task.Output = check.Clean(c.task.Output, cleanups...)
+	}
+	return nil
+}
+
+func (c *compiler) rules() error {
+	var rules check.Rules
+	for i, rule := range c.Rules {
+		compiled, err := rule.Compile()
+		if err != nil {
+			return c.file.Errorf(item("rules", i), "rule %d: %w", i+1, err)
+		}
+		rules = append(rules, compiled)
+	}
+	if rules != nil {
+		c.task.Checks = append(c.task.Checks, rules)
+	}
+	return nil
+}
+
+func (c *compiler) grounded() error {
+	var grounded check.Grounded
+	for i, path := range c.Grounded {
+		at, err := check.Select(path, c.task.Output.Schema())
+		if err != nil {
+			return c.file.Errorf(item("grounded", i), "grounded: %w", err)
+		}
+		grounded = append(grounded, at)
+	}
+	if grounded != nil {
+		c.task.Checks = append(c.task.Checks, grounded)
+	}
+	return nil
+}
+
+func (c *compiler) remote() error {
+	connect := c.env.Remote
+	if connect == nil {
+		connect = withoutBroker
+	}
+	for i, r := range c.Remote {
+		if !isSubject(r.Subject) || strings.ContainsAny(r.Subject, "*>") {
+			return c.file.Errorf(item("remote", i)+"/subject", "remote: want a NATS subject without wildcards, got %.80q", r.Subject)
+		}
+		if r.Timeout < 0 {
+			return c.file.Errorf(item("remote", i)+"/timeout", "remote: timeout must be above zero")
+		}
+		c.task.Checks = append(c.task.Checks, connect(r.Subject, cmp.Or(time.Duration(r.Timeout), DefaultRemoteTimeout)))
+	}
+	return nil
+}
+
+func withoutBroker(subject string, _ time.Duration) repair.Check {
+	return repair.CheckFunc(func(context.Context, *repair.Subject) ([]repair.Problem, error) {
+		return nil, fmt.Errorf("the remote check on %s needs a NATS broker", subject)
+	})
+}
+
+func (c *compiler) flag() error {
+	flag := c.Flag
+	if flag == nil {
+		return nil
+	}
+	if flag.Sample < 0 || flag.Sample > 1 {
+		return c.file.Errorf("/flag/sample", "flag.sample must be from 0 to 1, such as 0.01 for one job in a hundred")
+	}
+	var unless check.Rules
+	if flag.When != "" {
+		rule, err := check.Rule{Assert: flag.When, Message: cmp.Or(flag.Message, "flagged because "+flag.When)}.Compile()
+		if err != nil {
+			return c.file.Errorf("/flag/when", "flag: %w", err)
+		}
+		unless = check.Rules{rule.Not()}
+	} else if flag.Message != "" {
+		return c.file.Errorf("/flag/message", "flag.message needs flag.when")
+	}
+	c.task.Flag = func(ctx context.Context, s *repair.Subject) string {
+		// A value is flagged, not let through, if the condition cannot be evaluated, even as the job is stopped.
+		if found, _ := unless.Check(context.WithoutCancel(ctx), s); len(found.Problems) > 0 {
+			return found.Problems[0].Message
+		}
+		if flag.Sample > 0 && lot(s.Input.Text) < flag.Sample {
+			return "picked for the audit sample"
+		}
+		return ""
+	}
+	return nil
+}
+
+// lot draws a number in [0, 1) that is the same on every delivery of an input.
+func lot(text string) float64 {
+	sum := sha256.Sum256([]byte(text))
+	return float64(binary.BigEndian.Uint32(sum[:])) / (1 << 32)
+}

@@ -1,0 +1,75 @@
+package task
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/emend/emend/internal/jsonvalue"
+	"github.com/emend/emend/repair"
+)
+
+func (c *compiler) prompt() (err error) {
+	c.task.Instructions = c.Instructions
+	switch abstain := strings.TrimSpace(c.Abstain); strings.ToLower(abstain) {
+	case "false":
+	case "true":
+		c.task.Abstain = "of the kind that the instructions are about"
+	default:
+		c.task.Abstain = abstain
+	}
+	if c.Template == "" {
+		return nil
+	}
+	if c.task.Template, err = compileTemplate(c.Template); err != nil {
+		return c.file.Errorf("/template", "%.300s", err)
+	}
+	return nil
+}
+
+func (c *compiler) examples() error {
+	for i, e := range c.Examples {
+		example, err := c.example(e)
+		if err != nil {
+			return c.file.Errorf(item("examples", i), "example %d: %w", i+1, err)
+		}
+		c.task.Examples = append(c.task.Examples, example)
+	}
+	return nil
+}
+
+// example refuses what would teach the model a reply that the task rejects.
+func (c *compiler) example(e Example) (repair.Example, error) {
+	if e.Input == nil || e.Output == nil {
+		return repair.Example{}, errors.New("it needs an input and an output")
+	}
+	text, isString := unquote(e.Input)
+	reply := string(e.Output)
+	if c.Schema == nil {
+		reply, _ = unquote(e.Output)
+	}
+	verdict, err := c.task.Judge(context.Background(), repair.Input{Text: text, IsJSON: !isString}, reply)
+	if err != nil {
+		return repair.Example{}, err
+	}
+	if len(verdict.Problems) > 0 {
+		p := verdict.Problems[0]
+		return repair.Example{}, fmt.Errorf("its output%s fails the task's checks: %s", p.Path, p.Message)
+	}
+	// The model is shown the value as it passed, not as it was before any fixes.
+	if reply = string(verdict.Value.JSON); c.Schema == nil {
+		reply, _ = unquote(verdict.Value.JSON)
+	}
+	return repair.Example{Input: text, Reply: reply}, nil
+}
+
+// unquote returns the text of a JSON string, and any other JSON as it is.
+func unquote(value json.RawMessage) (text string, isString bool) {
+	_, data, _ := jsonvalue.Parse(string(value))
+	if text, isString = data.(string); isString {
+		return text, true
+	}
+	return string(value), false
+}

@@ -1,0 +1,150 @@
+// Package task compiles a task file to a [repair.Task].
+//
+// Whatever can be known to be wrong without a model is an error at load, with
+// its file and line. Only [Load] reads files.
+package task
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/emend/emend/budget"
+	"github.com/emend/emend/internal/yamlfile"
+	"github.com/emend/emend/repair"
+)
+
+// Env is what a task refers to outside its file. The zero value loads tasks that can judge replies but not run.
+type Env struct {
+	// Model finds a model by name; "" is the default one. Nil leaves the task without steps.
+	Model func(name string) (repair.Model, error)
+
+	// Remote makes the check that asks a validator. If it is nil, such checks return an error.
+	Remote func(subject string, timeout time.Duration) repair.Check
+
+	// Ceiling is the most that a task's budget may be.
+	Ceiling budget.Limits
+}
+
+// Task is a compiled task.
+type Task struct {
+	*repair.Task
+
+	// Definition names no file, so its JSON can be stored and given to [Parse].
+	Definition Definition
+
+	// Warnings tell of parts of the schema that have no effect.
+	Warnings []string
+
+	// Source is nil unless a stream feeds the task.
+	Source *Source
+}
+
+// Load compiles the task file at path.
+func Load(path string, env Env) (*Task, error) {
+	data, err := yamlfile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	c, err := decode(path, data, env)
+	if err != nil {
+		return nil, err
+	}
+	if c.SchemaFile != "" && c.Schema == nil {
+		if err := c.readSchema(filepath.Dir(path)); err != nil {
+			return nil, c.file.Errorf("/schema_file", "schema_file: %w", err)
+		}
+	}
+	return c.named()
+}
+
+// Parse compiles a task in YAML or JSON that has no schema_file. Errors call it name.
+func Parse(name string, data []byte, env Env) (*Task, error) {
+	c, err := decode(name, data, env)
+	if err != nil {
+		return nil, err
+	}
+	return c.named()
+}
+
+// compiler turns a definition into a task, one group of keys at a time.
+type compiler struct {
+	Definition
+	env  Env
+	file *yamlfile.File
+	task *Task
+
+	// schemaKey is the key that the schema came from.
+	schemaKey string
+}
+
+func decode(name string, data []byte, env Env) (c *compiler, err error) {
+	c = &compiler{env: env, schemaKey: "schema"}
+	c.file, err = yamlfile.Decode(name, data, &c.Definition)
+	return c, err
+}
+
+func (c *compiler) readSchema(dir string) error {
+	path := c.SchemaFile
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	data, err := yamlfile.Read(path)
+	if err != nil {
+		return err
+	}
+	if _, err := yamlfile.Decode(path, data, &c.Schema); err != nil {
+		return err
+	}
+	if c.Schema == nil {
+		return fmt.Errorf("%s is empty", path)
+	}
+	c.SchemaFile, c.schemaKey = "", "schema_file"
+	return nil
+}
+
+var validName = regexp.MustCompile(`^[a-z0-9_-]{1,64}$`)
+
+func (c *compiler) named() (*Task, error) {
+	switch {
+	case c.Name == "":
+		return nil, c.file.Errorf("/name", "a task needs a name")
+	case c.Name == InlineName:
+		return nil, c.file.Errorf("/name", "the name %q is reserved for jobs that bring their own task", InlineName)
+	case !validName.MatchString(c.Name):
+		return nil, c.file.Errorf("/name", "name %.80q must be up to 64 of a-z, 0-9, _ and -", c.Name)
+	}
+	return c.compile(c.Name)
+}
+
+func (c *compiler) compile(name string) (*Task, error) {
+	c.task = &Task{Task: &repair.Task{Name: name}, Definition: c.Definition}
+	// Examples come after the local checks, which judge them, and before the remote ones, which must not.
+	for _, part := range []func() error{
+		c.version, c.ranges, c.output, c.cleanups, c.rules, c.grounded, c.prompt, c.examples, c.remote,
+		c.strategy, c.budget, c.ladder, c.fallback, c.flag, c.source,
+	} {
+		if err := part(); err != nil {
+			return nil, err
+		}
+	}
+	return c.task, nil
+}
+
+func (c *compiler) version() error {
+	meaning, err := json.Marshal(&c.Definition, json.Deterministic(true))
+	if err != nil {
+		return c.file.Errorf("", "%w", err)
+	}
+	if len(meaning) > yamlfile.MaxSize {
+		return c.file.Errorf("", "the task and its schema are larger than the limit of %d MiB", yamlfile.MaxSize>>20)
+	}
+	sum := sha256.Sum256(meaning)
+	c.task.Version = hex.EncodeToString(sum[:6])
+	return nil
+}
