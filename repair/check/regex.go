@@ -1,15 +1,17 @@
 package check
 
-import "regexp"
+import "github.com/emend/emend/repair/check/internal/ecma"
 
-type regex struct{ re *regexp.Regexp }
+// regex is a regular expression with the meaning that it has in a schema.
+type regex struct{ compiled *ecma.Regexp }
 
 func compileRegexp(expr string) (*regex, error) {
-	re, err := regexp.Compile(expr)
+	compiled, err := ecma.Compile(expr)
 	if err != nil {
 		return nil, err
 	}
-	return &regex{re}, nil
+	return &regex{compiled}, nil
 }
 
-func (r *regex) match(s string) (bool, error) { return r.re.MatchString(s), nil }
+// match fails only when it runs out of time, which must not count as either answer.
+func (r *regex) match(s string) (bool, error) { return r.compiled.Match(s) }

@@ -2,66 +2,32 @@ package check
 
 import (
 	"encoding/json"
-	"errors"
-	"io"
-	"net/url"
-	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
-	"github.com/santhosh-tekuri/jsonschema/v5"
 
 	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/check/internal/schema"
 )
 
-// Schema is a compiled JSON Schema.
-type Schema struct {
-	json     json.RawMessage
-	compiled *jsonschema.Schema
-}
+// Schema is a compiled JSON Schema. It is safe for concurrent use.
+type Schema struct{ compiled *schema.Schema }
 
-// CompileSchema compiles a JSON Schema. It never reads a file or the network.
+// CompileSchema compiles a JSON Schema of draft 4, 6, 7, 2019-09 or 2020-12,
+// the default. Formats are asserted and patterns are ECMA-262. A reference to a
+// file or URL is an error: neither is ever read.
 func CompileSchema(raw []byte) (*Schema, error) {
-	compact := jsontext.Value(raw).Clone()
-	if err := compact.Compact(); err != nil {
-		return nil, err
-	}
-	c := jsonschema.NewCompiler()
-	c.AssertFormat = true
-	c.LoadURL = func(string) (io.ReadCloser, error) { return nil, errors.New("outside references are not followed") }
-	if err := c.AddResource("mem:///schema.json", strings.NewReader(string(compact))); err != nil {
-		return nil, err
-	}
-	compiled, err := c.Compile("mem:///schema.json")
+	compiled, err := schema.Compile(raw)
 	if err != nil {
 		return nil, err
 	}
-	return &Schema{json: json.RawMessage(compact), compiled: compiled}, nil
+	return &Schema{compiled}, nil
 }
 
-// JSON returns the schema, compact and with its keys in order.
-func (s *Schema) JSON() json.RawMessage { return s.json }
+// JSON returns the schema as given, compact and with its keys in order.
+func (s *Schema) JSON() json.RawMessage { return s.compiled.JSON }
 
-// Ignored lists the keywords that have no effect.
-func (s *Schema) Ignored() []string { return nil }
+// Ignored describes the keywords that look like constraints but have no effect,
+// each with its place and a cure.
+func (s *Schema) Ignored() []string { return s.compiled.Ignored }
 
-// Validate returns what is wrong with data.
-func (s *Schema) Validate(data any) []repair.Problem {
-	var problems []repair.Problem
-	var walk func(*jsonschema.ValidationError)
-	walk = func(e *jsonschema.ValidationError) {
-		for _, cause := range e.Causes {
-			walk(cause)
-		}
-		if len(e.Causes) == 0 {
-			path, _ := url.PathUnescape(e.InstanceLocation)
-			problems = append(problems, repair.Problem{Path: path, Message: e.Message, Check: repair.CheckSchema})
-		}
-	}
-	err := s.compiled.Validate(data)
-	if e, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
-		walk(e)
-	} else if err != nil {
-		return []repair.Problem{{Message: err.Error(), Check: repair.CheckSchema}}
-	}
-	return problems
-}
+// Validate returns what is wrong with data, a [repair.Value.Data]: at most 100
+// problems, sorted by path. A value that takes too much work to judge has a problem.
+func (s *Schema) Validate(data any) []repair.Problem { return s.compiled.Validate(data) }
