@@ -1,0 +1,182 @@
+package openai
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+)
+
+// A dialect is what sets one provider apart from the others.
+type dialect struct {
+	name string
+
+	// domains are the hosted service's, which needs a key.
+	domains []string
+
+	// path completes a base URL that has none.
+	path string
+
+	// cap is the field that holds the output cap.
+	cap feature
+
+	// mode is the best mode, and subset what it takes of a schema.
+	mode   Mode
+	subset subset
+
+	// shows says that the provider shows the schema to the model, and steers
+	// that it only constrains decoding and so bills nothing for it. With
+	// neither, it depends on the model.
+	shows, steers bool
+
+	// framing is the most input tokens that the provider adds.
+	framing int64
+
+	// countsCap says that the output cap counts against the token limit.
+	countsCap bool
+
+	// dailyRequests says that the request headers speak of a day.
+	dailyRequests bool
+
+	// body is added to every request, and schemaBody to those in [Schema] mode.
+	body, schemaBody map[string]any
+}
+
+var (
+	generic = &dialect{name: "generic", cap: maxTokens, mode: Object, subset: strict, framing: 32, countsCap: true}
+	openAI  = &dialect{
+		name: "openai", domains: []string{"api.openai.com"}, path: "/v1",
+		cap: maxCompletionTokens, mode: Schema, subset: strict, shows: true, framing: 64, countsCap: true,
+	}
+	azure = &dialect{
+		name:    "azure",
+		domains: []string{"openai.azure.com", "openai.azure.us", "cognitiveservices.azure.com", "services.ai.azure.com"},
+		cap:     maxCompletionTokens, mode: Schema, subset: strict, shows: true, framing: 128, countsCap: true,
+	}
+	anthropic = &dialect{
+		name: "anthropic", domains: []string{"api.anthropic.com"}, path: "/v1",
+		cap: maxTokens, mode: Tool, subset: strict, framing: 32,
+	}
+	gemini = &dialect{
+		name: "gemini", domains: []string{"generativelanguage.googleapis.com"}, path: "/v1beta/openai",
+		cap: maxTokens, mode: Schema, subset: described, shows: true, framing: 64,
+	}
+	openRouter = &dialect{
+		name: "openrouter", domains: []string{"openrouter.ai"}, path: "/api/v1",
+		cap: maxTokens, mode: Schema, subset: strict, framing: toolFraming,
+		// Left alone, it drops the middle of a prompt that is too long, and a format that the host lacks.
+		body: map[string]any{
+			"transforms": []any{},
+			"plugins":    []any{map[string]any{"id": "context-compression", "enabled": false}},
+		},
+		schemaBody: map[string]any{"provider": map[string]any{"require_parameters": true}},
+	}
+	groq = &dialect{
+		name: "groq", domains: []string{"api.groq.com"}, path: "/openai/v1",
+		cap: maxCompletionTokens, mode: Schema, subset: strict, shows: true, framing: 192,
+		countsCap: true, dailyRequests: true,
+	}
+	mistral = &dialect{
+		name: "mistral", domains: []string{"mistral.ai"}, path: "/v1",
+		cap: maxTokens, mode: Schema, subset: structure, framing: 64,
+	}
+	deepSeek = &dialect{
+		name: "deepseek", domains: []string{"api.deepseek.com"},
+		cap: maxTokens, mode: Object, subset: strict, framing: 64,
+	}
+	vLLM = &dialect{
+		name: "vllm", path: "/v1", cap: maxTokens, mode: Schema, subset: structure, steers: true, framing: 32,
+	}
+	llamaCpp = &dialect{
+		name: "llama.cpp", path: "/v1", cap: maxTokens, mode: Schema, subset: structure, steers: true, framing: 32,
+	}
+	ollama = &dialect{
+		name: "ollama", domains: []string{"ollama.com"}, path: "/v1",
+		cap: maxTokens, mode: Schema, subset: structure, steers: true, framing: 32,
+	}
+
+	dialects = []*dialect{
+		openAI, azure, anthropic, gemini, openRouter, groq, mistral, deepSeek, vLLM, llamaCpp, ollama, generic,
+	}
+)
+
+const (
+	// toolFraming covers the instructions that a provider adds to explain tools.
+	toolFraming = 768
+
+	ollamaPort = "11434"
+
+	// azureAPIVersion is the first stable version that takes a schema.
+	azureAPIVersion = "2024-10-21"
+)
+
+var (
+	// openAIReasoners take neither a temperature nor max_tokens.
+	openAIReasoners = regexp.MustCompile(`(?i)(^|[/:])(o[134]($|[-:])|gpt-[56])`)
+	otherReasoners  = regexp.MustCompile(
+		`(?i)deepseek-(r1|reasoner|v4)|gemini-(2\.5|3)|gpt-oss|magistral|qwen3|qwq|thinking|grok-4`)
+)
+
+// hostedAt returns the provider that runs host, or nil.
+func hostedAt(host string) *dialect {
+	for _, d := range dialects {
+		for _, domain := range d.domains {
+			if strings.HasSuffix("."+host, "."+domain) {
+				return d
+			}
+		}
+	}
+	return nil
+}
+
+func findDialect(name string, base *url.URL) (*dialect, error) {
+	if name == "" {
+		if base.Port() == ollamaPort {
+			return ollama, nil
+		}
+		return cmp.Or(hostedAt(base.Hostname()), generic), nil
+	}
+	var names []string
+	for _, d := range dialects {
+		if strings.EqualFold(d.name, name) {
+			return d, nil
+		}
+		names = append(names, d.name)
+	}
+	return nil, fmt.Errorf("dialect is %q; want one of %s", name, strings.Join(names, ", "))
+}
+
+// revealed returns the server that a response gives away, or [generic].
+func revealed(header http.Header, c *completion) *dialect {
+	server := header.Get("Server")
+	switch {
+	case c.Fingerprint == "fp_ollama":
+		return ollama
+	case server == "llama.cpp":
+		return llamaCpp
+	case strings.HasPrefix(string(c.Fingerprint), "vllm"), server == "uvicorn" && len(c.Choices) > 0 && c.Choices[0].StopReason != nil:
+		return vLLM
+	}
+	return generic
+}
+
+// complete adds to base what the provider needs and a user may leave out.
+func (d *dialect) complete(base *url.URL, model string) {
+	if d != azure {
+		base.Path = cmp.Or(base.Path, d.path)
+		return
+	}
+	query := base.Query()
+	versioned := query.Has("api-version")
+	switch bare := base.Path == "" || base.Path == "/openai"; {
+	case bare && versioned:
+		base.Path = "/openai/deployments/" + model
+	case bare:
+		base.Path = "/openai/v1"
+	case !versioned && !strings.HasSuffix(base.Path, "/v1"):
+		query.Set("api-version", azureAPIVersion)
+		base.RawQuery = query.Encode()
+	}
+}

@@ -1,0 +1,118 @@
+package openai
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// A node is a JSON object that keeps its order, since a model writes keys in the schema's order.
+type node []member
+
+type member struct {
+	name  string
+	value jsontext.Value
+}
+
+// parseNode returns nil for anything but a valid object.
+func parseNode(v jsontext.Value) node {
+	dec := jsontext.NewDecoder(bytes.NewBuffer(v))
+	if open, err := dec.ReadToken(); err != nil || open.Kind() != '{' {
+		return nil
+	}
+	n := node{}
+	for dec.PeekKind() != '}' {
+		token, err := dec.ReadToken()
+		if err != nil {
+			return nil
+		}
+		name := token.String()
+		value, err := dec.ReadValue()
+		if err != nil {
+			return nil
+		}
+		n = append(n, member{name, value.Clone()})
+	}
+	return n
+}
+
+// MarshalJSONTo writes the members in order.
+func (n node) MarshalJSONTo(enc *jsontext.Encoder) error {
+	if err := enc.WriteToken(jsontext.BeginObject); err != nil {
+		return err
+	}
+	for _, m := range n {
+		if err := enc.WriteToken(jsontext.String(m.name)); err != nil {
+			return err
+		}
+		if err := enc.WriteValue(m.value); err != nil {
+			return err
+		}
+	}
+	return enc.WriteToken(jsontext.EndObject)
+}
+
+func (n node) index(name string) int {
+	return slices.IndexFunc(n, func(m member) bool { return m.name == name })
+}
+
+func (n node) get(name string) jsontext.Value {
+	if i := n.index(name); i >= 0 {
+		return n[i].value
+	}
+	return nil
+}
+
+func (n node) has(names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return n.index(name) >= 0 })
+}
+
+func (n *node) set(name string, v any) {
+	if i := n.index(name); i >= 0 {
+		(*n)[i].value = encode(v)
+		return
+	}
+	*n = append(*n, member{name, encode(v)})
+}
+
+func (n node) types() []string {
+	if one := decode[string](n.get("type")); one != "" {
+		return []string{one}
+	}
+	return decode[[]string](n.get("type"))
+}
+
+func (n node) is(kind string) bool { return slices.Equal(n.types(), []string{kind}) }
+
+// describesObject reports whether the root schema n asks for an object and nothing else.
+func (n node) describesObject() bool {
+	if section, name, ok := definition(decode[string](n.get("$ref"))); ok && !n.has("type") {
+		n = parseNode(parseNode(n.get(section)).get(name))
+	}
+	return n.is("object") || !n.has("type") && n.has("properties")
+}
+
+// definition splits a reference to one of the root's own definitions.
+func definition(ref string) (section, name string, ok bool) {
+	path, local := strings.CutPrefix(ref, "#/")
+	section, name, _ = strings.Cut(path, "/")
+	return section, name, local && (section == "$defs" || section == "definitions") && !strings.ContainsAny(name, "/~%")
+}
+
+// decode returns the zero value for JSON of another type.
+func decode[T any](v jsontext.Value) T {
+	var out, zero T
+	if json.Unmarshal(v, &out) != nil {
+		return zero
+	}
+	return out
+}
+
+// encode is for values made of parsed JSON, which always encode.
+func encode(v any) jsontext.Value {
+	out, _ := json.Marshal(v)
+	return out
+}
