@@ -45,7 +45,7 @@ func TestLabels(t *testing.T) {
 		"": {
 			"", "**", "spam?", "spam...", "~~spam~~", "no spam", "Not: spam", "Ruled out: spam", "It isn't spam", "spam or not_spam", "spam\nC", "spam/C",
 			"spam, probably", "spammy", "Us", "C#", "C*", "C-", "- 5", "-5", "(5)", ".5", `{"spam": false}`, `["spam", "C"]`, `{"not": "spam"}`,
-			"<not>spam</not>", "<think>spam", "<think>spam</think>", "spam\xff", strings.Repeat("[", 999) + "spam" + strings.Repeat("]", 999),
+			"<not>spam</not>", "spam <think>or</think> C", "<think>spam", "<think>spam</think>", "spam\xff", strings.Repeat("[", 999) + "spam" + strings.Repeat("]", 999),
 		},
 	})
 	readsAs(t, out, false, map[string][]string{"spam": {"spam", " spam\n"}, "": {"Spam", "spam.", "junk mail"}})

@@ -58,7 +58,7 @@ type sighting struct {
 	broken bool
 
 	// open counts the brackets in prose that are not closed yet, and stale says
-	// that their paragraph has ended.
+	// that they are in mid-sentence or that their paragraph has ended.
 	open  int
 	stale bool
 
@@ -101,7 +101,9 @@ func (f *finder) step() error {
 		}
 	}
 	f.around.add(FixProse)
-	for f.pos++; f.pos < len(f.text) && !isMark[f.text[f.pos]]; f.pos++ {
+	f.pos++
+	for f.pos < len(f.text) && !isMark[f.text[f.pos]] {
+		f.pos++
 	}
 	return nil
 }
@@ -172,8 +174,8 @@ func (f *finder) misfire(partial *node, at place, err error) {
 		f.broken = true
 		f.refusal = cmp.Or(f.refusal, f.explain(err))
 	default:
-		if f.stale {
-			f.open, f.stale = 0, false
+		if f.stale || f.open == 0 {
+			f.open, f.stale = 0, !at.isWhereJSONStarts()
 		}
 		f.open += f.depth
 		f.around.add(FixProse)

@@ -12,7 +12,7 @@ func TestWrappers(t *testing.T) {
 		`{"title": "Book", "type": "object", "properties": @}`, `{"$schema": "x", "properties": @}`,
 		`{"json": "{\"name\": \"Emma\"}"}`, `"\"{\\\"name\\\": \\\"Emma\\\"}\""`, `'@'`, "´´´json\n\"{\\\"name\\\": \\\"Emma\\\"}\"\n´´´",
 		"Here it is:\n\"{\\\"name\\\": \\\"Emma\\\"}\"", `"´´´json\n{\"name\": \"Emma\"}\n´´´"`, `["{\"name\": \"Emma\"}"]`,
-		`{"Name": @}`, `{"NAME": "Emma", "Page Count": null}`,
+		`{\"name\": \"Emma\"}`, `{"properties": @, "required": ["name"]}`, `{"Name": @}`, `{"NAME": "Emma", "Page Count": null}`,
 	).run(t, book)
 	about(refused,
 		book, "´´´\n"+book+"\n´´´", "["+book+"]", `{"schema": `+book+`}`, `{"properties": {"name": {"type": "string"}}}`,

@@ -7,43 +7,24 @@ import (
 
 var errUnfinished = errors.New("the reasoning never ends, so there is no final answer")
 
-// thinkMarks maps what opens a model's reasoning to what closes it.
-var thinkMarks = func() map[string]string {
-	marks := map[string]string{
-		"[think]":              "[/think]",
-		"<|begin_of_thought|>": "<|end_of_thought|>",
-		"<|start_thinking|>":   "<|end_thinking|>",
-	}
-	for _, name := range strings.Fields("think thinking thought thoughts reasoning reflection scratchpad analysis seed:think") {
-		marks["<"+name+">"] = "</" + name + ">"
-	}
-	return marks
-}()
+// thinkMarks open and close reasoning without the shape of an XML tag.
+var thinkMarks = [][2]string{
+	{"[think]", "[/think]"},
+	{"<|begin_of_thought|>", "<|end_of_thought|>"},
+	{"<|channel|>analysis", "<|channel|>final<|message|>"},
+}
 
-var thinkEnds = func() map[string]bool {
-	ends := map[string]bool{}
-	for _, end := range thinkMarks {
-		ends[end] = true
-	}
-	return ends
-}()
-
-// tagAt returns the short <tag> or [tag] that text starts with, in lower case
-// and without attributes, and its length in text.
-func tagAt(text string) (tag string, size int) {
+// tagAt returns the name of the short <tag> that text starts with, in lower
+// case, and the length of the tag with its attributes; zero if there is none.
+func tagAt(text string) (name string, size int) {
 	const longest = 64
-	if len(text) < len("<think>") || text[0] != '<' && text[0] != '[' || isDigit(rune(text[1])) {
+	if text[0] != '<' {
 		return "", 0
 	}
-	for i := 1; i < min(len(text), longest); i++ {
-		switch text[i] {
-		case '<', '[', '{', '\n':
-			return "", 0
-		case '>', ']':
-			if name, _, spaced := strings.Cut(text[:i], " "); spaced && text[0] == '<' {
-				return strings.ToLower(name) + ">", i + 1
-			}
-			return strings.ToLower(text[:i+1]), i + 1
+	for i := 1; i < min(len(text), longest) && text[i] != '<' && text[i] != '{' && text[i] != '\n'; i++ {
+		if text[i] == '>' {
+			name, _, _ = strings.Cut(text[1:i], " ")
+			return strings.ToLower(name), i + 1
 		}
 	}
 	return "", 0
@@ -53,46 +34,60 @@ func tagAt(text string) (tag string, size int) {
 // none. A chat template may have supplied the opening tag: then text starts
 // with the closing one alone, and all that came before was reasoning.
 func reasoningAt(text string) (size int, closesEarlier bool, err error) {
-	const finalChannel = "<|channel|>final<|message|>"
-	if strings.HasPrefix(text, finalChannel) {
-		return len(finalChannel), true, nil
+	for _, marks := range thinkMarks {
+		if hasPrefixFold(text, marks[0]) {
+			size, err = through(text, marks[1])
+			return size, false, err
+		}
+		if hasPrefixFold(text, marks[1]) {
+			return len(marks[1]), true, nil
+		}
 	}
-	tag, size := tagAt(text)
-	if thinkEnds[tag] {
+	name, size := tagAt(text)
+	switch {
+	case size == 0 || !containsAny(name, "think", "thought", "reason", "reflect", "scratch", "analysis", "monologue"):
+		return 0, false, nil
+	case name[0] == '/':
 		return size, true, nil
 	}
-	end, opens := thinkMarks[tag]
-	if !opens {
-		return 0, false, nil
-	}
-	for {
-		ahead := strings.IndexByte(text[size:], end[0])
+	size, err = through(text, "</"+name+">")
+	return size, false, err
+}
+
+// through measures text up to the end of a closing mark.
+func through(text, mark string) (int, error) {
+	for i := 0; ; i++ {
+		ahead := strings.IndexByte(text[i:], mark[0])
 		if ahead < 0 {
-			return 0, false, errUnfinished
+			return 0, errUnfinished
 		}
-		size += ahead
-		if len(text)-size >= len(end) && strings.EqualFold(text[size:size+len(end)], end) {
-			return size + len(end), false, nil
+		if i += ahead; hasPrefixFold(text[i:], mark) {
+			return i + len(mark), nil
 		}
-		size++
 	}
+}
+
+// hasPrefixFold ignores the case of all but the first byte of prefix.
+func hasPrefixFold(text, prefix string) bool {
+	return len(text) >= len(prefix) && text[0] == prefix[0] && strings.EqualFold(text[:len(prefix)], prefix)
 }
 
 // afterReasoning returns what follows the reasoning in a plain-text reply.
 func afterReasoning(text string, log *fixes) (string, error) {
 	for i := 0; i < len(text); i++ {
-		if text[i] != '<' && text[i] != '[' || i > 0 && !strings.HasPrefix(text[i+1:], "/") && !strings.HasPrefix(text[i+1:], "|") {
+		if text[i] != '<' && text[i] != '[' {
 			continue
 		}
 		size, closesEarlier, err := reasoningAt(text[i:])
-		if err != nil {
+		switch {
+		case err != nil:
 			return "", err
-		}
-		if size > 0 && (i == 0 || closesEarlier) {
+		case size == 0:
+		case i == 0 || closesEarlier:
 			log.add(FixThink)
 			text, i = strings.TrimSpace(text[i+size:]), -1
-		} else {
-			i += max(0, size-1)
+		default:
+			i += size - 1
 		}
 	}
 	return text, nil

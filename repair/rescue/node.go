@@ -43,7 +43,10 @@ type node struct {
 // children yields an array's items or an object's members.
 func (n *node) children() iter.Seq[*node] {
 	return func(yield func(*node) bool) {
-		for child := n.first; child != nil && yield(child); child = child.next {
+		for child := n.first; child != nil; child = child.next {
+			if !yield(child) {
+				return
+			}
 		}
 	}
 }

@@ -65,6 +65,8 @@ func (g *Guide) isAttempt(value *node, at place) bool {
 		value = value.first
 	}
 	switch {
+	case value.kind == kindObject && !at.isWhereJSONStarts() && !g.root.resembles(value):
+		return false
 	case value.first == nil:
 		return value.kind == kindObject && quoteAt(inner) != nil && !at.isFollowedBy(",}")
 	case value.first.kind == 0:
@@ -133,6 +135,10 @@ func (at place) isFragment() bool {
 	return err == nil && p.value(new(node)) == nil
 }
 
+func (at place) isWhereJSONStarts() bool {
+	return startsLine(at.before) || strings.HasSuffix(strings.TrimRight(at.before, " "), ":")
+}
+
 func (at place) isAlone() bool { return startsLine(at.before) && endsLine(at.after) }
 
 // isFollowedBy says whether one of the marks comes next, white space aside.
@@ -170,11 +176,12 @@ func endsLine(after string) bool {
 // shows what an answer would be like, or second thoughts after it.
 func disowns(at place) bool {
 	after := strings.ToLower(at.after)
-	if containsAny(after, "wait,", "wait.", "actually,", "correction:", "scratch that", "on second thought",
+	if strings.Contains(at.after, "Actually,") || containsAny(after, "wait,", "wait.", "correction:", "scratch that", "on second thought",
 		"that is wrong", "that's wrong", "is incorrect", "correct answer is", "made a mistake") {
 		return true
 	}
 	prose := strings.ReplaceAll(strings.ToLower(at.before)+" "+after, "’", "'")
+	inSentence := !endsLine(strings.TrimLeft(after, ".`")) || strings.HasPrefix(at.text, "[") && !at.isAlone()
 	return containsAny(prose, "i can't", "i cannot", "unable to", "not able to", "i don't have", "i don't see", "i won't") &&
-		(!at.isAlone() || containsAny(prose, "example", "would look", "would be", "would return", "template", "placeholder", "sample", "e.g.", "such as"))
+		(inSentence || containsAny(prose, "example", "would look", "would be", "would return", "template", "placeholder", "sample", "e.g.", "such as"))
 }

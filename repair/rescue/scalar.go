@@ -33,6 +33,9 @@ func (o options) scalar(text string) (*node, fixes) {
 	if member, ok := o.enumMember(text); ok {
 		return &node{kind: kindString, text: member}, fixes{{Kind: FixEnumCase}}
 	}
+	if strings.HasPrefix(text, `{\`) || strings.HasPrefix(text, `[{\`) {
+		text = `"` + text + `"` // encoded, but without the quotes around it
+	}
 	if text == "" || strings.IndexByte("{[(`", text[0]) >= 0 {
 		return nil, nil
 	}

@@ -51,7 +51,7 @@ func peel(text string) (inner, fix string) {
 			return strings.TrimSuffix(rest, pair[1]), FixDecoration
 		}
 	}
-	if tag, size := tagAt(text); size > 0 && captionWords[strings.Trim(tag, "<>")] {
+	if name, size := tagAt(text); captionWords[name] {
 		if rest, ok := strings.CutSuffix(text[size:], "</"+text[1:size]); ok {
 			return rest, FixDecoration
 		}

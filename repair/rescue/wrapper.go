@@ -64,11 +64,18 @@ func (o options) schemaBody(n *node) *node {
 		return nil
 	}
 	for member := range n.children() {
-		if member != body && member.key != "$schema" && (member.key == body.key || !o.hasKeyword(member)) {
+		if member != body && (member.key == body.key || !o.isSchemaTalk(member)) {
 			return nil
 		}
 	}
 	return body
+}
+
+// isSchemaTalk says whether a member holds no data. A title or a description
+// may, unless it is the schema's own.
+func (o options) isSchemaTalk(member *node) bool {
+	return o.hasKeyword(member) ||
+		slices.Contains([]string{"$schema", "required", "additionalProperties"}, member.key) && !o.declares(member.key)
 }
 
 // hasKeyword says whether a member is a copy of one in the schema.
