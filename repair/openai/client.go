@@ -138,6 +138,7 @@ func (c *client) post(ctx context.Context, body []byte) (response, error) {
 
 func (c *client) exchange(ctx context.Context, body []byte) (*exchange, error) {
 	x := &exchange{body: body}
+	x.trace.GetConn = func(string) { x.sent.Store(false) } // again on a redirect or a failed write
 	x.trace.GotConn = func(conn httptrace.GotConnInfo) { x.conn, x.got = conn, time.Now() }
 	x.trace.WroteRequest = func(w httptrace.WroteRequestInfo) { x.sent.Store(w.Err == nil) }
 	ctx = httptrace.WithClientTrace(context.WithValue(ctx, exchangeKey{}, x), &x.trace)

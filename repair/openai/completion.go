@@ -125,11 +125,14 @@ func present(v jsontext.Value) bool {
 
 func parseCompletion(resp response) (*completion, error) {
 	var c completion
-	err := json.Unmarshal(resp.body, &c, lenient)
-	if err != nil && strings.HasPrefix(resp.header.Get("Content-Type"), "text/event-stream") {
+	switch err := json.Unmarshal(resp.body, &c, lenient); {
+	case err == nil:
+		return &c, nil
+	case strings.HasPrefix(resp.header.Get("Content-Type"), "text/event-stream"):
 		return joinEvents(resp.body)
+	default:
+		return &completion{}, err // even the usage may be half a number
 	}
-	return &c, err
 }
 
 // joinEvents makes one completion of a stream, which some gateways send unasked.

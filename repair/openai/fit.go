@@ -16,7 +16,7 @@ var (
 		`(?:resulted in|too long:|limit:|request \() ?(\d+)`)
 	statesTotal    = regexp.MustCompile(`requested:? (?:about )?(\d+)`)
 	statesOverflow = regexp.MustCompile(`prompt (is )?too long|exceed_context_size|too_many_prompt_tokens|input token count`)
-	statesMaxCap   = regexp.MustCompile(`(?:at most|equal to|less than|\[1,|>) .?(\d+)`)
+	statesMaxCap   = regexp.MustCompile(`(?:at most|equal to|less than|\[1,|>) \W?(\d+)`)
 )
 
 // fitOutput works out from a provider's words what cap would have fitted, in

@@ -165,9 +165,10 @@ func (m *Model) observe(c *call, resp response, answer *completion) {
 			m.capIgnored.Store(true)
 		}
 	}
-	extra := int64(answer.Usage.Prompt) - textBytes(c.req.Messages) - int64(len(c.head))
-	if extra > m.hiddenInput.Load() && extra <= maxHiddenInput {
-		m.hiddenInput.Store(extra + int64(len(c.head)))
+	// More tokens than bytes were sent mean that a gateway adds a prompt of its own.
+	billed := int64(answer.Usage.Prompt)
+	if billed <= maxHiddenInput && billed > textBytes(c.turns)+int64(len(c.head))+m.Profile().Framing {
+		m.hiddenInput.Store(billed)
 	}
 }
 

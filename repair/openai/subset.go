@@ -36,7 +36,7 @@ var (
 	// not name. Without them a provider would forbid part of the right answer.
 	shaping = []string{
 		"allOf", "if", "then", "else", "dependentSchemas", "dependencies", "patternProperties",
-		"prefixItems", "$dynamicRef", "$recursiveRef",
+		"prefixItems", "$dynamicRef", "$recursiveRef", "nullable",
 	}
 
 	// silent keywords tell the model nothing.
