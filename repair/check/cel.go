@@ -30,7 +30,7 @@ var celBase = sync.OnceValues(func() (*cel.Env, error) {
 		cel.Function("abs", cel.Overload("abs", []*cel.Type{dyn}, dyn, cel.UnaryBinding(celAbs))),
 		cel.Function("sum", cel.Overload("sum", []*cel.Type{cel.ListType(dyn)}, dyn, cel.UnaryBinding(celSum))),
 		cel.Function("round",
-			cel.Overload("round", []*cel.Type{dyn}, dyn, cel.UnaryBinding(func(v ref.Val) ref.Val { return celRound(v, types.IntZero) })),
+			cel.Overload("round_whole", []*cel.Type{dyn}, dyn, cel.UnaryBinding(func(v ref.Val) ref.Val { return celRound(v, types.IntZero) })),
 			cel.Overload("round_places", []*cel.Type{dyn, cel.IntType}, dyn, cel.BinaryBinding(celRound))),
 	)
 })
@@ -93,7 +93,7 @@ func celCompile(env *cel.Env, source string) (*Expression, error) {
 	return &Expression{program, tree.OutputType()}, nil
 }
 
-var celUndeclared = regexp.MustCompile(`^undeclared reference to ('.*') \(in container ''\)`)
+var celUndeclared = regexp.MustCompile(`^undeclared reference to ('[^']*').*`)
 
 func celExplain(issue *cel.Error) error {
 	return fmt.Errorf("%.200s", celUndeclared.ReplaceAllString(issue.Message, "unknown name $1"))

@@ -7,7 +7,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/emend/emend/internal/jsonvalue"
 	"github.com/emend/emend/repair"
 )
 
@@ -83,9 +82,6 @@ func (o cleanOutput) clean(value []byte) (cleaned []byte, fixes []repair.Fix) {
 
 // cleanRound keeps the spelling of a number that needs no rounding.
 func cleanRound(number string, places int) string {
-	if jsonvalue.CheckNumber(number) != nil {
-		return number
-	}
 	r, _ := new(big.Rat).SetString(number)
 	if has, _ := r.FloatPrec(); has <= places {
 		return number

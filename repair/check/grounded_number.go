@@ -1,14 +1,15 @@
 package check
 
 import (
+	"math/big"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 
 	"golang.org/x/text/currency"
 
+	"github.com/emend/emend/internal/jsonvalue"
 	"github.com/emend/emend/repair"
 )
 
@@ -199,21 +200,13 @@ func groundedRead(text string, mark rune) string {
 	return whole
 }
 
-// groundedCanonical gives each value of a decimal numeral one spelling.
+// groundedCanonical gives each value one spelling, and "" to one that no reply can hold.
 func groundedCanonical(number string) string {
-	mantissa, exponent, _ := strings.Cut(strings.ToLower(number), "e")
-	power, _ := strconv.Atoi(exponent)
-	unsigned, negative := strings.CutPrefix(mantissa, "-")
-	whole, fraction, _ := strings.Cut(unsigned, ".")
-	padded := strings.TrimLeft(whole+fraction, "0")
-	digits := strings.TrimRight(padded, "0")
-	if digits == "" {
-		return "0"
+	if jsonvalue.CheckNumber(number) != nil {
+		return ""
 	}
-	if negative {
-		return "-" + groundedCanonical(number[1:])
-	}
-	return digits + "e" + strconv.Itoa(power+len(padded)-len(digits)-len(fraction))
+	r, _ := new(big.Rat).SetString(number)
+	return r.RatString()
 }
 
 // groundedHabit is the decimal marks that a document is seen to use.
@@ -260,4 +253,6 @@ func groundedOnlyNumber(text string) (string, bool) {
 var groundedDecimal = regexp.MustCompile(`^-?(0|[1-9]\d*)\.\d+$`)
 
 // groundedIsDecimal recognises an amount that a schema has as a string, to keep it exact.
-func groundedIsDecimal(text string) bool { return groundedDecimal.MatchString(text) }
+func groundedIsDecimal(text string) bool {
+	return groundedDecimal.MatchString(text) && jsonvalue.CheckNumber(text) == nil
+}
