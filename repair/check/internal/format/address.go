@@ -51,7 +51,7 @@ func isIPv4(s string) bool {
 }
 
 func isHostname(s string) bool {
-	if !library("hostname")(s) || strings.HasSuffix(s, ".") || strings.Contains(s, ".-") {
+	if !Lenient("hostname")(s) || strings.HasSuffix(s, ".") || strings.Contains(s, ".-") {
 		return false
 	}
 	lower := strings.ToLower(s)
@@ -72,7 +72,7 @@ func isInternationalHostname(s string) bool {
 var isASCIIMailbox = shape(`([!#-'*-~]+|"[ -~]*")@[!-~]+`)
 
 func isEmail(s string) bool {
-	return library("email")(s) && isASCIIMailbox(s) && s[0] != '<'
+	return Lenient("email")(s) && isASCIIMailbox(s) && s[0] != '<'
 }
 
 func isInternationalEmail(s string) bool {

@@ -35,25 +35,25 @@ const (
 
 // Known holds the formats that are checked, by name. It must not be changed.
 var Known = map[string]Format{
-	"date":                  {"2024-01-31", library("date")},
-	"time":                  {"14:30:00Z", all(shape(clock), library("time"))},
-	"date-time":             {"2024-01-31T14:30:00Z", all(shape(`.{11}`+clock), library("date-time"))},
+	"date":                  {"2024-01-31", Lenient("date")},
+	"time":                  {"14:30:00Z", all(shape(clock), Lenient("time"))},
+	"date-time":             {"2024-01-31T14:30:00Z", all(shape(`.{11}`+clock), Lenient("date-time"))},
 	"duration":              {"P1DT2H30M", shape(duration)},
 	"email":                 {"name@example.com", isEmail},
 	"idn-email":             {"name@example.com", isInternationalEmail},
 	"hostname":              {"example.com", isHostname},
 	"idn-hostname":          {"example.com", isInternationalHostname},
 	"ipv4":                  {"192.0.2.1", isIPv4},
-	"ipv6":                  {"2001:db8::1", library("ipv6")},
-	"uri":                   {"https://example.com/page", all(reference(""), library("uri"))},
-	"iri":                   {"https://example.com/page", all(reference(beyondASCII), library("iri"))},
-	"uri-reference":         {"/page", all(reference(""), library("uri-reference"))},
-	"iri-reference":         {"/page", all(reference(beyondASCII), library("iri-reference"))},
+	"ipv6":                  {"2001:db8::1", Lenient("ipv6")},
+	"uri":                   {"https://example.com/page", all(reference(""), Lenient("uri"))},
+	"iri":                   {"https://example.com/page", all(reference(beyondASCII), Lenient("iri"))},
+	"uri-reference":         {"/page", all(reference(""), Lenient("uri-reference"))},
+	"iri-reference":         {"/page", all(reference(beyondASCII), Lenient("iri-reference"))},
 	"uri-template":          {"/users/{id}", shape(template)},
-	"json-pointer":          {"/items/0", library("json-pointer")},
-	"relative-json-pointer": {"1/name", library("relative-json-pointer")},
+	"json-pointer":          {"/items/0", Lenient("json-pointer")},
+	"relative-json-pointer": {"1/name", Lenient("relative-json-pointer")},
 	"regex":                 {"^[a-z]+$", ecma.Valid},
-	"uuid":                  {exampleUUID, library("uuid")},
+	"uuid":                  {exampleUUID, Lenient("uuid")},
 
 	// The names of Pydantic, Zod and OpenAPI.
 	"uuid1": uuid("1"), "uuid3": uuid("3"), "uuid4": uuid("4"), "uuid5": uuid("5"),
@@ -63,7 +63,7 @@ var Known = map[string]Format{
 	"base64url":       {"aGVsbG8", shape(`([\w-]{4})*([\w-]{2}(==)?|[\w-]{3}=?)?`)},
 	"jwt":             {"header.payload.signature", shape(`[\w-]+\.[\w-]+\.[\w-]*`)},
 	"name-email":      {"Name <name@example.com>", isNamedEmail},
-	"ipvanyaddress":   {"192.0.2.1", func(s string) bool { return isIPv4(s) || library("ipv6")(s) }},
+	"ipvanyaddress":   {"192.0.2.1", func(s string) bool { return isIPv4(s) || Lenient("ipv6")(s) }},
 	"ipv4interface":   {"192.0.2.1/24", all(isIPInterface, withoutColon)},
 	"ipv6interface":   {"2001:db8::1/32", all(isIPInterface, withColon)},
 	"ipvanyinterface": {"192.0.2.1/24", isIPInterface},
@@ -75,7 +75,8 @@ var Known = map[string]Format{
 // LocalTime is a time of day without a zone. Its seconds are optional.
 var LocalTime = Format{"14:30:00", shape(`([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?`)}
 
-func library(name string) func(string) bool {
+// Lenient returns package jsonschema's own check of a standard format.
+func Lenient(name string) func(string) bool {
 	valid := jsonschema.Formats[name]
 	return func(s string) bool { return valid(s) }
 }
@@ -91,5 +92,5 @@ func shape(expr string) func(string) bool {
 }
 
 func uuid(version string) Format {
-	return Format{exampleUUID[:14] + version + exampleUUID[15:], all(library("uuid"), shape(`.{14}`+version+`.*`))}
+	return Format{exampleUUID[:14] + version + exampleUUID[15:], all(Lenient("uuid"), shape(`.{14}`+version+`.*`))}
 }

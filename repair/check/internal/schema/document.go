@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/emend/emend/internal/jsonvalue"
 	"github.com/emend/emend/repair/check/internal/ecma"
@@ -22,7 +23,9 @@ type document struct {
 	written  func() any // the tree as it was given
 	declared *dialect   // what the schema says that it is
 	dialect  *dialect   // what it is compiled as
+	deadline compileDeadline
 	parts    []part
+	roots    []string // the pointers of the top, and of the parts that only a reference reaches
 
 	// patterns is keyed by the text that stands for each in tree.
 	patterns     map[string]*ecma.Regexp
@@ -37,12 +40,13 @@ type part struct {
 }
 
 func prepare(compact []byte, tree any) (*document, error) {
-	if n, err := countParts(tree, 0); err != nil {
+	if n, err := countParts(tree, 0, 0); err != nil {
 		return nil, err
 	} else if n > maxParts {
-		return nil, fmt.Errorf("the schema has more than %d objects and booleans", maxParts)
+		return nil, fmt.Errorf("the schema has more than %d objects and booleans (values %d or more levels deep count extra)", maxParts, shallow)
 	}
 	d := &document{tree: tree, declared: draft2020, patterns: map[string]*ecma.Regexp{}}
+	d.deadline = compileDeadline(time.Now().Add(maxCompileTime))
 	d.written = sync.OnceValue(func() any {
 		_, again, _ := jsonvalue.Parse(string(compact)) // it parsed before
 		return again
@@ -120,12 +124,16 @@ func (d *document) findParts() {
 		}
 	}
 	visit(d.tree, "", "")
+	d.roots = []string{""}
 	for i := 0; i < len(d.parts); i++ { // the list grows
 		p := d.parts[i]
 		if ref, _ := p.keywords["$ref"].(string); strings.HasPrefix(ref, "#/") {
 			fragment, _ := url.PathUnescape(ref[1:])
 			target, _ := jsonvalue.At(d.tree, p.resource+fragment)
-			visit(target, p.resource+fragment, p.resource)
+			known := len(d.parts)
+			if visit(target, p.resource+fragment, p.resource); len(d.parts) > known {
+				d.roots = append(d.roots, p.resource+fragment)
+			}
 		}
 	}
 	slices.SortFunc(d.parts, func(a, b part) int { return strings.Compare(a.pointer, b.pointer) })
@@ -201,6 +209,9 @@ func (d *document) addPattern(expr string) (mask string, err error) {
 	}
 	if d.patternBytes += len(expr); d.patternBytes > maxPatternBytes || len(d.patterns) == maxPatterns {
 		return "", fmt.Errorf("more than %d different patterns, or %d KiB of them", maxPatterns, maxPatternBytes>>10)
+	}
+	if d.deadline.passed() {
+		return "", errTooSlow
 	}
 	d.patterns[mask], err = ecma.Compile(expr)
 	return mask, err

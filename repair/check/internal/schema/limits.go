@@ -15,6 +15,7 @@ const (
 	maxBytes        = 1 << 20
 	maxSourceBytes  = 8 * maxBytes // with white space
 	maxParts        = 10_000       // objects and booleans, each of which may be a subschema
+	shallow         = 40           // the depth from which values count extra
 	maxAddressBytes = 4 << 10      // of a place or an id, which the library copies to all below it
 	maxPatterns     = 1000
 	maxPatternBytes = 128 << 10
@@ -37,15 +38,16 @@ var (
 )
 
 // countParts counts what may be a subschema wherever it stands, since a
-// reference can point anywhere.
-func countParts(v any, addressBytes int) (int, error) {
+// reference can point anywhere. Deep values count extra, as the library spends
+// the square of its depth on each.
+func countParts(v any, depth, addressBytes int) (int, error) {
 	if addressBytes > maxAddressBytes {
 		return 0, fmt.Errorf("a path or id in the schema is longer than %d bytes", maxAddressBytes)
 	}
-	parts := 0
+	parts := depth * depth / (shallow * shallow)
 	var err error
 	add := func(child any, nameBytes int) {
-		n, childErr := countParts(child, addressBytes+nameBytes+1)
+		n, childErr := countParts(child, depth+1, addressBytes+nameBytes+1)
 		if parts += n; childErr != nil {
 			err = childErr
 		}

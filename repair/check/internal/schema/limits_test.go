@@ -41,9 +41,11 @@ func TestCostlyValues(t *testing.T) {
 }
 
 func TestPatternTimeIsSummed(t *testing.T) {
-	r := &run{steps: baseSteps, patternTime: maxPatternTime + 1}
-	if r.apply(compile(t, `{"not":{"pattern":"a"}}`).root, "b", nil); r.gaveUp == nil {
-		t.Error("the run went on after its time for patterns")
+	for _, schema := range []string{`{"not":{"pattern":"a"}}`, `{"format":"regex"}`} {
+		r := &run{steps: baseSteps, patternTime: maxPatternTime + 1}
+		if r.apply(compile(t, schema).root, "b", nil); r.gaveUp == nil {
+			t.Errorf("%s went on after its time", schema)
+		}
 	}
 }
 
@@ -68,7 +70,8 @@ func TestCompilingStopsAtItsDeadline(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := doc.compile(compileDeadline{}); err == nil || !strings.Contains(err.Error(), errTooSlow.Error()) {
+	doc.deadline = compileDeadline{}
+	if _, err := doc.compile(); err == nil || !strings.Contains(err.Error(), errTooSlow.Error()) {
 		t.Errorf("got %v", err)
 	}
 }

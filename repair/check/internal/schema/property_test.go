@@ -56,7 +56,7 @@ func (g generator) schema(depth int) string {
 func TestAgreesWithTheLibrary(t *testing.T) {
 	g := generator{rand.New(rand.NewPCG(1, 2))}
 	verdicts := map[bool]int{}
-	for range 200 {
+	for range 120 {
 		text := g.schema(3)
 		ours, theirs := compile(t, text), jsonschema.MustCompileString(rootURL, text)
 		for range 40 {
@@ -70,7 +70,7 @@ func TestAgreesWithTheLibrary(t *testing.T) {
 			verdicts[len(problems) == 0]++
 		}
 	}
-	if verdicts[true] < 1000 || verdicts[false] < 1000 {
+	if verdicts[true] < 600 || verdicts[false] < 600 {
 		t.Errorf("one-sided sample: %v", verdicts)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/emend/emend/internal/jsonvalue"
 	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/check/internal/ecma"
+	"github.com/emend/emend/repair/check/internal/format"
 )
 
 // A run is the judging of one value. It first only decides, which stops at the
@@ -135,10 +136,25 @@ func (r *run) matches(re *ecma.Regexp, s string) bool {
 	}
 	start := time.Since(epoch)
 	matched, err := re.Match(s)
-	if r.patternTime += time.Since(epoch) - start; err != nil || r.patternTime > maxPatternTime {
+	if !r.spendTime(start) || err != nil {
 		r.giveUp(fmt.Sprintf("checking %s against the pattern %s takes too long", jsonvalue.Brief(s), showPattern(re)))
 	}
 	return matched
+}
+
+// spendTime counts the time since start against what patterns and formats may take.
+func (r *run) spendTime(start time.Duration) bool {
+	r.patternTime += time.Since(epoch) - start
+	return r.patternTime <= maxPatternTime
+}
+
+func (r *run) hasFormat(f format.Format, s string) bool {
+	start := time.Since(epoch)
+	valid := f.Valid(s)
+	if !r.spendTime(start) {
+		r.giveUp(fmt.Sprintf("checking the format of %s takes too long", jsonvalue.Brief(s)))
+	}
+	return valid
 }
 
 // epoch lets a match be timed by the monotonic clock alone, which is cheaper than [time.Now].

@@ -84,13 +84,15 @@ func (b *builder) addStringRules(n *node, s *jsonschema.Schema) {
 	if re != nil {
 		addTest(n, "a string matching "+showPattern(re), func(r *run, v string) bool { return r.matches(re, v) })
 	}
-	// A meta-schema's formats are left to the library, which is lenient with references.
-	if f, ok := format.Known[s.Format]; ok && b.doc != nil {
+	if f, ok := format.Known[s.Format]; ok {
+		if b.doc == nil { // generators write references such as #/$defs/Page[Item], which the library resolves
+			f.Valid = format.Lenient(s.Format)
+		}
 		if s.Format == "time" && re != nil && forbidsZone(re) {
 			f = format.LocalTime
 		}
 		addTest(n, fmt.Sprintf("a valid %s, written like %q", s.Format, f.Example), func(r *run, v string) bool {
-			return r.spend(1+len(v)) && f.Valid(v)
+			return r.spend(1) && r.hasFormat(f, v)
 		})
 	}
 }

@@ -13,7 +13,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"time"
 
 	"github.com/santhosh-tekuri/jsonschema/v5"
 
@@ -54,10 +53,13 @@ func Compile(raw []byte) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	if problems := validate(doc.dialect.meta(), doc.tree); len(problems) > 0 {
-		return nil, invalid(problems[0].Path, problems[0].Message)
+	for _, pointer := range doc.roots {
+		sub, _ := jsonvalue.At(doc.tree, pointer)
+		if problems := validate(doc.dialect.meta(), sub); len(problems) > 0 {
+			return nil, invalid(pointer+problems[0].Path, problems[0].Message)
+		}
 	}
-	root, err := doc.compile(compileDeadline(time.Now().Add(maxCompileTime)))
+	root, err := doc.compile()
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +79,7 @@ func place(pointer string) string {
 	return quoted[1 : len(quoted)-1]
 }
 
-func (d *document) compile(limit compileDeadline) (root *node, err error) {
+func (d *document) compile() (root *node, err error) {
 	defer func() { // the library asserts the types of keywords that old meta-schemas leave open
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("invalid schema: %v", cause)
@@ -93,7 +95,7 @@ func (d *document) compile(limit compileDeadline) (root *node, err error) {
 		return nil, fmt.Errorf("the reference to %.200q leaves the schema, and files and URLs are never read; copy its target into $defs",
 			strings.TrimPrefix(url, baseURL))
 	}
-	c.RegisterExtension("deadline", limit.meta(), limit)
+	c.RegisterExtension("deadline", d.deadline.meta(), d.deadline)
 	if err := c.AddResource(rootURL, bytes.NewReader(text)); err != nil {
 		return nil, err
 	}

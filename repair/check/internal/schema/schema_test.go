@@ -100,6 +100,7 @@ func TestProblems(t *testing.T) {
 		{"lookahead in names", `{"propertyNames":{"pattern":"^(?!_)"}}`, `{"_b":1}`, `/_b: invalid key: expected a string matching ^(?!_), got "_b"`},
 		{"lookahead behind a reference", `{"$ref":"#/components/a b","components":{"a b":{"pattern":"^(?!a)"}}}`, `"a"`,
 			`expected a string matching ^(?!a), got "a"`},
+		{"a generic's name", `{"$ref":"#/$defs/Page[Ü]","$defs":{"Page[Ü]":{"type":"null"}}}`, `1`, `expected null, got 1`},
 		{"a reference through a pattern", `{"patternProperties":{"a":{"type":"null"}},"items":{"$ref":"#/patternProperties/a"}}`, `[1]`,
 			`/0: expected null, got 1`},
 		{"data that looks like a schema", `{"const":{"pattern":"(?!"}}`, `{"pattern":"(?!"}`, ``},
@@ -137,6 +138,9 @@ func TestRefusesBadSchemas(t *testing.T) {
 		{"too large", `{"title":"` + strings.Repeat("a", maxBytes) + `"}`, "larger than 1 MiB"},
 		{"too deep", nested(200, `{"not":`, `{}`, `}`), "nested"},
 		{"too many parts", `{"allOf":[` + joined(maxParts, `{}`) + `]}`, "more than 10000"},
+		{"too many deep parts", nested(120, `{"not":`, `{"allOf":[`+joined(2000, `{}`)+`]}`, `}`), "count extra"},
+		{"bad reference", `{"$ref":"\\"}`, "at #/$ref: expected a valid uri-reference"},
+		{"a fault behind a reference", `{"$ref":"#/x/y","x":{"y":{"maxItems":"1"}}}`, "at #/x/y/maxItems: expected an integer"},
 		{"too many patterns", `{"allOf":[` + joined(maxPatterns+1, `{"pattern":"%d"}`) + `]}`, "different patterns"},
 		{"too long a key", `{"properties":{"` + strings.Repeat("a", 5000) + `":{}}}`, "longer than"},
 	}
