@@ -35,6 +35,7 @@ type trouble struct {
 	fails       int
 	run         int  // one more than the health's run that counts it
 	excused     bool // the latest fell in an outage
+	alone       bool // the latest was a 429 that no other job gets
 	lastChance  bool // the latest was sent with one loss, or none, to spare
 
 	// witnessed counts the times that it failed, another job passed, and it
@@ -162,7 +163,7 @@ func (t *trouble) retry() time.Time {
 	wait := min(50*time.Millisecond<<min(t.fails, 5), time.Second)
 	switch t.err.Fault {
 	case repair.Limited:
-		if t.witnessed == 0 {
+		if !t.alone {
 			return t.ended // the fleet's pause is its wait
 		}
 		wait = min(max(t.ended.Sub(t.first)/3, shortestGap), longestGap)
@@ -180,7 +181,7 @@ func (h *health) blame(j *job, t *trouble, now time.Time) verdict {
 	case repair.Hung, repair.Rejected:
 		return h.blameOnce(t, now)
 	case repair.Limited:
-		own = t.since >= 2*fewestTries && t.last.Sub(latest(t.first, h.gate.throttle.pause.At)) > singledOutWait
+		own = t.alone && t.since >= 2*fewestTries && t.last.Sub(latest(t.first, h.gate.throttle.pause.At)) > singledOutWait
 	default:
 		own = h.keepsFailing(j, t, now)
 	}
@@ -255,7 +256,11 @@ func (h *health) blameOnce(t *trouble, now time.Time) verdict {
 }
 
 // singleOut records a 429, and says whether it is this job's alone: the job
-// was refused before, and others have passed since.
+// was refused before, and since then others have passed and none been refused.
 func (h *health) singleOut(j *job, c *call, e *repair.CallError, now time.Time) bool {
-	return j.record(h, c, e, now).witnessed > 0 && !h.firm()
+	before := j.troubles[h]
+	quiet := before != nil && !h.gate.throttle.pause.At.After(before.ended)
+	t := j.record(h, c, e, now)
+	t.alone = !h.firm() && (quiet && t.witnessed > 0 || t.witnessed >= fewestTries)
+	return t.alone
 }

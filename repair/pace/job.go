@@ -31,30 +31,16 @@ type job struct {
 
 func (j *job) spent() bool { return j.spare <= 0 }
 
-// call is one try.
-type call struct {
-	route   *route
-	healths [2]*health // the endpoint's, and the task's if there is one
-	probes  [2]bool
-	charge  charge
-	size    size
-
-	sent time.Time
-	seq  int // its place among the gate's calls
-	era  int // the ramp that counts it
-	draw draw
-}
-
 // Pace implements [repair.Pacer].
 func (m *Model) Pace(ctx context.Context, req *repair.Request, meter repair.Meter) (repair.Reply, error) {
-	j := job{model: m, req: req, meter: meter}
+	j := &job{model: m, req: req, meter: meter}
 	j.task, _ = ctx.Value(taskKey{}).(string)
 	for {
 		c, err := j.admit(ctx)
 		if err != nil {
 			return repair.Reply{}, err
 		}
-		reply, err := meter.Call(ctx, c.charge.fit(c.route.Model), req)
+		reply, err := meter.Call(ctx, c.target(j), req)
 		if j.settle(c, &reply, err, ctx.Err() != nil) {
 			continue
 		}
@@ -212,72 +198,4 @@ func (j *job) sleep(ctx context.Context, ready <-chan struct{}, until time.Time)
 	case <-due:
 	}
 	return ctx.Err()
-}
-
-// settle records how a call ended, and says whether the job goes on.
-func (j *job) settle(c *call, reply *repair.Reply, err error, abandoned bool) (again bool) {
-	f, g := j.model.fleet, c.route.gate
-	failure, _ := errors.AsType[*repair.CallError](err)
-	cost := c.charge.actual(reply, err, failure)
-	now := f.lock()
-	defer f.unlock()
-	defer g.dispatch(now)
-	g.land(c)
-	f.purse.settle(c, cost, now)
-	switch {
-	case err == nil:
-		f.purse.saw(reply.Usage)
-		g.throttle.hear(c, reply.Usage, reply.Quota, now)
-		c.pass(j, now)
-	case failure == nil || abandoned:
-	case failure.Cause == causeSpend:
-		j.cut, again = true, true
-	default:
-		again = j.fail(c, failure, now)
-	}
-	c.release(now)
-	return again
-}
-
-// fail sends a failure to whatever learns from it.
-func (j *job) fail(c *call, e *repair.CallError, now time.Time) (again bool) {
-	endpoint, task := c.healths[0], c.healths[1]
-	c.route.gate.throttle.hear(c, e.Usage, e.Quota, now)
-	switch e.Fault {
-	case repair.Limited:
-		c.route.gate.refused(j, c, e, now)
-	case repair.Down, repair.Hung, repair.Blocked:
-		endpoint.fail(j, c, e, now)
-	case repair.Rejected:
-		if task == nil {
-			return false
-		}
-		task.fail(j, c, e, now)
-	case repair.Refused:
-		c.pass(j, now)
-		return false
-	default:
-		return false
-	}
-	return true
-}
-
-func (c *call) pass(j *job, now time.Time) {
-	for _, h := range c.healths {
-		if h != nil {
-			h.pass(j, c, now)
-		}
-	}
-}
-
-// release gives up the call's turn as a probe, and wakes jobs that wait to hear of it.
-func (c *call) release(now time.Time) {
-	for i, h := range c.healths {
-		if c.probes[i] {
-			h.probed(now)
-		}
-		if h != nil && h.failing > 0 {
-			h.gate.fleet.changed.fire()
-		}
-	}
 }

@@ -77,7 +77,7 @@ func (m *Model) Profile() repair.Profile {
 	for _, r := range m.routes[1:] {
 		q := r.Model.Profile()
 		p.Price = dearer(p.Price, q.Price)
-		p.MaxOutput = min(cmp.Or(p.MaxOutput, q.MaxOutput), cmp.Or(q.MaxOutput, p.MaxOutput))
+		p.MaxOutput = lower(p.MaxOutput, q.MaxOutput)
 		p.Framing = max(p.Framing, q.Framing)
 		p.SchemaTwice = p.SchemaTwice || q.SchemaTwice
 	}

@@ -81,7 +81,6 @@ func TestOutageHoldsTheQueue(t *testing.T) {
 					}
 				}
 				wasted := p.count(failed)
-				t.Log("wasted", wasted)
 				if inFlight := workers * slots; wasted > inFlight+45 && err != errHang || wasted > 2*inFlight+15 && err == errHang {
 					t.Errorf("%d calls were wasted with %d in flight", wasted, inFlight)
 				}
@@ -215,18 +214,17 @@ func TestFlakyProviderFailsNoJob(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 0))
 			w.submit("t", 400)
 			w.workers(2, 32, pace.Endpoint{Model: failing(err, 300*time.Millisecond, func(string) bool { return rng.Float64() < odds })})
-			w.expect(t, 10*time.Minute, 400, 0)
-			t.Log(w.ending("t399").after)
+			w.expect(t, 7*time.Minute, 400, 0)
 		})
 	}
 }
 
 func TestFlappingProviderFailsNoJob(t *testing.T) {
 	bubble(t, "", func(t *testing.T, w *world) {
-		p := failing(err500, 500*time.Millisecond, func(string) bool { return time.Since(w.start)%(12*time.Second) < 10*time.Second })
+		p := failing(err500, 500*time.Millisecond, func(string) bool { return time.Since(w.start)%(13*time.Second) < 10*time.Second })
 		w.submit("t", 300)
 		w.workers(2, 16, pace.Endpoint{Model: p})
-		w.expect(t, 30*time.Minute, 300, 0)
+		w.expect(t, 10*time.Minute, 300, 0)
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 type pause struct {
 	At     time.Time `json:"at"`
 	Until  time.Time `json:"until"`
+	From   time.Time `json:"from"` // the start of the run that it ended
 	Before plan      `json:"before"`
 
 	// Told says that the refused call kept to a stated limit.
@@ -80,7 +81,7 @@ func (p *plan) expire(now time.Time) {
 // next is the plan to follow the pause, given got: the calls a second that were
 // accepted from the end of the last pause to the end of this one. A limiter is
 // in the same state at both, so for a token bucket that is its very rate.
-func (p pause) next(got float64, told bool) plan {
+func (p pause) next(got, stated float64) plan {
 	old, rest := p.Before, p.Until.Sub(p.At).Seconds()
 	n := plan{Start: p.Until, Told: old.Told, Climb: firstClimb}
 	if got == 0 {
@@ -92,32 +93,39 @@ func (p pause) next(got float64, told bool) plan {
 		n.Told++
 	}
 	switch {
-	case told && n.Told < 2:
+	case stated > 0 && n.Told < 2:
 		// The stated limit gets a second chance, with no bursts.
+	case stated > 0 && n.Told == 2 && got > 0.4*stated:
+		n.Rate, n.Calm = 0.97*stated, longCalm // and a third, with a wider margin
 	case got < 0.45*old.Rate:
 		// The limit has been cut, or this 429 was a stray. The next one tells which.
 	case old.Rate > 0:
 		p.refine(&n, got, min(rest, 1))
 	case got*rest >= 3 || p.At.Sub(old.Start) < 3*time.Second:
 		// Fewer calls than that do not tell a limit from a stray 429.
+		// After a quick burst, the count may be all that a window allows.
 		n.Rate = got
+		if burst := p.At.Sub(p.From).Seconds() / rest; burst < 0.5 {
+			n.Rate *= 0.98 * (1 + burst)
+		}
 	}
 	return n
 }
 
 // refine sets the rate after a paced run. A limiter that counts in windows
 // gives nothing back for a pause, so got is too low for it; its rate is the
-// pace of the last second. That is tried first, and got if it fails.
+// pace that it bore a window ago. That is tried first, and got if it fails.
 func (p pause) refine(n *plan, got, rest float64) {
 	old := p.Before
 	n.Rate = got
 	switch {
 	case old.pace(p.At) > 1.005*old.Rate:
-		n.Rate = min(max(got, 0.98*old.pace(p.At.Add(-600*time.Millisecond))), 2*got)
+		sustained := max(0.99*old.pace(p.At.Add(-1500*time.Millisecond)), old.Rate)
+		n.Rate = max(got, min(sustained, 2*got))
 		if got < 0.95*old.Rate || old.Climb == firstClimb && got < 1.1*old.Rate {
 			n.Calm = longCalm * rest
 		}
-	case got < 0.8*old.Rate:
+	case got < 0.95*old.Rate:
 		n.Falls = old.Falls + 1
 		if old.Calm > 0 && old.Falls == 0 && p.At.Sub(old.Start) < 2*time.Second {
 			n.Rate, n.Calm = 0.9*old.Rate, old.Calm

@@ -52,8 +52,9 @@ type demand struct {
 func (g *gate) report(now time.Time) gateReport {
 	d := &g.demand
 	if span := now.Sub(d.at); span > beat/2 {
-		if !g.throttle.pause.Until.After(d.at) {
-			d.rate = (d.rate + float64(g.sent-d.sent)/span.Seconds()) / 2
+		rate := (d.rate + float64(g.sent-d.sent)/span.Seconds()) / 2
+		if rate > d.rate || !g.throttle.pause.Until.After(d.at) {
+			d.rate = rate // a pause does not lessen demand
 		}
 		if d.rate < 0.05 {
 			d.rate = 0
@@ -61,7 +62,7 @@ func (g *gate) report(now time.Time) gateReport {
 		d.at, d.sent = now, g.sent
 	}
 	// Wants are rounded up, since shares that add up to more than the limit bring a 429.
-	d.told = 1.2*d.rate + float64(g.queued)/backlog.Seconds()
+	d.told = 1.2 * (d.rate + float64(g.queued)/backlog.Seconds())
 	r := gateReport{Want: d.told, Pause: g.throttle.pause, Got: g.throttle.accepted(), Healths: map[string]healthReport{}}
 	for task, h := range g.healths {
 		hr := healthReport{Flying: h.flying, Failing: h.failing, Parked: h.parked, Passed: h.passed, Failed: h.failed}

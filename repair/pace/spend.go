@@ -3,6 +3,7 @@ package pace
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"sort"
@@ -56,7 +57,7 @@ func (c charge) worst() amount {
 func (c charge) actual(reply *repair.Reply, err error, failure *repair.CallError) amount {
 	u := reply.Usage
 	switch {
-	case c.input == 0:
+	case c.input == 0 || errors.Is(err, errStale):
 		return amount{}
 	case failure != nil && !failure.Unconfirmed:
 		u = failure.Usage

@@ -32,12 +32,12 @@ type reading struct {
 
 func (s *stated) configure(perMinute int64) {
 	if rate := float64(perMinute) / 60; rate > 0 {
-		s.config = min(cmp.Or(s.config, rate), rate)
+		s.config = lower(s.config, rate)
 	}
 }
 
 func (s *stated) rate() float64 {
-	return margin * min(cmp.Or(s.config, s.header), cmp.Or(s.header, s.config))
+	return margin * lower(s.config, s.header)
 }
 
 // wait is how long a call must wait that costs extra more than is usual.

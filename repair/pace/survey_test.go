@@ -3,6 +3,7 @@ package pace_test
 import (
 	"flag"
 	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -10,7 +11,7 @@ import (
 	"github.com/emend/emend/repair/pace"
 )
 
-var survey = flag.Bool("survey", false, "print the use of every kind of rate limit")
+var survey = flag.String("survey", "", "print the use of a kind of rate limit, such as bucket1s, or of all")
 
 // saturate starts four workers at once on an endless backlog. It returns the
 // percentages of the limit that they use and of their calls that are refused.
@@ -45,7 +46,7 @@ func meets(headers bool, used, refused float64) bool {
 }
 
 func TestSurvey(t *testing.T) {
-	if !*survey {
+	if *survey == "" {
 		t.Skip("needs -survey")
 	}
 	kinds := []limiter{
@@ -54,6 +55,9 @@ func TestSurvey(t *testing.T) {
 		{kind: "bucket", span: 0.1}, {kind: "fixed", span: 60}, {kind: "sliding", span: 60},
 	}
 	for _, l := range kinds {
+		if !strings.HasPrefix(fmt.Sprint(l.kind, l.span, "s"), strings.TrimPrefix(*survey, "all")) {
+			continue
+		}
 		for _, l.headers = range []bool{false, true} {
 			for _, l.rate = range []float64{1, 10, 30, 100, 1000} {
 				if l.rate*l.span < 1 || l.rate*l.span > 6000 || l.tokens && l.rate == 1 {
@@ -62,7 +66,7 @@ func TestSurvey(t *testing.T) {
 				row := fmt.Sprintf("%-7s %3vs tokens=%-5t cap=%-5t headers=%-5t %4v/s", l.kind, l.span, l.tokens, l.countsCap, l.headers, l.rate)
 				for _, run := range []struct{ latency, length time.Duration }{
 					{0, 15 * time.Second}, {200 * time.Millisecond, 15 * time.Second}, {200 * time.Millisecond, 30 * time.Second},
-					{3 * time.Second, 30 * time.Second}, {200 * time.Millisecond, 3 * time.Minute},
+					{3 * time.Second, 30 * time.Second}, {200 * time.Millisecond, 2 * time.Minute},
 				} {
 					if l.rate > 100 && run.length > time.Minute || l.kind != "bucket" && l.span > run.length.Seconds() {
 						row += " |            "

@@ -79,7 +79,10 @@ func (t *throttle) measure(req *repair.Request) size {
 	return size{input: float64(req.Bound()), output: float64(req.MaxOutput)}
 }
 
-func (t *throttle) told() bool { return t.requests.rate()+t.tokens.rate() > 0 }
+// stated is the stated limits in calls a second, or zero.
+func (t *throttle) stated() float64 {
+	return lower(t.requests.rate(), t.tokens.rate()/max(t.scale.usual, 1))
+}
 
 // wait is how long c must wait.
 func (t *throttle) wait(c *call, now time.Time) time.Duration {
@@ -106,7 +109,7 @@ func (t *throttle) take(c *call, now time.Time) {
 	t.learned.level--
 	cost := t.scale.cost(c.size)
 	t.scale.usual = blend(t.scale.usual, cost)
-	c.draw = draw{cost, t.requests.take(1), t.tokens.take(cost), t.told()}
+	c.draw = draw{cost, t.requests.take(1), t.tokens.take(cost), t.stated() > 0}
 }
 
 // refund takes a refused call out of the count.
@@ -133,9 +136,7 @@ func (t *throttle) hear(c *call, u budget.Usage, q repair.Quota, now time.Time) 
 
 // calls is the fleet's pace in calls a second, or infinity.
 func (t *throttle) calls(now time.Time) float64 {
-	inf := math.Inf(1)
-	return min(cmp.Or(t.plan.pace(now), inf), cmp.Or(t.requests.rate(), inf),
-		cmp.Or(t.tokens.rate()/max(t.scale.usual, 1), inf))
+	return cmp.Or(lower(t.plan.pace(now), t.stated()), math.Inf(1))
 }
 
 // soon is how many calls this worker could send within the backlog time.
@@ -160,7 +161,7 @@ func (t *throttle) refuse(c *call, hint time.Duration, now time.Time) bool {
 	if t.took == 0 && !t.plan.Dry.IsZero() {
 		wait = max(wait, min(now.Sub(t.plan.Dry)/4, longestGap))
 	}
-	t.pause, t.paused = pause{At: now, Until: now.Add(wait), Before: t.plan, Told: c.draw.told}, true
+	t.pause, t.paused = pause{At: now, Until: now.Add(wait), From: t.since, Before: t.plan, Told: c.draw.told}, true
 	return true
 }
 
@@ -201,7 +202,7 @@ func (t *throttle) accepted() float64 {
 // reopen makes the plan that follows a pause. Workers restart one after another.
 func (t *throttle) reopen() {
 	t.got = t.accepted()
-	t.plan = t.pause.next((t.got+t.seat.got)/cmp.Or(t.heard, 1), t.told())
+	t.plan = t.pause.next((t.got+t.seat.got)/cmp.Or(t.heard, 1), t.stated())
 	t.paused, t.since, t.took = false, t.pause.Until, 0
 	behind := float64(t.rank) / float64(t.workers)
 	t.learned = bucket{level: -behind, at: t.since}

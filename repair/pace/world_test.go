@@ -208,6 +208,7 @@ type world struct {
 	holds  []string
 	saves  int
 	named  int
+	more   chan struct{}
 }
 
 type ending struct {
@@ -218,7 +219,8 @@ type ending struct {
 
 func newWorld(t *testing.T) *world {
 	ctx, cancel := context.WithCancel(t.Context())
-	w := &world{ctx: ctx, board: newBoard(), start: time.Now(), queued: map[string]int{}, pulled: map[string]int{}, ends: map[string]ending{}}
+	w := &world{ctx: ctx, board: newBoard(), start: time.Now(), more: make(chan struct{}),
+		queued: map[string]int{}, pulled: map[string]int{}, ends: map[string]ending{}}
 	t.Cleanup(func() { cancel(); w.wg.Wait() })
 	return w
 }
@@ -230,16 +232,24 @@ func (w *world) locked(f func()) {
 }
 
 // submit adds n jobs, which are named by task and number: t0, t1 and so on.
-func (w *world) submit(task string, n int) { w.locked(func() { w.queued[task] += n }) }
-
-func (w *world) pull(task string) (job string) {
+func (w *world) submit(task string, n int) {
 	w.locked(func() {
+		w.queued[task] += n
+		close(w.more)
+		w.more = make(chan struct{})
+	})
+}
+
+// pull returns a job, or what to wait on for one.
+func (w *world) pull(task string) (job string, more <-chan struct{}) {
+	w.locked(func() {
+		more = w.more
 		if n := w.pulled[task]; n < w.queued[task] {
 			job = fmt.Sprint(task, n)
 			w.pulled[task]++
 		}
 	})
-	return job
+	return job, more
 }
 
 // tally counts the jobs that have ended, well and badly.
@@ -291,35 +301,25 @@ func (w *world) workers(n, slots int, endpoints ...pace.Endpoint) (all []*worker
 	return all
 }
 
+// serve pulls a job whenever there is room and a slot.
 func (w *world) serve(ctx context.Context, model *pace.Model, task string, slots chan struct{}) {
 	for ctx.Err() == nil {
+		slots <- struct{}{}
+		var job string
 		n, changed := model.Room(task)
-		if n == 0 {
-			select {
-			case <-changed:
-			case <-ctx.Done():
-			}
+		if n > 0 {
+			job, changed = w.pull(task)
+		}
+		if job != "" {
+			w.wg.Go(func() { w.work(ctx, model, job, &meter{slots: slots, w: w}) })
+			time.Sleep(50 * time.Microsecond)
 			continue
 		}
-		slots <- struct{}{}
-		for n, _ = model.Room(task); n > 0; n-- {
-			job := w.pull(task)
-			if job == "" {
-				<-slots
-				time.Sleep(20 * time.Millisecond)
-				break
-			}
-			w.wg.Go(func() { w.work(ctx, model, job, &meter{slots: slots, w: w}) })
-			if len(slots) == cap(slots) || n == 1 {
-				n = -1
-				break
-			}
-			slots <- struct{}{}
+		<-slots
+		select {
+		case <-changed:
+		case <-ctx.Done():
 		}
-		if n == 0 {
-			<-slots
-		}
-		time.Sleep(100 * time.Microsecond) // a pull's round trip
 	}
 }
 
