@@ -20,9 +20,6 @@ import (
 )
 
 const (
-	maxText      = 4 << 20
-	maxBody      = 2 * maxText // room for escapes and reasoning
-	maxErrorBody = 1 << 20
 	maxRedirects = 3
 
 	// A connection that fails within staleFailure of its reuse, after lying idle
@@ -44,15 +41,6 @@ type client struct {
 	header  http.Header
 	query   string
 	timeout time.Duration
-}
-
-type response struct {
-	status int
-	header http.Header
-	body   []byte
-
-	// overflow says that body is only the start.
-	overflow bool
 }
 
 // An exchange is one request and what became of it.
@@ -108,7 +96,7 @@ func sameOrigin(next *http.Request, via []*http.Request) error {
 	return nil
 }
 
-// post sends body and returns the response, whatever its status.
+// post sends body, which it takes over, and returns the response, whatever its status.
 func (c *client) post(ctx context.Context, body []byte) (response, error) {
 	timed := ctx
 	if deadline, ok := ctx.Deadline(); !ok || time.Until(deadline) > c.timeout {
@@ -165,20 +153,15 @@ func (c *client) Do(req *http.Request) (*http.Response, error) {
 	}
 	defer resp.Body.Close()
 	x.resp = response{status: resp.StatusCode, header: resp.Header}
-	limit := int64(maxBody)
-	if !x.resp.ok() {
-		limit = maxErrorBody
+	var spare []byte
+	if x.sent.Load() && resp.Request.Response == nil {
+		spare = x.body // written in full and not redirected, so the transport is done with it
 	}
-	buf := bytes.NewBuffer(make([]byte, 0, min(max(resp.ContentLength, 0), maxErrorBody)+bytes.MinRead))
-	n, err := buf.ReadFrom(io.LimitReader(resp.Body, limit+1))
-	if err != nil && x.resp.ok() {
-		return nil, err // an error's status stands even when its body is cut
+	if err := x.resp.fill(resp, spare); err != nil {
+		return nil, err
 	}
-	x.resp.body, x.resp.overflow = buf.Bytes(), n > limit
 	return nil, errRead
 }
-
-func (r response) ok() bool { return r.status/100 == 2 }
 
 // stale reports whether the request failed only because the server had closed a kept connection.
 func (x *exchange) stale(err error) bool {

@@ -128,6 +128,7 @@ func (m *Model) Complete(ctx context.Context, req *repair.Request) (repair.Reply
 			return repair.Reply{}, err
 		}
 		reply, fail := m.read(&c, resp)
+		resp.release()
 		if fail == nil {
 			m.remember(req.Format, dropped)
 			return reply, nil

@@ -52,7 +52,7 @@ func (m *Model) prepare(req *repair.Request, dropped refusal) call {
 func (c *call) body() []byte {
 	const tail, perTurn = 96, 40
 	text := int(textBytes(c.turns))
-	b := make([]byte, 0, len(c.head)+text+text/8+perTurn*len(c.turns)+tail)
+	b := newBuffer(len(c.head) + text + text/8 + perTurn*len(c.turns) + tail)
 	b = append(b, c.head...)
 	for _, turn := range c.turns {
 		b = appendMessage(b, turn)
