@@ -31,7 +31,7 @@ var groundedUnits = strings.Fields(`rm rs rp kr r x pc pcs ea g kg mg oz lb lbs 
 
 // numerals finds the numbers of t, and marks their characters as joined.
 func (t groundedText) numerals() (found []groundedNumeral) {
-	for i := 0; i < len(t); i++ {
+	for i, grouped := 0, 0; i < len(t); i++ {
 		if !groundedIsDigit(t[i].r) {
 			continue
 		}
@@ -45,9 +45,9 @@ func (t groundedText) numerals() (found []groundedNumeral) {
 			}
 		}
 		// A plain space may group digits, or part two numbers.
-		if to := t.spaced(i); to > end {
-			if n := t.signed(t.numeral(i, to)); t.splits(n.from) {
-				found = append(found, n)
+		if to := t.spaced(i); to > max(end, grouped) {
+			if n := t.signed(t.numeral(i, to)); t.splits(n.from) && n.point+n.comma != "" {
+				found, grouped = append(found, n), to
 			}
 		}
 		i = end
@@ -75,12 +75,17 @@ func (t groundedText) spaced(i int) int {
 // numeral reads the digits and separators of t[from:to].
 func (t groundedText) numeral(from, to int) groundedNumeral {
 	text := t[from:to].String()
-	if before := t.at(from - 2); t.at(from-1) == '.' && (unicode.IsSpace(before) || strings.ContainsRune("-(=", before) || unicode.Is(unicode.Sc, before)) {
+	if t.at(from-1) == '.' && groundedOpens(t.at(from-2)) {
 		if point := groundedRead("0."+text, '.'); point != "" {
 			return groundedNumeral{from: from - 1, to: to, point: point}
 		}
 	}
 	return groundedNumeral{from: from, to: to, point: groundedRead(text, '.'), comma: groundedRead(text, ',')}
+}
+
+// groundedOpens tells the point of .50 from that of No.50, given the character before it.
+func groundedOpens(r rune) bool {
+	return r == groundedBreak || strings.ContainsRune("-(=", r) || unicode.In(r, unicode.White_Space, unicode.Sc)
 }
 
 // keep makes n one word, and adds it to found unless it is part of a code such as A12.

@@ -46,6 +46,8 @@ func groundedFold(in repair.Input) groundedText {
 		r, size := utf8.DecodeRuneInString(rest)
 		points := 1
 		switch {
+		case r == '，' && strings.IndexAny(rest[size:min(size+3, len(rest))], "０１２３４５６７８９") == 0:
+			r = ','
 		case !in.IsJSON:
 		case r == '\\':
 			r, size = groundedUnescape(rest)
@@ -142,7 +144,7 @@ func groundedPlain(r rune) string {
 		return "."
 	case r == '٬':
 		return ","
-	case r == '，': // ends a clause, and never stands in a number
+	case r == '，': // ends a clause, unless digits of its own width follow
 		return ", "
 	case 'ﬀ' <= r && r <= 'ﬆ':
 		return norm.NFKD.String(string(r))

@@ -1,0 +1,162 @@
+package check_test
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/emend/emend/internal/shareddata"
+	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/check"
+)
+
+// groundedIn returns the text of input that a JSON value is found as, or "".
+func groundedIn(t rapid.TB, input, value string) string {
+	t.Helper()
+	found, err := check.Grounded{{}}.Check(context.Background(), subjectOf(t, input, value))
+	if err != nil || len(found.Evidence)+len(found.Problems) != 1 {
+		t.Fatalf("%s in %q: %+v, %v", value, input, found, err)
+	}
+	if found.Evidence == nil {
+		return ""
+	}
+	return string([]rune(input)[found.Evidence[0].Start:found.Evidence[0].End])
+}
+
+func TestGrounded(t *testing.T) {
+	tests := map[string][]struct{ input, value, want string }{
+		"case and space": {
+			{"😀 ACME\n  Corp.", `"acme corp"`, "ACME\n  Corp"}, {"HAUPTSTRASSE 5", `"Hauptstraße"`, "HAUPTSTRASSE"},
+			{"A.K(TAMAN)", `"A.K (Taman)"`, "A.K(TAMAN)"}, {"Cafe\u0301 Noe’s", `"Café Noe's"`, "Cafe\u0301 Noe’s"},
+			{"JALAN 18,81100 JOHOR", `"Jalan 18, 81100 Johor"`, "JALAN 18,81100 JOHOR"}, {"the rapist", `"therapist"`, ""},
+		},
+		"whole words": {
+			{"Acmes", `"Acme"`, ""}, {"Acmes, Acme", `"Acme"`, "Acme"}, {"café", `"cafe"`, ""}, {"a b", `""`, ""}, {"a b", `" "`, ""},
+			{"2012", `"12"`, ""}, {"12.50", `"12"`, ""}, {"12.50", `"50"`, ""}, {"1042A", `"1042"`, ""}, {"007", `"7"`, ""},
+			{"INV-1042", `"INV-1042"`, "INV-1042"}, {"RM9.00", `"9.00"`, "9.00"}, {"on 25.12.2018.", `"25.12.2018"`, "25.12.2018"},
+			{"25.12.2018", `"25.12"`, ""}, {"Widget,2,9.99", `"9.99"`, "9.99"}, {"-5.00", `"5.00"`, ""},
+		},
+		"scripts without spaces": {
+			{"请付给北京公司120元", `"北京公司"`, "北京公司"}, {"请付给北京公司120元", `120`, "120"}, {"2012年", `12`, ""},
+			{"サーバー代１，２００円", `"サーバー"`, "サーバー"}, {"代１，２００円", `1200`, "１，２００"}, {"共100，200人", `200`, "200"},
+			{"서울에서", `"서울"`, "서울"}, {"한국", `"하"`, ""}, {"المجموع ١٢٫٥", `12.5`, "١٢٫٥"},
+		},
+		"numbers by value": {
+			{"$1,234.50", `1234.5`, "1,234.50"}, {"1.234,50 €", `1234.5`, "1.234,50"}, {"1 234,50", `1234.5`, "1 234,50"},
+			{"1'234.50", `1234.5`, "1'234.50"}, {"1,23,456", `123456`, "1,23,456"}, {"total 12.", `12.0`, "12"}, {"1,200", `1.2e3`, "1,200"},
+			{"at .50", `0.5`, ".50"}, {"NO.53", `53`, "53"}, {"USD120", `120`, "120"}, {"5kg", `5`, "5"}, {"2x3", `3`, "3"},
+			{"Widget,2,9.99", `2`, "2"}, {"$1,234.50", `"1234.50"`, "1,234.50"}, {"2 100.00", `100`, "100.00"},
+			{"Rp 15.000", `15000`, "15.000"}, {"9.000 and 9.50", `9000`, ""}, {"1,234", `1.234`, ""}, {"1,234 kg, 2,50 €", `1.234`, "1,234"},
+			{"9007199254740993", `9007199254740992`, ""}, {"2031-05-04", `4`, "04"},
+		},
+		"parts of numbers": {
+			{"2012", `12`, ""}, {"12.50", `12`, ""}, {"1,12", `12`, ""}, {"1,234", `234`, ""}, {"at .50", `50`, ""}, {"A12", `12`, ""},
+			{"12B7", `12`, ""}, {"1\u202F234", `234`, ""}, {"12 50", `1250`, ""}, {"1.5e-7", `1.5`, ""}, {"1 234 567", `234567`, ""},
+			{"1\u00A0234", `"234"`, ""}, {"1.234.56", `1234.56`, ""},
+		},
+		"signs": {
+			{"5", `-5`, ""}, {"off -5", `5`, ""}, {"off −5", `-5`, "−5"}, {"-$5.00", `-5`, "-$5.00"}, {"-$5.00", `5`, ""}, {"$-5", `-5`, "-5"},
+			{"-RM 5.00", `-5`, "-RM 5.00"}, {"RM-5.00", `5`, ""}, {"10-12", `12`, "12"}, {"10-12", `-12`, ""}, {"INV-12", `-12`, ""},
+			{"(12.50)", `-12.5`, "12.50"}, {"($12.50)", `-12.5`, "12.50"}, {"12.50-", `-12.5`, "12.50"}, {"Tea - 5", `5`, "5"}, {"Tea---5.00", `5`, "5.00"},
+			{"$10.00-$12.00", `12`, "12.00"},
+		},
+		"JSON inputs": {
+			{`{"t":"to\nAcme \"A\" Ltd"}`, `"acme \"a\" ltd"`, `Acme \"A\" Ltd`}, {`{"t":"Caf\u00e9 \ud83d\ude00"}`, `"café 😀"`, `Caf\u00e9 \ud83d\ude00`},
+			{`{"t":"a\nice"}`, `"nice"`, ""}, {`{"n":[1,234]}`, `1234`, ""}, {`{"n":[1,234]}`, `234`, "234"}, {`{"n":1e-05}`, `0.00001`, "1e-05"},
+			{`{"n":["a","b"]}`, `"a b"`, ""}, {`{"n":-5}`, `-5`, "-5"}, {`{"n":".5"}`, `0.5`, ".5"},
+		},
+	}
+	for name, cases := range tests {
+		t.Run(name, func(t *testing.T) {
+			for _, tt := range cases {
+				if got := groundedIn(t, tt.input, tt.value); got != tt.want {
+					t.Errorf("%s in %q: found %q, want %q", tt.value, tt.input, got, tt.want)
+				}
+			}
+		})
+	}
+}
+
+func groundedPaths(t testing.TB, paths ...string) (g check.Grounded) {
+	t.Helper()
+	for _, path := range paths {
+		s, err := check.Select(path, json.RawMessage(`{}`))
+		if err != nil {
+			t.Fatal(err)
+		}
+		g = append(g, s)
+	}
+	return g
+}
+
+func TestGroundedPaths(t *testing.T) {
+	s := subjectOf(t, "tea tea Oslo", `{"lines":[{"d":"tea","x":"free"},{"d":"tea"},{"d":"fee"},{"d":null},{}],"to":{"a/b":"Oslo","ok":true}}`)
+	found, _ := groundedPaths(t, "/lines/*/d", "/to", "/absent").Check(t.Context(), s)
+	want := []repair.Span{{Path: "/lines/0/d", Start: 0, End: 3}, {Path: "/lines/1/d", Start: 4, End: 7}, {Path: "/to/a~1b", Start: 8, End: 12}}
+	if !slices.Equal(found.Evidence, want) || len(found.Problems) != 1 || found.Problems[0].Path != "/lines/2/d" {
+		t.Errorf("got %+v", found)
+	}
+}
+
+func TestSelectKnowsTheSchema(t *testing.T) {
+	schema := json.RawMessage(`{"$defs":{"line":{"type":"object","properties":{"d":{"type":"string"},"next":{"$ref":"#/$defs/line"}}}},
+		"properties":{"lines":{"anyOf":[{"type":"array","items":{"$ref":"#/$defs/line"}},{"type":"null"}]},
+		"open":{"type":"object"},"map":{"additionalProperties":{"type":"string"}}}}`)
+	for path, want := range map[string]string{
+		"/": "", "/lines/*/d": "", "/lines/0/next/next/d": "", "/open/a/b": "", "/map/any": "", "/*": "",
+		"/lnies": "it has lines, map, open", "/lines/d": "* stands for", "/lines/*/e": "it has d, next",
+		"/lines/*/d/x": "matches nothing", "/map/a/b": "matches nothing", "lines": "JSON Pointer",
+	} {
+		if _, err := check.Select(path, schema); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("Select(%q) = %v, want %q", path, err, want)
+		}
+	}
+}
+
+func TestGroundedFindsAnyRunOfWords(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		words := rapid.SliceOfN(rapid.StringMatching(`[a-cé0-2.,$(京-]{1,6}`), 1, 12).Draw(t, "words")
+		from := rapid.IntRange(0, len(words)-1).Draw(t, "from")
+		value := strings.Join(words[from:rapid.IntRange(from+1, len(words)).Draw(t, "to")], "  ")
+		if groundedIn(t, strings.Join(words, " "), `"`+strings.ToUpper(value)+`"`) == "" {
+			t.Fatalf("%q was not found", value)
+		}
+	})
+}
+
+// The floors are the receipts whose true value is in the text, since annotators made typos in both.
+func TestGroundedOnRealReceipts(t *testing.T) {
+	type receipt struct {
+		Input string
+		Truth map[string]json.RawMessage
+	}
+	receipts := shareddata.Rows[receipt](t, "data/receipts.jsonl")
+	for field, floor := range map[string]int{"company": 195, "date": 198, "total": 199} {
+		found := 0
+		for _, r := range receipts {
+			if groundedIn(t, r.Input, string(r.Truth[field])) != "" {
+				found++
+			}
+		}
+		if found < floor {
+			t.Errorf("%s is grounded in %d receipts, want %d", field, found, floor)
+		}
+	}
+}
+
+func FuzzGroundedSpansLieInTheInput(f *testing.F) {
+	f.Add(`{"a":"-RM 1,234.50e3 \ud83d"}`, "rm 1,234.50")
+	f.Fuzz(func(t *testing.T, input, text string) {
+		value, _ := json.Marshal(text)
+		groundedIn(t, input, string(value))
+		groundedIn(t, input, "-1.5")
+	})
+}
+
+func BenchmarkGrounded(b *testing.B) {
+	benchmarkOnInvoices(b, groundedPaths(b, "/lines/*/description", "/lines/*/amount"))
+}
