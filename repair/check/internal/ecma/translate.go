@@ -3,6 +3,7 @@ package ecma
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -24,6 +25,8 @@ const (
 	nonSpaces = `\d\x00-\x08\x0e-\x1f!-\x{9f}\x{a1}-\x{167f}\x{1681}-\x{1fff}\x{200b}-\x{2027}\x{202a}-\x{202e}` +
 		`\x{2030}-\x{205e}\x{2060}-\x{2fff}\x{3001}-\x{fefe}\x{ff00}-\x{10ffff}\d`
 )
+
+var classEscapes = []string{`\d`, `\D`, `\s`, `\S`, `\w`, `\W`}
 
 // refused is an escape that neither engine compiles. It stands for whatever an
 // engine would read with another meaning.
@@ -94,7 +97,7 @@ func spell(text, previous string, inClass bool) spelling {
 		return spelling{group, group}
 	case inClass && strings.HasPrefix(text, "[:"): // a POSIX class
 		return spelling{refused, text}
-	case inClass && text == "-" && len(previous) == 2 && previous[0] == '\\' && strings.Contains("dDsSwW", previous[1:]):
+	case inClass && text == "-" && slices.Contains(classEscapes, previous):
 		return spelling{`\-`, `\-`}
 	case inClass && text[0] == '[':
 		return spelling{`\` + text, `\` + text}

@@ -125,7 +125,7 @@ func (d *document) findParts() {
 	}
 	visit(d.tree, "", "")
 	d.roots = []string{""}
-	for i := 0; i < len(d.parts); i++ { // the list grows
+	for i := 0; i < len(d.parts); i++ { //nolint:intrange // the list grows
 		p := d.parts[i]
 		if ref, _ := p.keywords["$ref"].(string); strings.HasPrefix(ref, "#/") {
 			fragment, _ := url.PathUnescape(ref[1:])

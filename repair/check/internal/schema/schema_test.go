@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/emend/emend/internal/jsonvalue"
@@ -169,6 +170,19 @@ func TestReadsNoFileOrURL(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestConcurrentUse(t *testing.T) {
+	s, data := compile(t, `{"items":{"pattern":"^(?!a)","format":"uri","multipleOf":0.1}}`), parse(t, `["a:b","b:c",0.3,0.25]`)
+	var group sync.WaitGroup
+	for range 8 {
+		group.Go(func() {
+			if got := s.Validate(data); len(got) != 2 {
+				t.Errorf("got %v", got)
+			}
+		})
+	}
+	group.Wait()
 }
 
 func TestJSONIsAsWritten(t *testing.T) {
