@@ -167,7 +167,7 @@ func TestProfile(t *testing.T) {
 
 	script, req := repairtest.Script(complaint(400, "max_tokens: 4096 > 1024, the most allowed"), turn{Text: "{}", Input: 1500}), cityRequest()
 	m := serve(t, openai.Config{}, script)
-	mustFail(t, m, req)
+	wantFailure(t, mustFail(t, m, req), repair.TooLarge, "output_limit", false)
 	mustReply(t, m, req)
 	if p := m.Profile(); p.MaxOutput != 1024 || script.Calls()[1].MaxOutput != 1024 || req.Bound()+p.Framing < 1500 {
 		t.Errorf("profile %+v has not learnt the largest cap and the gateway's own prompt", p)

@@ -53,8 +53,8 @@ func (m *Model) plan(key planKey) *plan {
 	maps.Copy(fields, m.cfg.ExtraBody)
 
 	// New has encoded the extra fields, and structure has parsed the schema.
-	head, _ := json.Marshal(fields, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
-	p.head = append(head[:len(head)-1], `,"messages":[`...)
+	p.head, _ = json.Marshal(fields, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	p.head = append(p.head[:len(p.head)-1], `,"messages":[`...)
 	if p.prompt == "" {
 		p.uses &^= systemRole
 	}

@@ -76,7 +76,7 @@ func (s subset) of(root node, note bool) (jsontext.Value, bool) {
 	}
 	r := rewriter{subset: s, root: root, note: note}
 	out := r.schema(source, 0, 0)
-	for i := 0; i < len(r.defs); i++ { // a definition may bring in more
+	for i := 0; i < len(r.defs); i++ { //nolint:intrange // a definition may bring in more
 		def := encode(r.schema(r.defs[i].value, 0, 0))
 		r.defs[i].value = def
 	}
