@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/emend/emend/budget"
@@ -22,6 +23,10 @@ var (
 	// ErrCheck marks a [Check] that could not judge. The reply is kept in the
 	// job's state, and is judged first when the job is run again.
 	ErrCheck = errors.New("a check cannot judge now")
+
+	// ErrTooLarge, from a [Check], says that it can never judge a subject of
+	// that size. The job ends as a fallback.
+	ErrTooLarge = errors.New("too large to be checked")
 )
 
 // Job is one input to extract from.
@@ -156,6 +161,11 @@ func (r *run) judge(ctx context.Context) (Verdict, error) {
 		return Verdict{}, &ending{ReasonFlagged, fmt.Sprintf("the model says that the input is not %s: %s", r.task.Abstain, why)}
 	}
 	v, err := r.task.check(ctx, r.job.Input, r.read(a))
+	if errors.Is(err, ErrTooLarge) {
+		r.Spent.Attempts++
+		r.Best = &Candidate{JSON: v.Value.JSON}
+		return v, &ending{ReasonTooLarge, strings.TrimPrefix(err.Error(), ErrCheck.Error()+": ")}
+	}
 	if err != nil {
 		return v, err
 	}

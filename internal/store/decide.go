@@ -39,10 +39,10 @@ func (s *Store) Decide(ctx context.Context, item *Record, o *wire.Outcome) error
 	for try := 0; errorCode(err) == codeWriteUnderWay && try < 100; try++ {
 		err = s.Write(ctx, d, item.Seq)
 	}
-	if IsFull(err) {
+	if errors.Is(err, ErrFull) {
 		err = s.decideWhenFull(ctx, pending{d, item.Seq})
 	}
-	if _, lost := errors.AsType[*LostError](err); lost {
+	if errors.Is(err, ErrLost) {
 		_ = s.Abandon(ctx, d) // or else the sweep does
 	}
 	if err == nil {
@@ -80,7 +80,7 @@ func (s *Store) decideWhenFull(ctx context.Context, p pending) error {
 		return fmt.Errorf("recording the decision: %w", err)
 	}
 	err = s.FinishDecision(ctx, data)
-	if _, lost := errors.AsType[*LostError](err); err != nil && !lost {
+	if err != nil && !errors.Is(err, ErrLost) {
 		return ErrDeferred
 	}
 	return err
@@ -107,7 +107,7 @@ func (s *Store) FinishDecision(ctx context.Context, value []byte) error {
 		after = current.Seq // a result from before the job was done anew
 	}
 	err = s.Write(ctx, d, after)
-	if _, lost := errors.AsType[*LostError](err); err != nil && !lost {
+	if err != nil && !errors.Is(err, ErrLost) {
 		return err
 	}
 	return errors.Join(err, s.DropState(ctx, decisionKey(d.Task, d.Key)))

@@ -46,7 +46,13 @@ func (s *Store) Enqueue(ctx context.Context, task string, job *wire.Job) error {
 	if err != nil {
 		return err
 	}
-	if _, err = s.JS.PublishMsg(ctx, msg); IsFull(err) {
+	_, err = s.JS.PublishMsg(ctx, msg)
+	return s.QueueError(err)
+}
+
+// QueueError adds the cure to the error of publishing a job, where there is one.
+func (s *Store) QueueError(err error) error {
+	if err = MarkFull(err); errors.Is(err, ErrFull) {
 		return fmt.Errorf("the queue is full: wait for the workers, or raise the limits of stream %s: %w", s.Jobs, err)
 	}
 	return err

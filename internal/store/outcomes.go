@@ -137,7 +137,11 @@ type LostError struct {
 	Winner *Record
 }
 
-func (e *LostError) Error() string { return "another outcome was written first" }
+// ErrLost is what every [*LostError] wraps.
+var ErrLost = errors.New("another outcome was written first")
+
+func (e *LostError) Error() string { return ErrLost.Error() }
+func (e *LostError) Unwrap() error { return ErrLost }
 
 // Write is the only way that an outcome is stored. It succeeds when the job's
 // current outcome is still the one at the sequence after, or there is none and
@@ -151,7 +155,7 @@ func (s *Store) Write(ctx context.Context, d *Draft, after uint64) error {
 	case errorCode(err) == codeTooLarge || errors.Is(err, nats.ErrMaxPayload):
 		return ErrTooLarge
 	case errorCode(err) != codeWrongSequence:
-		return err // codeWriteUnderWay too: that other write may yet fail
+		return MarkFull(err) // codeWriteUnderWay too: that other write may yet fail
 	}
 	winner, err := s.Current(ctx, d.Task, d.Key)
 	if ignoreMissing(err) != nil {

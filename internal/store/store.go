@@ -144,8 +144,13 @@ const (
 	codeTooManyConsumers jetstream.ErrorCode = 10026
 )
 
-// IsFull reports whether a write was refused for lack of room.
-func IsFull(err error) bool {
-	code := errorCode(err)
-	return code == codeStreamFull || code == codeServerFull || code == codeAccountFull
+// ErrFull marks a write that was refused for lack of room.
+var ErrFull = errors.New("no room")
+
+// MarkFull wraps the error of a write in [ErrFull] if that is its cause.
+func MarkFull(err error) error {
+	if code := errorCode(err); code == codeStreamFull || code == codeServerFull || code == codeAccountFull {
+		return fmt.Errorf("%w: %w", ErrFull, err)
+	}
+	return err
 }

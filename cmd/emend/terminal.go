@@ -1,0 +1,101 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/term"
+
+	"github.com/emend/emend/consumer/wire"
+)
+
+func isTerminal(stream any) bool {
+	f, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
+}
+
+// printable spells out the characters that a terminal would obey, other than line breaks and tabs.
+func printable(s string) string {
+	var b strings.Builder
+	for _, r := range s {
+		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}
+
+var flatten = strings.NewReplacer("\n", `\n`, "\t", `\t`)
+
+// oneLine is [printable] for a cell of a table.
+func oneLine(s string) string { return printable(flatten.Replace(s)) }
+
+// printTable writes rows in columns. The first row is the header.
+func (a *app) printTable(rows [][]any) error {
+	w := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = oneLine(fmt.Sprint(cell))
+		}
+		fmt.Fprintln(w, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+	}
+	return w.Flush()
+}
+
+// printJSON writes one line, or on a terminal an indented value.
+func (a *app) printJSON(v any) error {
+	data, err := wire.Encode(v)
+	if err == nil && isTerminal(a.stdout) {
+		err = (*jsontext.Value)(&data).Indent(jsontext.WithIndent("  "))
+		data = []byte(printable(string(data)))
+	}
+	if err == nil {
+		_, err = a.stdout.Write(append(data, '\n'))
+	}
+	return err
+}
+
+// confirm asks before something that cannot be undone, unless yes is set.
+func (a *app) confirm(yes bool, question string) error {
+	if yes {
+		return nil
+	}
+	fmt.Fprintf(a.stderr, "%s [y/N] ", printable(question))
+	line := make(chan string, 1)
+	go func() {
+		s, _ := bufio.NewReader(a.stdin).ReadString('\n')
+		line <- s
+	}()
+	var answer string
+	select {
+	case answer = <-line:
+	case <-a.interrupted:
+	}
+	switch strings.ToLower(strings.TrimSpace(answer)) {
+	case "y", "yes":
+		return nil
+	}
+	if !strings.HasSuffix(answer, "\n") {
+		fmt.Fprintln(a.stderr)
+		return usagef("nothing was done: answer y, or pass --yes")
+	}
+	return errors.New("nothing was done")
+}
+
+// plural is a count with its noun, such as "1 job" or "2 jobs".
+func plural[N ~int | ~int64 | ~uint64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}

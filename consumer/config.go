@@ -1,0 +1,69 @@
+package consumer
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+
+	"github.com/emend/emend/budget"
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/store"
+	"github.com/emend/emend/repair/pace"
+)
+
+// Config tunes a [Worker]. The zero value is ready to use.
+type Config struct {
+	Layout wire.Layout
+
+	// Concurrency caps the jobs in progress, over all tasks. Zero means 64.
+	Concurrency int
+
+	// MaxBytes caps the size of the jobs in progress together. Zero means 64 MiB.
+	MaxBytes int64
+
+	// Limits is the ceiling on any job's budget. Zero fields mean [budget.DefaultCeiling].
+	Limits budget.Limits
+
+	// Caps limit spending above the job, for models made by [Worker.Fleet].
+	Caps pace.Caps
+
+	// Grace is how long calls in flight may go on at shutdown. Zero means 5 minutes.
+	Grace time.Duration
+
+	// AckWait is how long a dead worker's jobs wait, for consumers that this
+	// worker creates. Zero means 30 seconds.
+	AckWait time.Duration
+
+	// Log gets one line per outcome, and never a document. Nil means no log.
+	Log *zerolog.Logger
+
+	// Observer, unless nil, sees each job pass.
+	Observer Observer
+}
+
+func (c Config) withDefaults() Config {
+	c.Concurrency = cmp.Or(max(c.Concurrency, 0), 64)
+	c.MaxBytes = cmp.Or(max(c.MaxBytes, 0), 64<<20)
+	c.Limits = c.Limits.Or(budget.DefaultCeiling())
+	c.Grace = cmp.Or(c.Grace, 5*time.Minute)
+	c.AckWait = cmp.Or(c.AckWait, store.DefaultAckWait)
+	c.Log = cmp.Or(c.Log, new(zerolog.Nop()))
+	return c
+}
+
+// An Observer sees jobs pass, for metrics and traces. It must be safe for concurrent use.
+type Observer interface {
+	// Begin is called as a job is taken, with its message's headers. Models and
+	// checks get the context that it returns, and the outcome gets the headers.
+	Begin(ctx context.Context, task string, in nats.Header) (_ context.Context, out nats.Header)
+
+	// End is called with that context when the job is let go. The outcome is
+	// nil unless this worker has just stored it. Queued is when the job was.
+	End(ctx context.Context, o *wire.Outcome, queued time.Time)
+}
+
+// Hold says why a task's work waits.
+type Hold = store.Hold

@@ -1,0 +1,63 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"time"
+)
+
+// patience is how long a worker that is stopping waits for a broker that is away.
+const patience = 15 * time.Second
+
+// persist repeats a broker operation until it succeeds, fails with one of the
+// final errors, or ctx ends. A job in hand is never given up for a broker's
+// restart or a change of leader.
+func (w *Worker) persist(ctx context.Context, what string, op func() error, final ...error) error {
+	err := op()
+	if err == nil {
+		return nil
+	}
+	pause, warned, working := newBackoff(10*time.Millisecond, time.Second), false, time.Now()
+	for began := working; ; err = op() {
+		if err == nil || slices.ContainsFunc(final, func(f error) bool { return errors.Is(err, f) }) {
+			return err
+		}
+		if w.store.Conn().IsClosed() {
+			w.fail(errClosed)
+			return errClosed
+		}
+		if w.pulling.Err() == nil {
+			working = time.Now()
+		}
+		if !warned && time.Since(began) > 3*time.Second {
+			warned = true
+			w.warnTrouble(what, err)
+		}
+		if time.Since(working) > patience || !sleep(ctx, pause.next()) {
+			return errors.Join(ctx.Err(), err)
+		}
+	}
+}
+
+// backoff doubles a pause up to a limit, with jitter.
+type backoff struct{ pause, limit time.Duration }
+
+func newBackoff(first, limit time.Duration) backoff { return backoff{first, limit} }
+
+func (b *backoff) next() time.Duration {
+	d := b.pause/2 + rand.N(b.pause/2+1)
+	b.pause = min(2*b.pause, b.limit)
+	return d
+}
+
+// sleep reports false if ctx ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

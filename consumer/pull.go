@@ -1,0 +1,130 @@
+package consumer
+
+import (
+	"context"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// batchBytes bounds what one pull can bring, were every message as large as the broker allows.
+	batchBytes = 64 << 20
+
+	// idlePull is how long a pull waits on an empty queue. One that a broker's
+	// restart has swallowed is noticed no later.
+	idlePull = 3 * time.Second
+)
+
+// A gate is a model that knows whether more jobs are worth pulling.
+type gate interface {
+	Room(task string) (n int, changed <-chan struct{})
+}
+
+// pull takes jobs until the shift ends. It asks only for as many as it has
+// slots, since a job in a buffer would time out or wait while other workers
+// idle. On an empty queue it waits for one job and holds no slot meanwhile.
+func (l *lane) pull(shift context.Context) {
+	for backlog := true; ; {
+		room := l.awaitRoom(shift)
+		if room == 0 || l.w.slots.Acquire(shift, 1) != nil {
+			return
+		}
+		var err error
+		if backlog {
+			backlog, err = l.pullBatch(shift, room)
+		} else {
+			l.w.slots.Release(1)
+			backlog, err = l.pullOne(shift)
+		}
+		if err != nil {
+			l.reconnect(shift, err)
+			backlog = true // a pull that does not wait also finds out if the consumer is gone
+		}
+	}
+}
+
+// awaitRoom returns how many jobs the lane may take, or zero when the shift ends first.
+func (l *lane) awaitRoom(shift context.Context) int {
+	for shift.Err() == nil {
+		room, changed := l.room()
+		if room > 0 {
+			// While any job waits for its share of the bytes, this waits behind it.
+			if l.w.bytes.Acquire(shift, 1) != nil {
+				break
+			}
+			l.w.bytes.Release(1)
+			return room
+		}
+		select {
+		case <-changed:
+		case <-l.changed:
+		case <-shift.Done():
+		}
+	}
+	return 0
+}
+
+func (l *lane) room() (n int, changed <-chan struct{}) {
+	w, duty := l.w, l.duty.Load()
+	if w.unpublished.Load() > 0 || w.state.pause(l.feed.Task, duty.version()) != nil {
+		return 0, nil
+	}
+	// Jobs that wait lend out their slots, so their number needs a bound of its own.
+	n = min(w.cfg.Concurrency+spareParked-int(l.parked.Load()), max(batchBytes/int(max(w.store.Conn().MaxPayload(), 1)), 1))
+	if g, ok := duty.models[0].(gate); ok {
+		var room int
+		room, changed = g.Room(l.feed.Task)
+		n = min(n, room)
+	}
+	return n, changed
+}
+
+// spareParked leaves room for fresh jobs to probe a model with when all slots' worth of jobs wait.
+const spareParked = 16
+
+// pullBatch is called with one slot, and takes the others that are free.
+func (l *lane) pullBatch(shift context.Context, room int) (backlog bool, err error) {
+	slots := 1
+	for slots < room && l.w.slots.TryAcquire(1) {
+		slots++
+	}
+	defer func() { l.w.slots.Release(int64(slots)) }()
+	asked := time.Now()
+	batch, err := l.consumer.FetchNoWait(slots)
+	if err != nil {
+		return false, err
+	}
+	for msg := range batch.Messages() {
+		slots--
+		backlog = l.take(shift, msg, asked, 1)
+	}
+	return backlog, batch.Error()
+}
+
+func (l *lane) pullOne(shift context.Context) (backlog bool, err error) {
+	ctx, cancel := context.WithTimeout(shift, idlePull)
+	defer cancel()
+	asked := time.Now()
+	batch, err := l.consumer.Fetch(1, jetstream.FetchContext(ctx))
+	if err != nil {
+		return false, err
+	}
+	for msg := range batch.Messages() {
+		backlog = l.take(shift, msg, asked, 0)
+	}
+	return backlog, batch.Error()
+}
+
+// take starts work on a message, and reports whether more are queued.
+func (l *lane) take(shift context.Context, msg jetstream.Msg, asked time.Time, slots int64) bool {
+	meta, err := msg.Metadata()
+	if err != nil { // not a delivery of JetStream's
+		l.w.slots.Release(slots)
+		return true
+	}
+	d := &delivery{lane: l, duty: l.duty.Load(), shift: shift, msg: msg, meta: meta, pulled: asked, slots: slots, weight: 1}
+	l.hold(d)
+	l.w.crew.start(d)
+	return meta.NumPending > 0
+}

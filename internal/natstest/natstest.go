@@ -1,0 +1,134 @@
+// Package natstest gives tests a real NATS server.
+package natstest
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/embedded"
+	"github.com/emend/emend/internal/store"
+)
+
+// ServerEnv names a nats-server program to test against, in place of the embedded server.
+const ServerEnv = "EMEND_TEST_NATS_SERVER"
+
+// Server is a server on loopback that ends with its test.
+type Server struct {
+	URL string
+
+	t            testing.TB
+	dir, address string
+	stop         func()
+}
+
+// Start starts a server with an empty store.
+func Start(t testing.TB) *Server {
+	t.Helper()
+	return StartIn(t, t.TempDir())
+}
+
+// StartIn starts a server on a data folder.
+func StartIn(t testing.TB, dir string) *Server {
+	t.Helper()
+	s := &Server{t: t, dir: dir}
+	s.Restart()
+	t.Cleanup(s.Stop)
+	return s
+}
+
+// Stop stops the server, if it runs.
+func (s *Server) Stop() {
+	if s.stop != nil {
+		s.stop()
+		s.stop = nil
+	}
+}
+
+// Restart starts the server again, on the same data and port.
+func (s *Server) Restart() {
+	s.t.Helper()
+	s.Stop()
+	if program := os.Getenv(ServerEnv); program != "" {
+		s.spawn(program)
+		return
+	}
+	server, err := embedded.Start(embedded.Config{Dir: s.dir, Listen: cmp.Or(s.address, "127.0.0.1:0")})
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	s.URL, s.address, s.stop = server.URL(), server.URL()[len("nats://"):], server.Close
+}
+
+func (s *Server) spawn(program string) {
+	if s.address == "" {
+		s.address = FreeAddress(s.t)
+	}
+	conf := filepath.Join(s.t.TempDir(), "nats.conf")
+	if err := os.WriteFile(conf, fmt.Appendf(nil, "listen: %q\njetstream {store_dir: %q}\n", s.address, s.dir), 0o600); err != nil {
+		s.t.Fatal(err)
+	}
+	cmd := exec.Command(program, "-c", conf)
+	if err := cmd.Start(); err != nil {
+		s.t.Fatal(err)
+	}
+	s.URL, s.stop = "nats://"+s.address, func() {
+		_ = cmd.Process.Signal(os.Interrupt)
+		_ = cmd.Wait()
+	}
+	Eventually(s.t, "the server to listen", func() bool {
+		nc, err := nats.Connect(s.URL)
+		nc.Close()
+		return err == nil
+	})
+}
+
+// Connect opens a connection that outlives restarts and is closed with the test.
+func (s *Server) Connect() *nats.Conn {
+	s.t.Helper()
+	nc, err := nats.Connect(s.URL, nats.MaxReconnects(-1), nats.ReconnectWait(20*time.Millisecond))
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	s.t.Cleanup(nc.Close)
+	return nc
+}
+
+// Store opens a store with the default layout, on a connection of its own.
+func (s *Server) Store() *store.Store {
+	s.t.Helper()
+	st, err := store.Open(s.t.Context(), s.Connect(), wire.Layout{})
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	return st
+}
+
+// FreeAddress returns a loopback address that nothing listens on.
+func FreeAddress(t testing.TB) string {
+	t.Helper()
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer l.Close()
+	return l.Addr().String()
+}
+
+// Eventually waits for a state that no event announces, and fails the test after a minute.
+func Eventually(t testing.TB, what string, reached func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !reached(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}

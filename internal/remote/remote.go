@@ -1,0 +1,76 @@
+// Package remote is a check that a validator in any language answers, over NATS request and reply.
+package remote
+
+import (
+	"context"
+	stdjson "encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/nats-io/nats.go"
+
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/repair"
+)
+
+// Request is what a validator gets.
+type Request struct {
+	Input  stdjson.RawMessage `json:"input"`
+	Output stdjson.RawMessage `json:"output"`
+}
+
+// Reply is a validator's verdict. Only an empty list of problems is a pass.
+type Reply struct {
+	Problems *[]repair.Problem `json:"problems"`
+}
+
+// Checks makes remote checks. Conn may be set after they are made, but before they are used.
+type Checks struct{ Conn *nats.Conn }
+
+// Check asks the validator that listens on subject.
+func (c *Checks) Check(subject string, timeout time.Duration) repair.Check {
+	return repair.CheckFunc(func(ctx context.Context, s *repair.Subject) ([]repair.Problem, error) {
+		problems, err := c.ask(ctx, subject, timeout, s)
+		if err != nil {
+			return nil, fmt.Errorf("the validator on %s: %w", subject, err)
+		}
+		return problems, nil
+	})
+}
+
+func (c *Checks) ask(ctx context.Context, subject string, timeout time.Duration, s *repair.Subject) ([]repair.Problem, error) {
+	request := Request{Input: stdjson.RawMessage(s.Input.Text), Output: s.Output.JSON}
+	if !s.Input.IsJSON {
+		request.Input = wire.Text(s.Input.Text)
+	}
+	data, err := wire.Encode(&request)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	msg, err := c.Conn.RequestWithContext(ctx, subject, data)
+	if errors.Is(err, nats.ErrMaxPayload) {
+		return nil, fmt.Errorf("%w: input and output have %d bytes, above the broker's max_payload of %d", repair.ErrTooLarge, len(data), c.Conn.MaxPayload())
+	} else if err != nil {
+		return nil, err
+	}
+
+	var reply Reply
+	if json.Unmarshal(msg.Data, &reply) != nil || reply.Problems == nil {
+		return nil, errors.New(`its answer is not {"problems": […]}`)
+	}
+	for i := range *reply.Problems {
+		p := &(*reply.Problems)[i]
+		if p.Check = repair.CheckRemote; p.Path != "" && !strings.HasPrefix(p.Path, "/") {
+			p.Path = "/" + p.Path
+		}
+		if p.Message == "" {
+			p.Message = "the validator refuses this value"
+		}
+	}
+	return *reply.Problems, nil
+}
