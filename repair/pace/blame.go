@@ -36,7 +36,6 @@ type trouble struct {
 	run         int  // one more than the health's run that counts it
 	excused     bool // the latest fell in an outage
 	alone       bool // the latest was a 429 that no other job gets
-	lastChance  bool // the latest was sent with one loss, or none, to spare
 
 	// witnessed counts the times that it failed, another job passed, and it
 	// failed again. since counts its failures from the first such time.
@@ -63,7 +62,7 @@ func (j *job) record(h *health, c *call, e *repair.CallError, now time.Time) *tr
 		}
 		j.troubles[h] = t
 	}
-	t.err, t.last, t.ended, t.lastChance, t.excused = e, c.sent, now, j.spare <= 1, false
+	t.err, t.last, t.ended, t.excused = e, c.sent, now, false
 	if t.fails++; t.fails > 1 && h.witness(t).After(t.mark) {
 		t.witnessed, t.mark = t.witnessed+1, c.sent
 	}

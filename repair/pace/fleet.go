@@ -61,6 +61,7 @@ type Fleet struct {
 	mu      sync.Mutex
 	gates   map[string]*gate
 	peers   map[string]report
+	adrift  bool // the board is down, so silence says nothing of a peer
 	purse   purse
 	clock   time.Time // the latest stamp
 	changed signal    // wakes held jobs

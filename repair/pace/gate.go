@@ -9,10 +9,6 @@ import (
 )
 
 const (
-	// rampTime is how long the calls in flight take to grow by a factor of e.
-	// A 429 or a dead endpoint then shows before the whole backlog is sent.
-	rampTime = 30 * time.Millisecond
-
 	// backlog is how long the line at a rate limit should take to serve.
 	backlog = 400 * time.Millisecond
 
@@ -54,29 +50,6 @@ func (t *ticket) called() bool {
 		return true
 	default:
 		return false
-	}
-}
-
-// ramp limits how fast the number of calls in flight may set new records.
-type ramp struct {
-	era, flying, peak int
-	next              time.Time
-}
-
-func (r *ramp) restart() { *r = ramp{era: r.era + 1} }
-
-func (r *ramp) wait(now time.Time) time.Duration {
-	if r.flying < r.peak {
-		return 0
-	}
-	return r.next.Sub(now)
-}
-
-func (r *ramp) take(now time.Time) {
-	if r.flying++; r.flying > r.peak {
-		r.peak++
-		// Steps are shorter than a timer's, so a late timer may make several.
-		r.next = latest(r.next, now.Add(-rampTime/6)).Add(rampTime / time.Duration(r.peak))
 	}
 }
 

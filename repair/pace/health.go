@@ -1,32 +1,13 @@
 package pace
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/emend/emend/repair"
 )
 
-const (
-	// several is how many jobs must fail, with none passing, to be an outage.
-	several = 3
-
-	// Probes are a third of the outage's age apart, within these bounds, so
-	// that a blip ends quickly and a long outage costs few calls.
-	shortestGap = 200 * time.Millisecond
-	longestGap  = 28 * time.Second
-
-	// longestWait caps a Retry-After, and one above lastingWait is a lasting hold.
-	longestWait = 58 * time.Second
-	lastingWait = 10 * time.Minute
-
-	// turn is how much later each worker in line may probe, so that it hears
-	// of the one before.
-	turn = 100 * time.Millisecond
-
-	// taskProbes is how many probes must be rejected before a task's hold is shown.
-	taskProbes = 5
-)
+// several is how many jobs must fail, with none passing, to be an outage.
+const several = 3
 
 // health is what is known of an endpoint, or of one task on it.
 type health struct {
@@ -46,6 +27,7 @@ type health struct {
 
 	// The run of failures since a call last passed.
 	run, failing, failures int
+	since                  time.Time
 	firstSeq, lastSeq      int
 
 	outage        *outage
@@ -60,25 +42,6 @@ type peerHealth struct {
 	waiting, ahead  int // workers with a job to probe with, and those of them that rank first
 }
 
-// outage is a hold and the state of its probes. The latest change wins.
-type outage struct {
-	Hold    Hold      `json:"hold"`
-	Began   time.Time `json:"began"`
-	Changed time.Time `json:"changed"`
-	Next    time.Time `json:"next"`
-	Failed  int       `json:"failed"` // probes
-
-	// Firm holds every job. Otherwise too few have failed to be sure, and
-	// only those wait.
-	Firm bool `json:"firm"`
-
-	// Shown says that users should know without a failed probe.
-	Shown bool `json:"shown,omitzero"`
-
-	// local says that other workers' calls pass, so the cause may lie with this one.
-	local bool
-}
-
 // allFailing is how many jobs in the fleet have failed since one passed.
 func (h *health) allFailing() int {
 	if h.peers.failed.After(latest(h.answered, h.resumed)) {
@@ -88,24 +51,6 @@ func (h *health) allFailing() int {
 }
 
 func (h *health) firm() bool { return h.outage != nil && h.outage.Firm }
-
-// count adds a job to those that wait on the outage, or takes it away.
-func (h *health) count(j *job, n int) {
-	h.parked += n
-	if j.troubles[h] == nil && !j.spent() {
-		h.fresh += n
-	}
-	if n > 0 && h.parked == 1 {
-		h.gate.fleet.share()
-	}
-}
-
-// wantsJob says whether the next probe needs a job from the queue. A job that
-// has failed before proves little by failing again.
-func (h *health) wantsJob() bool {
-	const mostProbes = 32
-	return h.fresh == 0 && (h.parked == 0 || h.outage.Failed < mostProbes || h.outage.Failed%8 == 0)
-}
 
 // pass records a call that the endpoint served.
 func (h *health) pass(j *job, c *call, now time.Time) {
@@ -135,11 +80,11 @@ func (h *health) fail(j *job, c *call, e *repair.CallError, now time.Time) {
 	t := j.record(h, c, e, now)
 	h.failed = now
 	blocked := e.Fault == repair.Blocked
-	if h.suspects(t) || c.sent.Before(h.revived) || !blocked && h.vouched(t) {
+	if h.suspects(t) || c.sent.Before(h.revived) || !blocked && h.passed.After(c.sent) {
 		return
 	}
 	if h.failures == 0 {
-		h.firstSeq, h.lastSeq = c.seq, c.seq
+		h.firstSeq, h.lastSeq, h.since = c.seq, c.seq, now
 	}
 	h.firstSeq, h.lastSeq = min(h.firstSeq, c.seq), max(h.lastSeq, c.seq)
 	h.failures++
@@ -153,118 +98,13 @@ func (h *health) fail(j *job, c *call, e *repair.CallError, now time.Time) {
 	// flight can look like a run.
 	most := e.Fault != repair.Down || 2*h.failures > h.lastSeq-h.firstSeq+1
 	firm := blocked || most && h.allFailing() >= several
-	if firm || h.outage != nil || e.Fault == repair.Down && (t.fails >= several || e.Unconfirmed && t.lastChance) {
-		hold := Hold{Cause: e.Cause, Cure: e.Cure, Since: t.first, Lasting: blocked || e.RetryAfter > lastingWait}
-		h.hold(outage{Hold: hold, Firm: firm, Shown: blocked || e.Fault == repair.Hung}, e.RetryAfter, now)
-	}
-}
-
-// hold begins an outage, or brings the present one up to date.
-func (h *health) hold(o outage, hint time.Duration, now time.Time) {
-	o.Hold.Model, o.Hold.Task, o.Began, o.Changed = h.gate.model, h.task, now, now
-	if h.task != "" {
-		o.Hold.Cure = cmp.Or(o.Hold.Cure, "the provider rejects every job of this task: check its schema and settings")
-	}
-	if hint > 0 {
-		o.Hold.Until = now.Add(hint)
-	}
-	if old := h.outage; old != nil {
-		o.Hold.Since, o.Failed, o.local = old.Hold.Since, old.Failed, old.local
-		o.Hold.Lasting = o.Hold.Lasting || old.Hold.Lasting
-		o.Shown = o.Shown || old.Shown
-		if old.Firm {
-			o.Firm, o.Began, o.Next = true, old.Began, old.Next
-		}
-	}
-	o.Next = cmp.Or(o.Next, o.after(now))
-	h.set(o)
-}
-
-// after is when the next probe is due, following a failure at now.
-func (o *outage) after(now time.Time) time.Time {
-	gap := min(max(now.Sub(o.Hold.Since)/3, shortestGap), longestGap)
-	if o.Hold.Lasting {
-		gap = max(gap, time.Second)
-	}
-	return now.Add(max(gap, min(o.Hold.Until.Sub(now), longestWait)))
-}
-
-// set installs an outage, and tells all whom it concerns.
-func (h *health) set(o outage) {
-	if o.Firm && !h.firm() {
-		h.gate.turnAway(func(t *ticket) bool { return t.call.healths[0] == h || t.call.healths[1] == h })
-	}
-	h.outage = &o
-	if h.task != "" {
-		o.Shown, o.Hold.Lasting = o.Failed >= taskProbes, o.Failed >= taskProbes
-	} else if o.Failed > 0 {
-		o.Shown = true
-	}
-	if o.Shown {
-		h.gate.fleet.show(&h.shown, new(o.Hold))
-	}
-	h.gate.fleet.wake()
-	h.gate.fleet.share()
-}
-
-// probe takes the fleet's turn. A probe that hangs keeps it no longer than the longest gap.
-func (h *health) probe(now time.Time) {
-	o := h.outage
-	o.Next, o.Changed = now.Add(longestGap), now
-	h.gate.fleet.room.fire()
-	h.gate.fleet.share()
-}
-
-// probed gives the turn back, after a probe that did not end the outage.
-func (h *health) probed(now time.Time) {
-	if h.outage == nil {
+	stranded := !firm && e.Fault == repair.Down && e.Unconfirmed && j.spare <= 1
+	if !firm && !stranded && h.outage == nil && (e.Fault != repair.Down || t.fails < several) {
 		return
 	}
-	o := *h.outage
-	due := o.Next // the longest gap after the probe was sent
-	if o.Next, o.Changed = o.after(now), now; o.Next.After(due) && !o.Hold.Until.After(due) {
-		o.Next = due
+	hold := Hold{Cause: e.Cause, Cure: e.Cure, Since: h.since, Lasting: blocked || stranded || e.RetryAfter > lastingWait}
+	if stranded {
+		hold.Cure = "a job has lost too many calls to probe again: once the provider is back, resume or submit another job"
 	}
-	o.Failed++
-	if p := h.gate.throttle.pause; p.Until.After(now) {
-		o.Next = p.Until
-	}
-	h.set(o)
-}
-
-// end clears any outage. Calls resume by the ramp.
-func (h *health) end(now time.Time) {
-	h.newRun()
-	if h.firm() {
-		h.gate.ramp.restart()
-		if h.outage.Failed > 0 || h.outage.Shown {
-			h.revived = now
-		}
-	}
-	h.outage = nil
-	h.gate.fleet.show(&h.shown, nil)
-	h.gate.fleet.wake()
-	h.gate.fleet.share()
-}
-
-// merge takes in what the other workers know: their sums, and the latest of their outages.
-func (h *health) merge(peers peerHealth, theirs *outage, now time.Time) {
-	if peers != h.peers && (h.outage != nil || h.failed.After(h.passed)) {
-		h.gate.fleet.changed.fire()
-	}
-	h.peers = peers
-	if o := h.outage; o != nil && o.Firm && !o.local && peers.passed.After(o.Began) {
-		if h.failing == 0 {
-			h.end(now)
-		} else {
-			o.local, o.Next = true, now
-			h.gate.fleet.wake()
-		}
-	}
-	if theirs == nil || !theirs.Began.After(latest(latest(h.passed, h.resumed), peers.passed)) {
-		return
-	}
-	if o := h.outage; o == nil || !o.Firm || !o.local && theirs.Changed.After(o.Changed) {
-		h.set(*theirs)
-	}
+	h.hold(outage{Hold: hold, Firm: firm, Shown: hold.Lasting || e.Fault == repair.Hung}, e.RetryAfter, now)
 }

@@ -70,11 +70,11 @@ func (j *job) admit(ctx context.Context) (*call, error) {
 		}
 		switch {
 		case err != nil:
-			f.purse.review()
-			f.wake()
+			j.quit(now)
 			f.unlock()
 			return nil, err
 		case c == nil:
+			f.purse.review()
 			changed := f.changed.listen()
 			f.unlock()
 			err = j.sleep(ctx, changed, until)
@@ -143,7 +143,7 @@ func (j *job) commit(c *call, now time.Time) {
 			h.probe(now)
 		}
 	}
-	c.size = c.route.gate.throttle.measure(j.req)
+	c.size = size{input: float64(j.req.Bound()), output: float64(j.req.MaxOutput)}
 }
 
 func (j *job) unpark() {
@@ -155,6 +155,17 @@ func (j *job) unpark() {
 		j.unpaid = false
 		j.model.fleet.purse.waiting--
 	}
+}
+
+// quit ends the holds that rested on this job alone.
+func (j *job) quit(now time.Time) {
+	for h := range j.troubles {
+		if h.outage != nil && !h.firm() && h.parked == 0 {
+			h.end(now)
+		}
+	}
+	j.model.fleet.purse.review()
+	j.model.fleet.room.fire()
 }
 
 // queue waits for the call's turn at the rate limit. A hold that begins

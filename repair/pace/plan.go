@@ -51,7 +51,7 @@ const (
 	climbCalls  = 80.0
 
 	// longCalm is kept where a pause loses quota, which bounds the share lost.
-	longCalm = 20.0
+	longCalm = 24.0
 
 	// freeGain is the climb after which the limit is taken to be gone.
 	freeGain = 30.0
@@ -105,7 +105,7 @@ func (p pause) next(got, stated float64) plan {
 		// Fewer calls than that do not tell a limit from a stray 429.
 		// After a quick burst, the count may be all that a window allows.
 		n.Rate = got
-		if burst := p.At.Sub(p.From).Seconds() / rest; burst < 0.5 {
+		if burst := p.At.Sub(p.From).Seconds() / rest; burst < 1.1 {
 			n.Rate *= 0.98 * (1 + burst)
 		}
 	}
@@ -122,7 +122,7 @@ func (p pause) refine(n *plan, got, rest float64) {
 	case old.pace(p.At) > 1.005*old.Rate:
 		sustained := max(0.99*old.pace(p.At.Add(-1500*time.Millisecond)), old.Rate)
 		n.Rate = max(got, min(sustained, 2*got))
-		if got < 0.95*old.Rate || old.Climb == firstClimb && got < 1.1*old.Rate {
+		if got < 0.95*old.Rate || old.Climb == firstClimb && p.At.Sub(old.Start) < 2*time.Second {
 			n.Calm = longCalm * rest
 		}
 	case got < 0.95*old.Rate:

@@ -15,6 +15,10 @@ type gateReport struct {
 	// Want is the calls a second that the worker could use.
 	Want float64 `json:"want,omitzero"`
 
+	// Requests and Tokens are the limits a second that headers have told it.
+	Requests float64 `json:"requests,omitzero"`
+	Tokens   float64 `json:"tokens,omitzero"`
+
 	// Got is its accepted calls a second up to the end of Pause.
 	Pause pause   `json:"pause,omitzero"`
 	Got   float64 `json:"got,omitzero"`
@@ -64,6 +68,7 @@ func (g *gate) report(now time.Time) gateReport {
 	// Wants are rounded up, since shares that add up to more than the limit bring a 429.
 	d.told = 1.2 * (d.rate + float64(g.queued)/backlog.Seconds())
 	r := gateReport{Want: d.told, Pause: g.throttle.pause, Got: g.throttle.accepted(), Healths: map[string]healthReport{}}
+	r.Requests, r.Tokens = g.throttle.requests.firstHand(now), g.throttle.tokens.firstHand(now)
 	for task, h := range g.healths {
 		hr := healthReport{Flying: h.flying, Failing: h.failing, Parked: h.parked, Passed: h.passed, Failed: h.failed}
 		if h.firm() && !h.outage.local {
@@ -86,11 +91,13 @@ func (g *gate) merge(now time.Time) {
 	for id, r := range g.fleet.peers {
 		gr, ok := r.Gates[g.key]
 		// A busy worker that falls silent has died.
-		if ok && (now.Sub(r.At) <= 3*beat || !r.busy()) {
+		if ok && (now.Sub(r.At) <= 3*beat || !r.busy() || g.fleet.adrift) {
 			peers = append(peers, peer{gr, id < g.fleet.id})
 		}
 	}
 	for _, p := range peers {
+		g.throttle.requests.hearsay(p.Requests, now)
+		g.throttle.tokens.hearsay(p.Tokens, now)
 		if p.Pause.At.After(g.endpoint.resumed) && g.throttle.adopt(p.Pause) {
 			g.ramp.restart()
 			g.fleet.share()

@@ -9,7 +9,7 @@ import (
 )
 
 // A Board is the state that the workers of a fleet share. It may be down for a
-// while: each worker then paces itself, and spends only what it has claimed.
+// while: each worker then keeps to its last share, and spends only what it has claimed.
 type Board interface {
 	// Put sets a key, of the characters a-z, 0-9, dot, _ and -, for at least ttl.
 	Put(ctx context.Context, key string, value []byte, ttl time.Duration) error
@@ -76,7 +76,7 @@ func (f *Fleet) publish(ctx context.Context, last *report, final bool) {
 	now := f.lock()
 	r := report{At: now, Gates: map[string]gateReport{}}
 	for id, peer := range f.peers {
-		if now.Sub(peer.At) > 2*idleBeat+beat {
+		if !f.adrift && now.Sub(peer.At) > 2*idleBeat+beat {
 			delete(f.peers, id)
 		}
 	}
@@ -86,11 +86,12 @@ func (f *Fleet) publish(ctx context.Context, last *report, final bool) {
 		}
 	}
 	s, news := f.purse.statement(now, final)
+	adrift := f.adrift
 	f.unlock()
 	if news {
 		f.put(ctx, spendPrefix, s, spendTTL)
 	}
-	if final || r.busy() || last.busy() || now.Sub(last.At) >= idleBeat {
+	if final || adrift || r.busy() || last.busy() || now.Sub(last.At) >= idleBeat {
 		*last = r
 		f.put(ctx, ratePrefix, r, 3*idleBeat)
 	}
@@ -100,9 +101,13 @@ func (f *Fleet) publish(ctx context.Context, last *report, final bool) {
 func (f *Fleet) put(ctx context.Context, prefix string, v any, ttl time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, 4*beat)
 	defer cancel()
-	if value, err := json.Marshal(v); err == nil {
-		_ = f.cfg.Board.Put(ctx, prefix+f.id, value, ttl)
+	value, err := json.Marshal(v)
+	if err == nil {
+		err = f.cfg.Board.Put(ctx, prefix+f.id, value, ttl)
 	}
+	f.mu.Lock()
+	f.adrift = err != nil
+	f.mu.Unlock()
 }
 
 // hear takes one change from the board. It skips a value that it cannot read.

@@ -77,6 +77,22 @@ func (s *stated) hear(a repair.Allowance, r reading, at seat, now time.Time) {
 	s.burst, s.level = (capacity-reserve)/workers, min(spare/workers, spare*at.share)
 }
 
+// firstHand is the limit in a recent header, or zero.
+func (s *stated) firstHand(now time.Time) float64 {
+	if now.Sub(s.read) > time.Minute {
+		return 0
+	}
+	return s.header
+}
+
+// hearsay takes another worker's word for the limit, until a header comes.
+func (s *stated) hearsay(rate float64, now time.Time) {
+	if s.header == 0 && rate > 0 {
+		s.bucket = bucket{at: now}
+		s.header, s.heard = rate, now
+	}
+}
+
 func perSecond(a repair.Allowance) float64 {
 	if a.Limit <= 0 {
 		return 0

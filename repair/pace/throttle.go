@@ -75,10 +75,6 @@ func (t *throttle) configure(e Endpoint) {
 	t.scale.countsCap = t.scale.countsCap || e.CountsCap
 }
 
-func (t *throttle) measure(req *repair.Request) size {
-	return size{input: float64(req.Bound()), output: float64(req.MaxOutput)}
-}
-
 // stated is the stated limits in calls a second, or zero.
 func (t *throttle) stated() float64 {
 	return lower(t.requests.rate(), t.tokens.rate()/max(t.scale.usual, 1))
