@@ -153,7 +153,7 @@ func (e *Expression) eval(scope *celScope) (ref.Val, error) {
 		scope.spent += celCostLimit
 		return nil, errCELCost
 	} else if err != nil {
-		return nil, fmt.Errorf("%.200s", err)
+		return nil, fmt.Errorf("%.200w", err)
 	}
 	return value, nil
 }

@@ -36,7 +36,7 @@ func (celCosts) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint64 
 func celCost(function string, args []ref.Val) (cost uint64) {
 	switch function {
 	case operators.Equals, operators.NotEquals:
-		return celWeight(args[1], celWeight(args[0], celCostLimit))
+		return 2 * celWeight(args[1], celWeight(args[0], celCostLimit))
 	case operators.In:
 		if _, isMap := args[1].(traits.Mapper); isMap {
 			return celLength(args[0]) / celStepBytes

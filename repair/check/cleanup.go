@@ -39,7 +39,7 @@ func (o cleanOutput) Read(reply string, mend bool) repair.Reading {
 		return first
 	}
 	second := o.Output.Read(string(cleaned), false)
-	second.Fixes = append(first.Fixes, fixes...)
+	second.Fixes = slices.Concat(first.Fixes, fixes)
 	for _, p := range first.Problems {
 		if p.Check != repair.CheckSchema && !slices.Contains(second.Problems, p) {
 			second.Problems = append(second.Problems, p)

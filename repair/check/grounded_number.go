@@ -91,7 +91,7 @@ func groundedOpens(r rune) bool {
 // keep makes n one word, and adds it to found unless it is part of a code such as A12.
 func (t groundedText) keep(found []groundedNumeral, n groundedNumeral) []groundedNumeral {
 	n = t.exponent(n)
-	isAmount := strings.ContainsAny(t[n.from:n.to].String(), ".,")
+	isAmount := slices.ContainsFunc(t[n.from:n.to], func(c groundedChar) bool { return c.r == '.' || c.r == ',' })
 	if word := t.word(n.from, -1); word != n.from && (isAmount || t.isUnit(word, n.from)) {
 		t[n.from].joined = false
 	}
@@ -193,7 +193,8 @@ func groundedRead(text string, mark rune) string {
 	if strings.ContainsFunc(fraction, isSeparator) {
 		return ""
 	}
-	if groups := strings.FieldsFunc(whole, isSeparator); len(groups) > 1 {
+	if strings.ContainsFunc(whole, isSeparator) {
+		groups := strings.FieldsFunc(whole, isSeparator)
 		if !groundedWholePart.MatchString(strings.Join(groups, "_")) {
 			return ""
 		}
@@ -209,6 +210,9 @@ func groundedRead(text string, mark rune) string {
 func groundedCanonical(number string) string {
 	if jsonvalue.CheckNumber(number) != nil {
 		return ""
+	}
+	if whole, ok := jsonvalue.Integer(number); ok {
+		return whole
 	}
 	r, _ := new(big.Rat).SetString(number)
 	return r.RatString()

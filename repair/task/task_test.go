@@ -101,7 +101,7 @@ func TestParseRefuses(t *testing.T) {
 		{labelled + "budget: {tokens: 0}", "3: budget.tokens is 0"},
 		{labelled + "budget: {usd: 0.01}", "3: a limit in usd needs a price"},
 		{labelled + "models:\n- fast\n- absent", "5: no such model"},
-		{labelled + "models:\n- fast\n- {modle: x}", `5: unknown key "modle"; did you mean "model"?`},
+		{labelled + "models:\n- fast\n- {modl: x}", `5: unknown key "modl"; did you mean "model"?`},
 		{labelled + "models: [{delay: -1s}]", "3: delay must be"},
 		{labelled + "temperature: 7", "3: temperature must be"},
 		{labelled + "max_output_tokens: 0", "3: max_output_tokens must be"},
