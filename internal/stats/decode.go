@@ -1,0 +1,82 @@
+package stats
+
+import (
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/emend/emend/budget"
+	"github.com/emend/emend/repair"
+)
+
+// outcome is the part of a wire.Outcome that is counted. Values, inputs and replies are skipped unread.
+type outcome struct {
+	Task string `json:"task"`
+	run
+	Earlier []run `json:"earlier"`
+	Format  int   `json:"format"`
+}
+
+// run is one pass through the repair loop: an outcome's own, or a wire.Earlier.
+type run struct {
+	Status      repair.Status `json:"status"`
+	Reason      repair.Reason `json:"reason"`
+	RateLimited int64         `json:"rate_limited"`
+	Usage       usage         `json:"usage"`
+	History     []attempt     `json:"history"`
+	TaskVersion string        `json:"task_version"`
+	Time        time.Time     `json:"time"`
+	Seq         uint64        `json:"seq"`
+}
+
+type attempt struct {
+	Model    string `json:"model"`
+	Problems []site `json:"problems"`
+	Usage    usage  `json:"usage"`
+}
+
+type usage struct {
+	Input       int64  `json:"input_tokens"`
+	Output      int64  `json:"output_tokens"`
+	Unconfirmed int64  `json:"unconfirmed_tokens"`
+	USD         amount `json:"usd"`
+}
+
+func (u usage) spend() spend {
+	s := spend{input: u.Input, output: u.Output, usd: u.USD.value}
+	if !u.USD.known {
+		s.unpriced = s.tokens()
+	}
+	return s
+}
+
+// spend is the run's whole usage. Where only some of its models have a price, it keeps what they cost.
+func (r *run) spend() spend {
+	s := r.Usage.spend()
+	if r.Usage.USD.known {
+		return s
+	}
+	for _, a := range r.History {
+		if a.Usage.USD.known {
+			s.usd = s.usd.Plus(a.Usage.USD.value)
+			s.unpriced -= a.Usage.spend().tokens()
+		}
+	}
+	return s
+}
+
+// amount is an optional budget.USD that is quick to read.
+type amount struct {
+	value budget.USD
+	known bool
+}
+
+func (a *amount) UnmarshalJSON(text []byte) error {
+	a.known = true
+	// Below 1,000 dollars an amount has 15 digits at most, which a float64 holds exactly.
+	if f, err := strconv.ParseFloat(string(text), 64); err == nil && f >= 0 && f < 1000 {
+		a.value = budget.USD(math.Round(f * float64(budget.Dollar)))
+		return nil
+	}
+	return a.value.UnmarshalJSON(text)
+}
