@@ -1,5 +1,43 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"fmt"
 
-func (a *app) cancelCommand() *cobra.Command { return &cobra.Command{Use: "cancel"} }
+	"github.com/spf13/cobra"
+
+	"github.com/emend/emend/internal/config"
+	"github.com/emend/emend/internal/store"
+)
+
+func (a *app) cancelCommand() *cobra.Command {
+	var yes bool
+	cmd := &cobra.Command{
+		Use:   "cancel TASK",
+		Short: "Drop a task's queued jobs",
+		Long: `Cancel drops the jobs of a task that have no outcome yet. A call in flight is
+finished, and its outcome kept if it is final. Dropped jobs can be submitted again.`,
+		Example: "  emend cancel invoice --yes",
+		Args:    taskFirst(cobra.ExactArgs(1)),
+	}
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
+	return a.storeCommand(cmd, func(ctx context.Context, _ *config.Config, s *store.Store, args []string) error {
+		task := args[0]
+		queued, err := s.Queued(ctx)
+		if err != nil {
+			return err
+		}
+		if queued[task] == 0 {
+			fmt.Fprintf(a.stderr, "Task %s has no queued jobs.\n", task)
+			return nil
+		}
+		if err := a.confirm(yes, fmt.Sprintf("Drop %s of task %s?", plural(queued[task], "queued job"), task)); err != nil {
+			return err
+		}
+		n, err := s.Cancel(ctx, task)
+		if err == nil {
+			fmt.Fprintf(a.stderr, "Dropped %s of task %s.\n", plural(n, "job"), task)
+		}
+		return err
+	})
+}

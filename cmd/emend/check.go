@@ -1,5 +1,144 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
 
-func (a *app) checkCommand() *cobra.Command { return &cobra.Command{Use: "check"} }
+	"github.com/spf13/cobra"
+
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/config"
+	"github.com/emend/emend/repair/task"
+)
+
+type checkOptions struct {
+	tasks          []string
+	reply, input   string
+	strict, prompt bool
+}
+
+func (a *app) checkCommand() *cobra.Command {
+	var o checkOptions
+	cmd := &cobra.Command{
+		Use:   "check [TASK_FILE…]",
+		Short: "Validate the config and tasks, or try a reply against a task",
+		Long: `Check loads the config and its tasks, or the task files named, as a worker would,
+and reports their faults and the schema keywords that would be ignored.
+
+With --reply it judges a reply against one task, without a model, and exits 1 if
+the reply would be asked again. With --prompt it prints what the model would get.`,
+		Example: `  emend check
+  emend check --task invoice.yaml --reply reply.txt --input invoice.txt
+  echo 'Label: Positive.' | emend check --task sentiment.yaml --reply -`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			o.tasks = append(o.tasks, args...)
+			return a.check(cmd.Context(), o)
+		},
+	}
+	cmd.Flags().StringArrayVar(&o.tasks, "task", nil, "a task `FILE`, or the name of a task in the config; may be repeated")
+	cmd.Flags().StringVar(&o.reply, "reply", "", "a `FILE` with a model's reply, or - for stdin")
+	cmd.Flags().StringVar(&o.input, "input", "", "a `FILE` with the document, for grounding and rules, or - for stdin")
+	cmd.Flags().BoolVar(&o.prompt, "prompt", false, "print the first request's messages")
+	cmd.Flags().BoolVar(&o.strict, "strict", false, "fail on warnings too")
+	a.natsFlag(cmd)
+	a.modelFlag(cmd)
+	a.jsonFlag(cmd)
+	return cmd
+}
+
+func (a *app) check(ctx context.Context, o checkOptions) error {
+	cfg, err := a.config()
+	if err != nil {
+		return err
+	}
+	if cfg.Path == "" && len(o.tasks) == 0 {
+		return usagef("nothing to check: name a task file, or a config with --config")
+	}
+	e, err := a.buildEngine(cfg, engineOptions{})
+	if err != nil {
+		return err
+	}
+	tasks, err := e.find(o.tasks)
+	if err != nil {
+		return err
+	}
+	if o.reply == "" && !o.prompt {
+		return a.reportTasks(e, tasks, o.strict)
+	}
+	if len(tasks) != 1 {
+		return usagef("--reply and --prompt need one task: name it with --task")
+	}
+	in, err := a.readInput(o.input)
+	if err != nil {
+		return usage(err)
+	}
+	if o.prompt {
+		return a.printPrompt(tasks[0], in)
+	}
+	return a.checkReply(ctx, e, tasks[0], in, o)
+}
+
+// find compiles the tasks that are given by file or by their name in the config; if none is given, all of the config's.
+func (e *engine) find(wanted []string) ([]*task.Task, error) {
+	var files, names []string
+	for _, w := range wanted {
+		if _, err := os.Stat(w); err != nil && wire.ValidTask(w) == nil {
+			names = append(names, w)
+		} else {
+			files = append(files, w)
+		}
+	}
+	tasks, err := config.LoadTasks(files, e.env)
+	if err != nil || len(files) > 0 && len(names) == 0 {
+		return tasks, usage(err)
+	}
+	if files, err = e.cfg.TaskFiles(); err != nil {
+		return nil, usage(err)
+	}
+	all, err := config.LoadTasks(files, e.env)
+	if err != nil || len(names) == 0 {
+		return all, usage(err)
+	}
+	for _, name := range names {
+		i := slices.IndexFunc(all, func(t *task.Task) bool { return t.Name == name })
+		if i < 0 {
+			return nil, usagef("%s is neither a file nor a task in the config", name)
+		}
+		tasks = append(tasks, all[i])
+	}
+	return tasks, nil
+}
+
+func (a *app) reportTasks(e *engine, tasks []*task.Task, strict bool) error {
+	type checked struct {
+		Name     string   `json:"name"`
+		Version  string   `json:"version"`
+		Warnings []string `json:"warnings"`
+	}
+	var list []checked
+	var warnings []string
+	for _, t := range tasks {
+		list, warnings = append(list, checked{t.Name, t.Version, t.Warnings}), append(warnings, t.Warnings...)
+	}
+	if err := e.models.MissingKeys(); err != nil {
+		fmt.Fprintln(a.stderr, "note:", printable(err.Error()))
+	}
+	for _, w := range warnings {
+		fmt.Fprintln(a.stderr, "warning:", oneLine(w))
+	}
+	if strict && len(warnings) > 0 {
+		return usagef("%s, with --strict", plural(len(warnings), "warning"))
+	}
+	if a.asJSON {
+		return a.printJSON(map[string]any{"config": e.cfg.Path, "tasks": list})
+	}
+	if e.cfg.Path != "" {
+		fmt.Fprintf(a.stdout, "ok  config %s\n", oneLine(e.cfg.Path))
+	}
+	for _, t := range list {
+		fmt.Fprintf(a.stdout, "ok  task %s, version %s\n", t.Name, t.Version)
+	}
+	return nil
+}

@@ -1,5 +1,40 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"fmt"
 
-func (a *app) forgetCommand() *cobra.Command { return &cobra.Command{Use: "forget"} }
+	"github.com/spf13/cobra"
+
+	"github.com/emend/emend/internal/config"
+	"github.com/emend/emend/internal/store"
+)
+
+func (a *app) forgetCommand() *cobra.Command {
+	var yes bool
+	cmd := &cobra.Command{
+		Use:   "forget TASK ID",
+		Short: "Erase all that is stored of one job",
+		Long: `Forget erases a job's outcomes, review items, checkpoints, large objects and queued
+copies. ID may also be an outcome's key. The id is then free, and submitting it
+again is paid for again.`,
+		Example: "  emend forget invoice inv-1042 --yes",
+		Args:    taskFirst(cobra.ExactArgs(2)),
+	}
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
+	return a.storeCommand(cmd, func(ctx context.Context, _ *config.Config, s *store.Store, args []string) error {
+		task, id := args[0], args[1]
+		if err := a.confirm(yes, fmt.Sprintf("Erase all that is stored of job %q of task %s?", id, task)); err != nil {
+			return err
+		}
+		n, err := s.Forget(ctx, task, id)
+		if err != nil {
+			return err
+		}
+		if n == 0 {
+			return fmt.Errorf("nothing is stored of job %q of task %s", id, task)
+		}
+		fmt.Fprintf(a.stderr, "Erased %s.\n", plural(n, "message"))
+		return nil
+	})
+}

@@ -1,5 +1,51 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
 
-func (a *app) pauseCommand() *cobra.Command { return &cobra.Command{Use: "pause"} }
+	"github.com/spf13/cobra"
+
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/config"
+	"github.com/emend/emend/internal/store"
+)
+
+// taskFirst has a command's first argument, if there is one, be a task's name.
+func taskFirst(count cobra.PositionalArgs) cobra.PositionalArgs {
+	return cobra.MatchAll(count, func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return nil
+		}
+		return wire.ValidTask(args[0])
+	})
+}
+
+func (a *app) pauseCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "pause TASK",
+		Short: "Stop work on a task, on every worker",
+		Long: `Pause has all workers finish their calls in flight for a task and start no others.
+Its jobs stay queued, and new ones are still taken. The pause outlives restarts.`,
+		Example: "  emend pause invoice",
+		Args:    taskFirst(cobra.ExactArgs(1)),
+	}
+	return a.storeCommand(cmd, func(ctx context.Context, _ *config.Config, s *store.Store, args []string) error {
+		task := args[0]
+		known, err := s.Status(ctx)
+		if err != nil {
+			return err
+		}
+		hold := store.Hold{Cause: "paused", Cure: "`emend resume " + task + "` releases it", Since: time.Now(), Lasting: true}
+		if err := s.Pause(ctx, task, store.Pause{Hold: hold}); err != nil {
+			return err
+		}
+		fmt.Fprintf(a.stderr, "Task %s is paused.\n", task)
+		if task != wire.InlineTask && !slices.ContainsFunc(known, func(t store.TaskStatus) bool { return t.Task == task }) {
+			fmt.Fprintln(a.stderr, "It has no worker and no jobs: `emend status` lists the tasks that do.")
+		}
+		return nil
+	})
+}

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"context"
+	stdjson "encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/task"
+)
+
+// readText reads a file in UTF-8, or in UTF-16 with a byte order mark.
+func (a *app) readText(path string) (string, error) {
+	from := a.stdin
+	if path != "-" {
+		f, err := os.Open(path)
+		if err != nil {
+			return "", err
+		}
+		defer f.Close()
+		from = f
+	}
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(from, unicode.BOMOverride(encoding.UTF8Validator)), wire.MaxJobBytes+1))
+	if err == nil && len(data) > wire.MaxJobBytes {
+		err = fmt.Errorf("it is above the limit of %d bytes", wire.MaxJobBytes)
+	}
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	return string(data), nil
+}
+
+// readInput reads a document. A JSON object or list counts as JSON, as it would in a job.
+func (a *app) readInput(path string) (repair.Input, error) {
+	if path == "" {
+		return repair.Input{}, nil
+	}
+	text, err := a.readText(path)
+	if job := (wire.Job{Input: []byte(text)}); stdjson.Valid(job.Input) && slices.Contains([]byte("{["), text[0]) {
+		return job.Document(), err
+	}
+	return repair.Input{Text: text}, err
+}
+
+func (a *app) printPrompt(t *task.Task, in repair.Input) error {
+	req, err := t.FirstRequest(in)
+	if err != nil {
+		return err
+	}
+	for _, m := range req.Messages {
+		fmt.Fprintf(a.stdout, "--- %s\n%s\n", m.Role, printable(m.Text))
+	}
+	return nil
+}
+
+func (a *app) checkReply(ctx context.Context, e *engine, t *task.Task, in repair.Input, o checkOptions) error {
+	if o.input == "" && len(t.Definition.Grounded) > 0 {
+		return usagef("task %s grounds values in the document: name it with --input FILE", t.Name)
+	}
+	reply, err := a.readText(o.reply)
+	if err != nil {
+		return usage(err)
+	}
+	if len(t.Definition.Remote) > 0 {
+		if e.remote.Conn, err = a.connect(e.cfg); err != nil {
+			return err
+		}
+		defer e.remote.Conn.Close()
+	}
+	v, err := t.Judge(ctx, in, reply)
+	if err == nil {
+		err = a.printVerdict(v)
+	}
+	if err == nil && len(v.Problems) > 0 {
+		err = errors.New("the reply would be asked again")
+	}
+	return err
+}
+
+func (a *app) printVerdict(v repair.Verdict) error {
+	report := struct {
+		Valid     bool               `json:"valid"`
+		Value     stdjson.RawMessage `json:"value,omitzero"`
+		Candidate stdjson.RawMessage `json:"candidate,omitzero"`
+		Fixes     []repair.Fix       `json:"fixes"`
+		Problems  []repair.Problem   `json:"problems"`
+		Evidence  []repair.Span      `json:"evidence,omitempty"`
+	}{Valid: len(v.Problems) == 0, Value: v.Value.JSON, Fixes: v.Fixes, Problems: v.Problems, Evidence: v.Evidence}
+	if !report.Valid {
+		report.Value, report.Candidate = nil, v.Value.JSON
+	}
+	if a.asJSON {
+		return a.printJSON(&report)
+	}
+	for _, fix := range v.Fixes {
+		fmt.Fprintln(a.stderr, "fixed:", oneLine(fix.Kind+" "+fix.Path))
+	}
+	for _, p := range v.Problems {
+		fmt.Fprintln(a.stdout, "problem:", oneLine(describeProblem(p)))
+	}
+	if report.Valid {
+		return a.printJSON(&report.Value)
+	}
+	return nil
+}
+
+func describeProblem(p repair.Problem) string {
+	if p.Path == "" {
+		return p.Message
+	}
+	return p.Path + ": " + p.Message
+}
