@@ -43,15 +43,6 @@ type trouble struct {
 	mark             time.Time
 }
 
-// verdict is what a health says to a job. The zero value lets it call.
-type verdict struct {
-	fault     error     // the job's own
-	wait      bool      // not now
-	until     time.Time // when to ask again, if known
-	elsewhere bool      // a failover endpoint may take it meanwhile
-	probe     bool
-}
-
 // record notes a failed call. Failures of another kind start a new record.
 func (j *job) record(h *health, c *call, e *repair.CallError, now time.Time) *trouble {
 	t := j.troubles[h]
@@ -89,93 +80,10 @@ func (h *health) suspects(t *trouble) bool {
 	return !unsent && (t.witnessed >= several || t.witnessed > 0 && h.recovered.Before(t.first))
 }
 
-// judge says what a job that has failed, or that meets an outage, should do.
-func (h *health) judge(j *job, now time.Time) verdict {
-	t := j.troubles[h]
-	if t != nil {
-		if v := h.blame(j, t, now); v.wait || v.fault != nil {
-			return v
-		}
-		if j.spent() && t.err.Unconfirmed && !h.vouched(t) {
-			return verdict{wait: true, elsewhere: true, until: h.reconsider(t, now)}
-		}
-	}
-	o := h.outage
-	if o == nil || !o.Firm && (t == nil || h.vouched(t) || h.suspects(t)) {
-		if t != nil && now.Before(t.retry()) {
-			return verdict{wait: true, until: t.retry()}
-		}
-		return verdict{}
-	}
-	if j.spent() && h.fresh > 0 {
-		return verdict{wait: true, elsewhere: true}
-	}
-	if due := h.turn(j, t); now.Before(due) {
-		if t != nil {
-			due = earliest(due, h.reconsider(t, now))
-		}
-		return verdict{wait: true, elsewhere: true, until: due}
-	}
-	return verdict{probe: true}
-}
-
-// vouched says whether the endpoint has been seen to work since t's last failure.
-func (h *health) vouched(t *trouble) bool {
-	return h.witness(t).After(t.last) || h.resumed.After(t.last)
-}
-
-// reconsider is when time alone may next change the verdict on t.
-func (h *health) reconsider(t *trouble, now time.Time) time.Time {
-	for _, at := range []time.Time{t.retry(), latest(t.first, h.answered).Add(lastJobWait)} {
-		if at.After(now) {
-			return at
-		}
-	}
-	return time.Time{}
-}
-
-// turn is when the job may probe. Workers take turns; within one, the job that
-// has failed least goes first, and of those the newest, since bad jobs come in runs.
-func (h *health) turn(j *job, t *trouble) time.Time {
-	const step = 10 * time.Millisecond
-	o := h.outage
-	age := max(o.Next.Sub(j.began), 0).Seconds()
-	delay := seconds(step.Seconds() * age / (age + 1))
-	if t != nil {
-		delay += step * time.Duration(min(t.fails, 5))
-		if !t.ended.Before(o.Changed) {
-			delay += step
-		}
-	}
-	if o.Firm && !o.local {
-		delay += turn * time.Duration(min((h.peers.ahead+o.Failed)%(h.peers.waiting+1), 10))
-	}
-	if t != nil && t.err.Unconfirmed && j.spare <= several {
-		// Its last spare calls must outlast as much of the outage as they can.
-		return latest(o.Next, t.last.Add(longestGap>>max(2*j.spare-2, 0))).Add(delay)
-	}
-	return o.Next.Add(delay)
-}
-
-// retry is when a job may try again outside an outage.
-func (t *trouble) retry() time.Time {
-	wait := min(50*time.Millisecond<<min(t.fails, 5), time.Second)
-	switch t.err.Fault {
-	case repair.Limited:
-		if !t.alone {
-			return t.ended // the fleet's pause is its wait
-		}
-		wait = min(max(t.ended.Sub(t.first)/3, shortestGap), longestGap)
-	case repair.Hung, repair.Rejected:
-		return t.ended
-	}
-	return t.ended.Add(max(wait, min(t.err.RetryAfter, longestWait)))
-}
-
 // blame returns a fault when the failure is the job's own, and a wait while
 // calls in flight will tell.
 func (h *health) blame(j *job, t *trouble, now time.Time) verdict {
-	own := false
+	var own bool
 	switch t.err.Fault {
 	case repair.Hung, repair.Rejected:
 		return h.blameOnce(t, now)
@@ -203,7 +111,7 @@ func (h *health) othersFailing(t *trouble) int {
 
 // keepsFailing says whether a 5xx or a cut call is the job's own.
 func (h *health) keepsFailing(j *job, t *trouble, now time.Time) bool {
-	tries := min(max(int(math.Log(wrongBlame)/math.Log(h.flaky)), fewestTries), mostTries)
+	tries := min(max(int(math.Log(wrongBlame)/math.Log(h.stumbles/(h.stumbles+h.passes+1))), fewestTries), mostTries)
 	if h.suspects(t) && t.witnessed >= tries {
 		return true
 	}

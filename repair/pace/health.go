@@ -22,8 +22,10 @@ type health struct {
 	revived   time.Time // when an outage of several probes ended
 	recovered time.Time // when a job from that outage last passed
 	failed    time.Time // when a call last failed
-	flaky     float64   // the share of calls that fail for a job which then passes
 	peers     peerHealth
+
+	// Recent calls that passed, and that failed for jobs which then passed.
+	passes, stumbles float64
 
 	// The run of failures since a call last passed.
 	run, failing, failures int
@@ -56,9 +58,9 @@ func (h *health) firm() bool { return h.outage != nil && h.outage.Firm }
 func (h *health) pass(j *job, c *call, now time.Time) {
 	news := h.failing > 0 || h.failed.After(h.passed)
 	h.passed, h.answered = latest(h.passed, c.sent), now
-	h.flaky *= 0.98
+	h.passes, h.stumbles = 0.99*h.passes+1, 0.99*h.stumbles
 	if t := j.troubles[h]; t != nil && t.err.Fault != repair.Limited {
-		h.flaky += 0.02 * float64(min(t.witnessed+1, 3)) * (1 - h.flaky)
+		h.stumbles += float64(min(t.fails, several))
 		if t.first.Before(h.revived) {
 			h.recovered = now
 		}

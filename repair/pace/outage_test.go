@@ -182,16 +182,22 @@ func TestPoisonJobs(t *testing.T) {
 						}
 					}
 					w.expect(t, limit, c.jobs-len(c.poison), len(c.poison))
-					for _, k := range all {
-						if h := k.Holds(); len(h) > 0 {
-							t.Errorf("holds are left: %+v", h)
-						}
-					}
-					if e := w.ending(c.poison[0]); !errors.Is(e.err, err) && fmt.Sprint(e.err) != err.Error() {
-						t.Errorf("ended with %v", e.err)
-					}
+					expectBlamed(t, w.ending(c.poison[0]), err, all)
 				})
 			}
+		}
+	}
+}
+
+// expectBlamed wants a job to have ended with its own error, and no hold left.
+func expectBlamed(t *testing.T, e ending, want error, workers []*worker) {
+	t.Helper()
+	if fmt.Sprint(e.err) != want.Error() {
+		t.Errorf("ended with %v, want %v", e.err, want)
+	}
+	for _, k := range workers {
+		if h := k.Holds(); len(h) > 0 {
+			t.Errorf("holds are left: %+v", h)
 		}
 	}
 }

@@ -3,7 +3,8 @@ package pace
 import "time"
 
 // rampTime is how long the calls in flight take to grow by a factor of e.
-// A 429 or a dead endpoint then shows before the whole backlog is sent.
+// A fleet takes twice as long. A 429 or a dead endpoint then shows
+// before the whole backlog is sent.
 const rampTime = 30 * time.Millisecond
 
 // ramp limits how fast the number of calls in flight may set new records.
@@ -21,10 +22,11 @@ func (r *ramp) wait(now time.Time) time.Duration {
 	return r.next.Sub(now)
 }
 
-func (r *ramp) take(now time.Time) {
+func (r *ramp) take(workers int, now time.Time) {
 	if r.flying++; r.flying > r.peak {
 		r.peak++
 		// Steps are shorter than a timer's, so a late timer may make several.
-		r.next = latest(r.next, now.Add(-rampTime/6)).Add(rampTime / time.Duration(r.peak))
+		step := rampTime * time.Duration(min(workers, 2)) / time.Duration(r.peak)
+		r.next = latest(r.next, now.Add(-2*time.Millisecond)).Add(step)
 	}
 }
