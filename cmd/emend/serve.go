@@ -15,7 +15,6 @@ const defaultHTTP = "127.0.0.1:8080"
 
 func (a *app) serveCommand() *cobra.Command {
 	var s service
-	var dir string
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run a NATS server, a worker and the review page in one process",
@@ -31,7 +30,7 @@ it is acknowledged.`,
 			if err != nil {
 				return err
 			}
-			server, err := serverConfig(cfg, dir)
+			server, err := serverConfig(cfg, s.dataDir)
 			if err != nil {
 				return usage(err)
 			}
@@ -41,12 +40,12 @@ it is acknowledged.`,
 			}
 			defer s.close()
 			return s.engine.runEmbedded(cmd.Context(), server, func(ctx context.Context, server *embedded.Server) error {
-				a.log.Info().Str("nats", server.URL()).Str("data", dir).Msg("NATS is listening")
+				a.log.Info().Str("nats", server.URL()).Str("data", s.dataDir).Msg("NATS is listening")
 				return s.attend(ctx)
 			})
 		},
 	}
-	cmd.Flags().StringVar(&dir, "data", "emend-data", "the `DIR` that holds all data")
+	cmd.Flags().StringVar(&s.dataDir, "data", "emend-data", "the `DIR` that holds all data")
 	a.natsFlag(cmd)
 	s.flags(a, cmd)
 	return cmd
