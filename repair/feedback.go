@@ -92,7 +92,7 @@ func (s *State) exchange(i int) exchange {
 }
 
 // feedback returns the messages that follow the source in a full repair, and
-// how often this very feedback has been given before.
+// how often this feedback has been given before.
 func (s *State) feedback(kind Feedback) (messages []Message, repeats int) {
 	n := len(s.History)
 	if kind == FeedbackNone {
@@ -101,8 +101,9 @@ func (s *State) feedback(kind Feedback) (messages []Message, repeats int) {
 	const ask = "Reply again in full, corrected."
 	last := s.exchange(n - 1)
 	for i := range n - 1 {
+		// Where a reply is not shown as it came, only its problems can be compared.
 		e := s.exchange(i)
-		if e == last {
+		if e == last || e.problems == last.problems && last.reply != s.History[n-1].Reply {
 			repeats++
 		}
 		if kind == FeedbackHistory {
@@ -113,7 +114,7 @@ func (s *State) feedback(kind Feedback) (messages []Message, repeats int) {
 		return append(messages, last.messages(ask)...), 0
 	}
 	// The count keeps the request new even for a model that takes no temperature.
-	again := fmt.Sprintf("You have given this reply %d times; it must change. ", repeats+1)
+	again := fmt.Sprintf("You have made these mistakes %d times. ", repeats+1)
 	return append(messages, last.messages(again+ask)...), repeats
 }
 

@@ -7,7 +7,7 @@ schema:
   additionalProperties: false
   required: [reasoning, label, confidence]
   properties:
-    reasoning: {type: string, minLength: 1}
+    reasoning: {type: string, minLength: 10}
     label: {enum: [positive, negative, neutral]}
     confidence: {type: number, minimum: 0, maximum: 1}
 # Reasoning contradicts a label when it names the opposite one and not the label
