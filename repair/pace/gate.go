@@ -211,6 +211,13 @@ func (g *gate) room(task string, now time.Time) int {
 	return max(n/(len(g.lines)+1), 2)
 }
 
+// paused has calls resume by the ramp after a new pause, unless a stated limit spaces them.
+func (g *gate) paused() {
+	if g.throttle.stated() == 0 {
+		g.ramp.restart()
+	}
+}
+
 // refused handles a 429: the fleet pauses, unless only this job is refused.
 func (g *gate) refused(j *job, c *call, e *repair.CallError, now time.Time) {
 	g.throttle.refund(c)
@@ -218,7 +225,7 @@ func (g *gate) refused(j *job, c *call, e *repair.CallError, now time.Time) {
 		return
 	}
 	if g.throttle.refuse(c, e.RetryAfter, now) {
-		g.ramp.restart()
+		g.paused()
 	}
 	g.fleet.share()
 	p := g.throttle.pause

@@ -130,10 +130,14 @@ func TestPauseIsShared(t *testing.T) {
 		w.submit("t", 5000)
 		w.workers(4, 8, pace.Endpoint{Model: p})
 		w.expect(t, 21*time.Second, 5000, 0)
+		p.mu.Lock()
 		at := p.calls[499].at
+		p.mu.Unlock()
 		if early := p.count(func(c sentCall) bool { d := c.at.Sub(at); return d > 50*time.Millisecond && d < 3*time.Second }); early > 0 {
 			t.Errorf("%d calls came during the pause", early)
 		}
+		w.board.mu.Lock()
+		defer w.board.mu.Unlock()
 		if w.board.puts > 250 {
 			t.Errorf("%d writes to the board for 5000 calls", w.board.puts)
 		}

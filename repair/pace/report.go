@@ -99,7 +99,7 @@ func (g *gate) merge(now time.Time) {
 		g.throttle.requests.hearsay(p.Requests, now)
 		g.throttle.tokens.hearsay(p.Tokens, now)
 		if p.Pause.At.After(g.endpoint.resumed) && g.throttle.adopt(p.Pause) {
-			g.ramp.restart()
+			g.paused()
 			g.fleet.share()
 		}
 	}
