@@ -65,6 +65,37 @@ func (s *Store) getObject(ctx context.Context, ref *wire.Ref) ([]byte, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, objectTimeout)
 	defer cancel()
+	if err := s.checkObject(ctx, bucket, ref); err != nil {
+		return nil, err
+	}
+	// The read of an object that is deleted meanwhile hangs until its deadline, so it is watched from here.
+	var data []byte
+	read := make(chan error, 1)
+	go func() {
+		var err error
+		data, err = readObject(ctx, bucket, ref)
+		read <- err
+	}()
+	for {
+		select {
+		case err = <-read:
+			if err == nil {
+				return data, nil
+			}
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(time.Second):
+		}
+		if gone := s.checkObject(ctx, bucket, ref); errors.Is(gone, ErrNotFound) {
+			return nil, gone
+		} else if err != nil {
+			return nil, fmt.Errorf("object %s: %w", ref.Object, err)
+		}
+	}
+}
+
+// checkObject reports an object that is missing, or is not the one that ref describes.
+func (s *Store) checkObject(ctx context.Context, bucket jetstream.ObjectStore, ref *wire.Ref) error {
 	info, err := bucket.GetInfo(ctx, ref.Object)
 	if errors.Is(err, jetstream.ErrObjectNotFound) {
 		// A replica may have answered, so only the leader's word counts.
@@ -78,17 +109,21 @@ func (s *Store) getObject(ctx context.Context, ref *wire.Ref) ([]byte, error) {
 	if err == nil && (int64(info.Size) != ref.Bytes || info.Opts != nil && info.Opts.Link != nil) {
 		err = fmt.Errorf("%w with %d bytes", ErrNotFound, ref.Bytes)
 	}
-	var object jetstream.ObjectResult
-	if err == nil {
-		object, err = bucket.Get(ctx, ref.Object)
-	}
 	if err != nil {
-		return nil, fmt.Errorf("object %s: %w", ref.Object, err)
+		return fmt.Errorf("object %s: %w", ref.Object, err)
+	}
+	return nil
+}
+
+func readObject(ctx context.Context, bucket jetstream.ObjectStore, ref *wire.Ref) ([]byte, error) {
+	object, err := bucket.Get(ctx, ref.Object)
+	if err != nil {
+		return nil, err
 	}
 	defer object.Close()
 	data := bytes.NewBuffer(make([]byte, 0, ref.Bytes+bytes.MinRead))
 	if _, err = data.ReadFrom(io.LimitReader(object, ref.Bytes+1)); errors.Is(err, jetstream.ErrDigestMismatch) {
-		err = fmt.Errorf("object %s is damaged, and as good as %w", ref.Object, ErrNotFound)
+		err = fmt.Errorf("it is damaged, and as good as %w", ErrNotFound)
 	}
 	return data.Bytes(), err
 }
