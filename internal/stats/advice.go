@@ -90,7 +90,7 @@ func (a *adviser) onAttempts() {
 		went, beyond := a.between(limit+1, limit+1).made, a.between(limit+1, deepest)
 		if _, high := interval(beyond.passed, went); high < flatGain {
 			spent, _ := share(beyond.spend, a.spend)
-			a.say("fewer_attempts", "The gain flattens after attempt %d: later ones saved %d of %d jobs, for %.1f%% of the spend. Set budget.attempts to %[1]d.",
+			a.say("fewer_attempts", "The gain flattens after attempt %d: later ones saved %d of %d jobs, for %v%% of the spend. Set budget.attempts to %[1]d.",
 				limit, beyond.passed, went, spent)
 			return
 		}
