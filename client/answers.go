@@ -1,0 +1,93 @@
+package client
+
+import (
+	"context"
+	"encoding/hex"
+	"strings"
+
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/store"
+)
+
+// digest is a key or a fingerprint, in half the room of its text.
+type digest [16]byte
+
+func digestOf(text string) (d digest) {
+	b, _ := hex.DecodeString(text) // what is not a digest matches none
+	copy(d[:], b)
+	return d
+}
+
+// answer is where an id's outcome is, and what it is for. The zero value is no outcome.
+type answer struct {
+	seq         uint64
+	fingerprint digest
+}
+
+func answerOf(r *store.Record) answer { return answer{r.Seq, digestOf(r.Fingerprint())} }
+
+const (
+	// fewLookups are made without a thought, and one lookup costs as much as scanning scanRatio outcomes.
+	fewLookups = 64
+	scanRatio  = 16
+)
+
+// answers finds the outcomes of a task's ids. It looks each one up until that
+// has cost as much as reading the headers of them all, and then does that.
+type answers struct {
+	client *Client
+	task   string
+
+	asked  uint64
+	stored *uint64
+	index  map[digest]answer
+}
+
+func (a *answers) find(ctx context.Context, jobs []wire.Job) ([]answer, error) {
+	if a.asked += uint64(len(jobs)); a.asked > fewLookups && a.index == nil {
+		if err := a.client.persist(ctx, func() error { return a.indexIfCheaper(ctx) }); err != nil {
+			return nil, err
+		}
+	}
+	found := make([]answer, len(jobs))
+	if a.index != nil {
+		for i, job := range jobs {
+			found[i] = a.index[digestOf(wire.Key(string(job.ID)))]
+		}
+		return found, nil
+	}
+	return found, a.client.concurrently(ctx, len(jobs), func(ctx context.Context, i int) error {
+		if jobs[i].ID == "" {
+			return nil
+		}
+		r, err := a.client.current(ctx, a.task, wire.Key(string(jobs[i].ID)))
+		if r != nil {
+			found[i] = answerOf(r)
+		}
+		return err
+	})
+}
+
+func (a *answers) indexIfCheaper(ctx context.Context) error {
+	s := a.client.store
+	subject := s.Layout.Outcomes(wire.AnyShelf, a.task, "*")
+	if a.stored == nil {
+		n, err := s.Count(ctx, subject)
+		if err != nil {
+			return err
+		}
+		a.stored = &n
+	}
+	if a.asked*scanRatio < *a.stored {
+		return nil
+	}
+	index := make(map[digest]answer, *a.stored)
+	err := s.Scan(ctx, store.Scan{Subjects: []string{subject}, HeadersOnly: true}, func(r *store.Record) error {
+		index[digestOf(r.Subject[strings.LastIndexByte(r.Subject, '.')+1:])] = answerOf(r)
+		return nil
+	})
+	if err == nil {
+		a.index = index
+	}
+	return err
+}

@@ -1,0 +1,107 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/store"
+)
+
+const (
+	// readerAckWait is how long a dead reader's result waits for another.
+	readerAckWait = 30 * time.Second
+
+	// A pull that a broker's restart has swallowed is noticed after idlePull.
+	idlePull = 2 * time.Second
+)
+
+// Results gives handle each valid result of a task, or of all tasks if task is
+// empty, oldest first, until ctx ends or handle fails; it returns that error.
+//
+// The broker remembers, under the reader's name, the results that handle has
+// accepted, so the next call goes on from there, and calls with one name share
+// the results. A result comes again if handle failed, or if its process died
+// before the ack: make handle safe to repeat.
+func (c *Client) Results(ctx context.Context, reader, task string, handle func(context.Context, *wire.Outcome) error) error {
+	if task == "" {
+		task = "*"
+	} else if err := wire.ValidTask(task); err != nil {
+		return err
+	}
+	var consumer jetstream.Consumer
+	for ctx.Err() == nil {
+		if consumer == nil {
+			if err := c.persist(ctx, func() (err error) {
+				consumer, err = c.reader(ctx, reader, c.store.Layout.Outcomes(wire.Results, task, "*"))
+				return err
+			}); err != nil {
+				return fmt.Errorf("reader %.80q: %w", reader, err)
+			}
+		}
+		pull, cancel := context.WithTimeout(ctx, idlePull)
+		msg, err := consumer.Next(jetstream.FetchContext(pull))
+		if cancel(); err != nil {
+			consumer = nil // it may have been deleted
+		} else if err := c.deliver(ctx, msg, consumer.CachedInfo().Config.AckWait, handle); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// reader finds or creates a durable consumer of the outcomes.
+func (c *Client) reader(ctx context.Context, name, subject string) (jetstream.Consumer, error) {
+	consumer, err := c.store.JS.Consumer(ctx, c.store.Outcomes, name)
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		consumer, err = c.store.JS.CreateConsumer(ctx, c.store.Outcomes, jetstream.ConsumerConfig{
+			Durable: name, FilterSubject: subject, AckPolicy: jetstream.AckExplicitPolicy, AckWait: readerAckWait,
+		})
+	}
+	if err != nil {
+		return nil, err
+	}
+	if have := consumer.CachedInfo().Config; have.FilterSubject != subject || have.AckPolicy != jetstream.AckExplicitPolicy {
+		return nil, fmt.Errorf("the name belongs to a consumer that does not read %s with explicit acks: choose another", subject)
+	}
+	return consumer, nil
+}
+
+// deliver keeps the result from other readers for as long as handle takes.
+func (c *Client) deliver(ctx context.Context, msg jetstream.Msg, ackWait time.Duration, handle func(context.Context, *wire.Outcome) error) error {
+	handled := make(chan struct{})
+	go func() {
+		for {
+			select {
+			case <-handled:
+				return
+			case <-time.After(ackWait / 3):
+				_ = msg.InProgress() // a beat that is lost is followed by another
+			}
+		}
+	}()
+	var o *wire.Outcome
+	r, err := store.RecordOf(msg)
+	if err == nil {
+		err = c.persist(ctx, func() (err error) {
+			o, err = c.load(ctx, r)
+			return err
+		})
+	}
+	if o != nil {
+		err = handle(ctx, o)
+	}
+	close(handled)
+	if err != nil {
+		_ = msg.Nak() // or else it comes again after the ack wait
+		return err
+	}
+	acking, cancel := context.WithTimeout(context.WithoutCancel(ctx), idlePull)
+	defer cancel()
+	_ = msg.DoubleAck(acking) // likewise
+	return nil
+}

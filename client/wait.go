@@ -1,0 +1,132 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/store"
+)
+
+// Wait returns the outcome of a submitted job, which may be a fallback: look at
+// its status. It is never one for another input, nor one that the job is to
+// replace. A job that has been cancelled gives [ErrDropped].
+func (c *Client) Wait(ctx context.Context, t Ticket) (*wire.Outcome, error) {
+	if err := wire.ValidTask(t.Task); err != nil {
+		return nil, err
+	}
+	var o *wire.Outcome
+	look := func() (err error) {
+		o, err = c.look(ctx, t)
+		return err
+	}
+	hint, stop := c.hints(t)
+	defer stop()
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		if err := c.persist(ctx, look); err != nil {
+			return nil, fmt.Errorf("waiting for job %.80q: %w", t.ID, err)
+		} else if o != nil {
+			return o, nil
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-hint:
+			pause = time.Millisecond
+		case <-time.After(pause):
+		}
+	}
+}
+
+// WaitAll is [Client.Wait] for each ticket in turn, and reads ahead. It ends with the first error.
+func (c *Client) WaitAll(ctx context.Context, tickets []Ticket) iter.Seq2[*wire.Outcome, error] {
+	return func(yield func(*wire.Outcome, error) bool) {
+		for part := range slices.Chunk(tickets, inFlight) {
+			ready := make([]*store.Record, len(part))
+			_ = c.concurrently(ctx, len(part), func(ctx context.Context, i int) error {
+				ready[i], _ = c.own(ctx, part[i]) // Wait meets any error again
+				return nil
+			})
+			for i, t := range part {
+				o, err := c.load(ctx, ready[i])
+				if o == nil {
+					o, err = c.Wait(ctx, t)
+				}
+				if !yield(o, err) || err != nil {
+					return
+				}
+			}
+		}
+	}
+}
+
+// hints tells when an outcome of the job is being written. The stream may yet
+// refuse it, and a hint may be lost, so they only say when it is worth looking.
+func (c *Client) hints(t Ticket) (hint <-chan *nats.Msg, stop func()) {
+	hints := make(chan *nats.Msg, 8)
+	var subscriptions []*nats.Subscription
+	for _, key := range []string{wire.Key(t.ID), t.MessageKey} {
+		if !wire.IsKey(key) || t.Standing == Answered {
+			continue
+		}
+		if s, err := c.store.Conn().ChanSubscribe(c.store.Layout.Outcomes(wire.AnyShelf, t.Task, key), hints); err == nil {
+			subscriptions = append(subscriptions, s)
+		}
+	}
+	return hints, func() {
+		for _, s := range subscriptions {
+			_ = s.Unsubscribe() // it fails only when the connection is closed
+		}
+	}
+}
+
+// look returns the job's outcome, or nil while it is queued.
+func (c *Client) look(ctx context.Context, t Ticket) (*wire.Outcome, error) {
+	r, err := c.own(ctx, t)
+	if r == nil && err == nil && t.Seq > 0 {
+		// An item under the message's key may be left from an earlier time that it
+		// was sent, so it counts only once a worker is done with this one.
+		if _, err := c.store.QueuedJob(ctx, t.Seq); !errors.Is(err, ErrNotFound) {
+			return nil, err
+		}
+		if r, err = c.own(ctx, t); r == nil && err == nil && wire.IsKey(t.MessageKey) {
+			r, err = c.current(ctx, t.Task, t.MessageKey)
+		}
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case r == nil:
+		return nil, ErrDropped
+	}
+	return c.load(ctx, r)
+}
+
+// own returns the outcome of the ticket's id if it answers the ticket's job, and otherwise nil.
+func (c *Client) own(ctx context.Context, t Ticket) (*store.Record, error) {
+	r, err := c.current(ctx, t.Task, wire.Key(t.ID))
+	if r == nil || r.Fingerprint() != t.Fingerprint || r.Seq <= t.After {
+		return nil, err
+	}
+	return r, nil
+}
+
+// load returns nil for no record, and for a large outcome that has just been replaced.
+func (c *Client) load(ctx context.Context, r *store.Record) (*wire.Outcome, error) {
+	if r == nil {
+		return nil, nil
+	}
+	o, err := c.store.Load(ctx, r)
+	if errors.Is(err, ErrNotFound) {
+		if held, again := c.store.Holds(ctx, c.store.Outcomes, r.Seq); !held {
+			return nil, again
+		}
+	}
+	return o, err
+}
