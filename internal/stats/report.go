@@ -88,6 +88,17 @@ type Cost struct {
 // Tokens is input plus output.
 func (c Cost) Tokens() int64 { return c.InputTokens + c.OutputTokens }
 
+// Per shares the cost among n results. Without any, there are no dollars and no tokens.
+func (c Cost) Per(n int64) (usd *budget.USD, tokens int64) {
+	if n == 0 {
+		return nil, 0
+	}
+	if c.USD != nil {
+		usd = new(*c.USD / budget.USD(n))
+	}
+	return usd, (c.Tokens() + n/2) / n
+}
+
 // Calls is the replies of one attempt, counted from 1, or of one model.
 type Calls struct {
 	Attempt int    `json:"attempt,omitzero"`

@@ -9,7 +9,9 @@ package stats
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/emend/emend/consumer/wire"
@@ -43,6 +45,24 @@ const (
 	ByWeek    Dimension = "week"
 	ByMonth   Dimension = "month"
 )
+
+var (
+	kinds   = []Dimension{ByTask, ByVersion, ByModel}
+	periods = []Dimension{ByHour, ByDay, ByWeek, ByMonth}
+)
+
+// GroupBy adds the dimensions in a list such as "task,day" to By.
+func (q *Query) GroupBy(list string) error {
+	isPeriod := func(d Dimension) bool { return slices.Contains(periods, d) }
+	for name := range strings.SplitSeq(list, ",") {
+		d := Dimension(strings.TrimSpace(name))
+		if !slices.Contains(kinds, d) && (!isPeriod(d) || slices.ContainsFunc(q.By, isPeriod)) {
+			return fmt.Errorf("want any of %v and one of %v", kinds, periods)
+		}
+		q.By = append(q.By, d)
+	}
+	return nil
+}
 
 // keeps reports whether a cell that is width long overlaps what the query asks for.
 func (q *Query) keeps(p place, width time.Duration) bool {

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/emend/emend/budget"
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/repair"
 )
@@ -74,12 +73,7 @@ func (s *sums) totals() Totals {
 	t.Jobs = valid + t.Fallback
 	t.ValidPercent, t.RepairRatePercent, t.RepairSuccessPercent = Percent(valid, t.Jobs), Percent(tried, t.Jobs), Percent(later.passed, tried)
 	t.RepairOverheadPercent, t.OverheadBasis = share(later.spend, s.between(1, 1).spend)
-	if valid > 0 {
-		t.TokensPerValid = (t.Tokens() + valid/2) / valid
-		if t.USD != nil {
-			t.USDPerValid = new(*t.USD / budget.USD(valid))
-		}
-	}
+	t.USDPerValid, t.TokensPerValid = t.Per(valid)
 	return t
 }
 

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/emend/emend/budget"
+	"github.com/emend/emend/internal/review"
+	"github.com/emend/emend/internal/stats"
+)
+
+func (a *app) printStats(r stats.Report) error {
+	if r.Jobs+r.Approved+r.Discarded == 0 {
+		_, err := fmt.Fprintln(a.stdout, "No outcomes match. For those of `emend run`, name its folder with --state.")
+		return err
+	}
+	advice := [][]any{{"ADVICE"}}
+	for _, tip := range r.Advice {
+		advice = append(advice, []any{tip.Task + ": " + tip.Text})
+	}
+	return a.printTables(groupRows(r), summaryRows(r), callRows("ATTEMPT", r.Attempts), callRows("MODEL", r.Models), pathRows(r.Paths), advice)
+}
+
+// printTables puts a blank line between tables, and leaves out those that have only a header.
+func (a *app) printTables(tables ...[][]any) error {
+	var rows [][]any
+	for _, table := range tables {
+		if len(table) > 1 {
+			rows = append(append(rows, nil), table...) // an empty row also ends the columns
+		}
+	}
+	return a.printTable(rows[1:])
+}
+
+func groupRows(r stats.Report) [][]any {
+	rows := [][]any{{"", "JOBS", "FIRST TRY", "RESCUED", "REPAIRED", "FALLBACK", "COST", "PER VALID", "OVERHEAD"}}
+	add := func(name string, t stats.Totals) {
+		rows = append(rows, []any{
+			name, t.Jobs, countOf(t.FirstTry, t.Jobs), countOf(t.Rescued, t.Jobs), countOf(t.Repaired, t.Jobs), countOf(t.Fallback, t.Jobs),
+			spent(t.USD, t.Tokens()), spent(t.USDPerValid, t.TokensPerValid), fmt.Sprint(t.RepairOverheadPercent, "%"),
+		})
+	}
+	for _, g := range r.Groups {
+		name := strings.Join(slices.DeleteFunc([]string{g.Task, g.Version, g.Model, g.Period}, func(s string) bool { return s == "" }), " ")
+		add(cmp.Or(name, "(no call)"), g.Totals)
+	}
+	if len(r.Groups) > 1 {
+		add("(all)", r.Totals)
+	}
+	return rows
+}
+
+func summaryRows(r stats.Report) [][]any {
+	rows := [][]any{
+		{"Repairs", fmt.Sprintf("%v%% of jobs took more than one attempt, and %v%% of those passed; they add %v%% in %s",
+			r.RepairRatePercent, r.RepairSuccessPercent, r.RepairOverheadPercent, r.OverheadBasis)},
+		{"Tokens", fmt.Sprintf("%d in, %d out, %d unconfirmed", r.InputTokens, r.OutputTokens, r.UnconfirmedTokens)},
+		{"429s", r.RateLimited},
+	}
+	if r.USD == nil && r.KnownUSD > 0 {
+		rows = append(rows, []any{"Cost", fmt.Sprintf("$%v, and %s whose price is unknown", r.KnownUSD, plural(r.UnpricedTokens, "token"))})
+	}
+	var reasons []string
+	for _, reason := range slices.Sorted(maps.Keys(r.Reasons)) {
+		reasons = append(reasons, fmt.Sprint(reason, " ", r.Reasons[reason]))
+	}
+	if reasons != nil {
+		rows = append(rows, []any{"Fallbacks", strings.Join(reasons, ", ")})
+	}
+	if r.Approved+r.Discarded > 0 {
+		rows = append(rows, []any{"Reviewed", fmt.Sprintf("%d approved, %d discarded", r.Approved, r.Discarded)})
+	}
+	return rows
+}
+
+func callRows(title string, calls []stats.Calls) [][]any {
+	rows := [][]any{{title, "CALLS", "PASSED", "COST", "PER PASS"}}
+	for _, c := range calls {
+		rows = append(rows, []any{cmp.Or(c.Model, fmt.Sprint(c.Attempt)), c.Made, countOf(c.Passed, c.Made), spent(c.USD, c.Tokens()), spent(c.Per(c.Passed))})
+	}
+	return rows
+}
+
+func pathRows(paths []stats.Path) [][]any {
+	rows := [][]any{{"FAILING PATH", "TASK", "CHECK", "JOBS", "FELL BACK"}}
+	for _, p := range paths {
+		rows = append(rows, []any{review.Place(p.Path), p.Task, p.Check, fmt.Sprintf("%d (%v%%)", p.Jobs, p.Percent), p.Fallbacks})
+	}
+	return rows
+}
+
+// countOf is a count with its share, such as "3 (1.5%)".
+func countOf[N ~int | ~int64](part, whole N) string {
+	return fmt.Sprintf("%d (%v%%)", part, stats.Percent(part, whole))
+}
+
+// spent is dollars, to the millionth where that leaves three digits, or tokens when the price is unknown.
+func spent(usd *budget.USD, tokens int64) string {
+	const millionth = budget.Dollar / 1e6
+	switch {
+	case usd == nil && tokens == 0:
+		return "-"
+	case usd == nil:
+		return plural(tokens, "token")
+	case *usd < 100*millionth:
+		return fmt.Sprint("$", *usd-*usd%(millionth/1000))
+	}
+	return fmt.Sprint("$", usd.Plus(millionth/2)/millionth*millionth)
+}
