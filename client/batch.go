@@ -111,7 +111,7 @@ func (b *Batch) begin(ctx context.Context) error {
 		return nil
 	}
 	return b.client.persist(ctx, func() (err error) {
-		_, b.options.Stale, err = b.client.store.Extent(ctx)
+		b.options.Stale, err = b.client.store.LastSeq(ctx)
 		b.options.Again = err != nil
 		return err
 	})

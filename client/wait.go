@@ -18,9 +18,6 @@ import (
 // its status. It is never one for another input, nor one that the job is to
 // replace. A job that has been cancelled gives [ErrDropped].
 func (c *Client) Wait(ctx context.Context, t Ticket) (*wire.Outcome, error) {
-	if err := wire.ValidTask(t.Task); err != nil {
-		return nil, err
-	}
 	var o *wire.Outcome
 	look := func() (err error) {
 		o, err = c.look(ctx, t)
@@ -72,7 +69,7 @@ func (c *Client) hints(t Ticket) (hint <-chan *nats.Msg, stop func()) {
 	hints := make(chan *nats.Msg, 8)
 	var subscriptions []*nats.Subscription
 	for _, key := range []string{wire.Key(t.ID), t.MessageKey} {
-		if !wire.IsKey(key) || t.Standing == Answered {
+		if wire.ValidTask(t.Task) != nil || !wire.IsKey(key) || t.Standing == Answered {
 			continue
 		}
 		if s, err := c.store.Conn().ChanSubscribe(c.store.Layout.Outcomes(wire.AnyShelf, t.Task, key), hints); err == nil {
@@ -110,6 +107,9 @@ func (c *Client) look(ctx context.Context, t Ticket) (*wire.Outcome, error) {
 
 // own returns the outcome of the ticket's id if it answers the ticket's job, and otherwise nil.
 func (c *Client) own(ctx context.Context, t Ticket) (*store.Record, error) {
+	if err := wire.ValidTask(t.Task); err != nil {
+		return nil, err
+	}
 	r, err := c.current(ctx, t.Task, wire.Key(t.ID))
 	if r == nil || r.Fingerprint() != t.Fingerprint || r.Seq <= t.After {
 		return nil, err

@@ -24,7 +24,7 @@ ID is the job's id, or an outcome's key. A job that has no outcome is an error.`
 		Args: cobra.ExactArgs(2),
 	}
 	a.jsonFlag(cmd)
-	return a.storeCommand(cmd, func(ctx context.Context, _ *config.Config, s *store.Store, args []string) error {
+	return a.stateCommand(cmd, func(ctx context.Context, _ *config.Config, s *store.Store, args []string) error {
 		if err := wire.ValidTask(args[0]); err != nil {
 			return usage(err)
 		}

@@ -26,7 +26,7 @@ has a line for each result, and the last is the current one.`,
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing results as they come")
 	a.jsonFlag(cmd)
-	return a.storeCommand(cmd, func(ctx context.Context, _ *config.Config, s *store.Store, args []string) error {
+	return a.stateCommand(cmd, func(ctx context.Context, _ *config.Config, s *store.Store, args []string) error {
 		task := "*"
 		if len(args) > 0 {
 			task = args[0]

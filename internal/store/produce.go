@@ -7,6 +7,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/emend/emend/consumer/wire"
 )
 
 // Publisher returns a handle for pipelined publishing, on which every publish ends in an ack or an error.
@@ -34,15 +36,6 @@ func (s *Store) EachQueued(ctx context.Context, task string, visit func(seq uint
 	return err
 }
 
-// Extent returns how many outcomes are stored, of all tasks, and the last sequence given to one.
-func (s *Store) Extent(ctx context.Context) (count, last uint64, err error) {
-	stream, err := s.JS.Stream(ctx, s.Outcomes)
-	if err != nil {
-		return 0, 0, err
-	}
-	return stream.CachedInfo().State.Msgs, stream.CachedInfo().State.LastSeq, nil
-}
-
 // HasWorker reports whether a running worker knows a task.
 func (s *Store) HasWorker(ctx context.Context, task string) (bool, error) {
 	f, err := s.workers(ctx)
@@ -53,14 +46,38 @@ func (s *Store) HasWorker(ctx context.Context, task string) (bool, error) {
 }
 
 // ResetQueue empties a task's queue and forgets its deliveries, in a store that
-// no worker is using. Jobs that are queued again go on from their checkpoints,
-// unless those are dropped as well.
-func (s *Store) ResetQueue(ctx context.Context, task string, dropCheckpoints bool) error {
+// no worker is using. With keep, jobs that are queued again go on from their
+// checkpoints, and the calls that they lost no longer count against them.
+func (s *Store) ResetQueue(ctx context.Context, task string, keep bool) error {
 	if err := s.JS.DeleteConsumer(ctx, s.Jobs, task); err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
 		return err
 	}
-	if err := s.jobs.Purge(ctx, jetstream.WithPurgeSubject(s.Layout.Jobs(task))); err != nil || !dropCheckpoints {
+	if err := s.jobs.Purge(ctx, jetstream.WithPurgeSubject(s.Layout.Jobs(task))); err != nil {
 		return err
 	}
-	return s.sweep(ctx, task, time.Now())
+	if !keep {
+		return s.sweep(ctx, task, time.Now())
+	}
+	keys, err := s.CheckpointKeys(ctx, task+".>")
+	for key := range keys {
+		err = errors.Join(err, ignoreMissing(s.pardon(ctx, key)))
+	}
+	return err
+}
+
+func (s *Store) pardon(ctx context.Context, key string) error {
+	c, err := s.checkpointEntry(ctx, key)
+	if err != nil || c.State.Lost+c.Crashes == 0 {
+		return err
+	}
+	c.State.Lost, c.Crashes = 0, 0
+	data, err := wire.Encode(c)
+	if err != nil {
+		return err
+	}
+	kv, err := s.checkpointBucket(ctx)
+	if err == nil {
+		_, err = kv.Put(ctx, key, data)
+	}
+	return err
 }

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+
+	"github.com/emend/emend/budget"
+	"github.com/emend/emend/client"
+	"github.com/emend/emend/internal/batch"
+	"github.com/emend/emend/repair"
+)
+
+// progress is the output of a batch, with a bar below it when stderr is a terminal.
+type progress struct {
+	out, stderr io.Writer
+	bar         *progressbar.ProgressBar
+
+	// shared says that the output goes to the terminal too.
+	shared    bool
+	described time.Time
+}
+
+func (a *app) startProgress(rows int, out io.Writer) *progress {
+	p := &progress{out: out, stderr: a.stderr}
+	if _, p.shared = out.(printableWriter); isTerminal(a.stderr) && rows > 0 {
+		p.bar = progressbar.NewOptions(rows, progressbar.OptionSetWriter(a.stderr), progressbar.OptionThrottle(100*time.Millisecond),
+			progressbar.OptionSetWidth(15), progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString("rows"),
+			progressbar.OptionSetRenderBlankState(true), progressbar.OptionClearOnFinish())
+	}
+	return p
+}
+
+func (p *progress) Write(line []byte) (int, error) {
+	if p.shared {
+		p.finish()
+	}
+	return p.out.Write(line)
+}
+
+func (p *progress) count(tally *batch.Tally, row *batch.Row) {
+	if row.Err != nil {
+		p.finish()
+		reportBad(p.stderr, tally, row)
+	}
+	if p.bar == nil {
+		return
+	}
+	_ = p.bar.Add(1) // a bar that cannot be drawn is no reason to stop
+	if row.Standing != client.Answered && time.Since(p.described) > 100*time.Millisecond {
+		p.described = time.Now()
+		p.bar.Describe(shortCost(tally.Spent))
+	}
+}
+
+// finish takes the bar off the screen, until it is next drawn.
+func (p *progress) finish() {
+	if p.bar != nil {
+		_ = p.bar.Clear()
+	}
+}
+
+func shortCost(u budget.Usage) string {
+	if u.USD == nil {
+		return plural(u.Tokens(), "token")
+	}
+	return roundUSD(u.USD.Float())
+}
+
+// roundUSD shows cents, or three digits of a smaller amount.
+func roundUSD(usd float64) string {
+	if usd >= 1 {
+		return fmt.Sprintf("$%.2f", usd)
+	}
+	rounded, _ := strconv.ParseFloat(fmt.Sprintf("%.3g", usd), 64)
+	return "$" + strconv.FormatFloat(rounded, 'f', -1, 64)
+}
+
+// describeUsage gives the tokens and money of u, multiplied by scale.
+func describeUsage(u budget.Usage, scale float64) string {
+	text := plural(int64(float64(u.Tokens())*scale), "token")
+	if u.USD != nil {
+		text += ", " + roundUSD(u.USD.Float()*scale)
+	}
+	return text
+}
+
+// summarise closes a batch that has all of its outcomes, and returns [errLeftForReview] if some are not final.
+func (a *app) summarise(t *batch.Tally, took time.Duration) error {
+	line := strings.TrimSuffix(fmt.Sprintf("%s in %v: %s", plural(t.Rows, "row"), took.Round(100*time.Millisecond), t.Outcomes()), ": ")
+	if n := t.Standings[client.Answered]; n > 0 {
+		line += fmt.Sprintf(" (%d answered already)", n)
+	}
+	a.say("%s. Spent %s.", line, describeUsage(t.Spent, 1))
+	if t.Bad+t.Statuses[repair.Fallback] > 0 {
+		return errLeftForReview
+	}
+	return nil
+}
