@@ -1,15 +1,136 @@
-// Package web is the review page.
+// Package web is the review page: the queue, an editor for each item, a
+// dashboard, and the JSON API that the page and scripts decide through.
+//
+// Everything needs sign-in. Nothing is loaded from outside, and documents and
+// replies are only ever text. No outcome is read until someone has signed in.
 package web
 
 import (
 	"context"
+	"crypto/rand"
+	"embed"
 	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/emend/emend/internal/review"
 )
 
-// Config is what the page needs.
-type Config struct{ Reviewers []Reviewer }
+//go:embed static templates
+var files embed.FS
 
-// New returns the page.
-func New(_ context.Context, c Config) (http.Handler, error) {
-	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "sign in", http.StatusUnauthorized) }), reviewers(c.Reviewers).validate()
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+
+// Config is what the page needs.
+type Config struct {
+	Desk *review.Desk
+
+	// Reviewers may sign in. With none, the page says how to add them.
+	Reviewers []Reviewer
+
+	Log zerolog.Logger
+}
+
+type server struct {
+	desk      *review.Desk
+	reviewers reviewers
+	log       zerolog.Logger
+	live      *live
+}
+
+// request is one from a reviewer who has signed in.
+type request struct {
+	*http.Request
+	reviewer string
+}
+
+// New returns the page, to be mounted at the root. Its background work ends with ctx.
+func New(ctx context.Context, c Config) (http.Handler, error) {
+	s := &server{desk: c.Desk, reviewers: c.Reviewers, log: c.Log, live: newLive(ctx, c.Desk, c.Log)}
+	if err := s.reviewers.validate(); err != nil {
+		return nil, err
+	}
+	mux := http.NewServeMux()
+	mux.Handle("GET /static/{file}", static())
+	mux.HandleFunc("GET /signin", func(w http.ResponseWriter, r *http.Request) { s.askToSignIn(w, http.StatusOK, "/", false) })
+	mux.HandleFunc("POST /signin", s.signIn)
+	mux.HandleFunc("POST /signout", signOut)
+
+	mux.Handle("GET /{$}", s.page(s.queue))
+	mux.Handle("GET /next", s.page(s.next))
+	mux.Handle("GET /items/{task}/{key}", s.page(s.item))
+	mux.Handle("GET /dashboard", s.page(s.dashboard))
+
+	mux.Handle("GET /api/items", s.api(s.list))
+	mux.Handle("GET /api/items/{task}/{key}", s.api(s.show))
+	mux.Handle("POST /api/items/{task}/{key}/check", s.api(s.onItem(s.check)))
+	mux.Handle("POST /api/items/{task}/{key}/approve", s.api(s.onItem(s.approve)))
+	mux.Handle("POST /api/items/{task}/{key}/retry", s.api(s.onItem(s.retry)))
+	mux.Handle("POST /api/items/{task}/{key}/discard", s.api(s.onItem(s.discard)))
+	mux.Handle("POST /api/retry", s.api(s.inBulk(s.retryAll)))
+	mux.Handle("POST /api/discard", s.api(s.inBulk(s.discardAll)))
+	return guarded(http.NewCrossOriginProtection().Handler(mux)), nil
+}
+
+func guarded(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		h := w.Header()
+		h.Set("Content-Security-Policy", policy)
+		h.Set("X-Content-Type-Options", "nosniff")
+		h.Set("Referrer-Policy", "same-origin")
+		h.Set("Cross-Origin-Resource-Policy", "same-origin")
+		h.Set("Cache-Control", "no-store")
+		next.ServeHTTP(w, r)
+	})
+}
+
+// static lets browsers keep the files for as long as this process runs.
+func static() http.Handler {
+	tag := `"` + rand.Text() + `"`
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Cache-Control", "no-cache")
+		w.Header().Set("ETag", tag)
+		http.ServeFileFS(w, r, files, "static/"+r.PathValue("file"))
+	})
+}
+
+type signInView struct {
+	frame
+	Next         string
+	Wrong, NoOne bool
+}
+
+func (s *server) askToSignIn(w http.ResponseWriter, status int, next string, wrong bool) {
+	w.Header().Set("WWW-Authenticate", "Bearer")
+	s.render(w, status, "signin", signInView{frame: frame{Title: "Sign in", Script: "signin"}, Next: next, Wrong: wrong, NoOne: len(s.reviewers) == 0})
+}
+
+func (s *server) signIn(w http.ResponseWriter, r *http.Request) {
+	r.Body = http.MaxBytesReader(w, r.Body, 16<<10)
+	next := localPath(r.PostFormValue("next"))
+	reviewer, ok := s.reviewers.byToken(strings.TrimSpace(r.PostFormValue("token")))
+	if !ok {
+		s.askToSignIn(w, http.StatusUnauthorized, next, true)
+		return
+	}
+	setSession(w, r, reviewer.session(time.Now().Add(sessionLife)))
+	http.Redirect(w, r, next, http.StatusSeeOther)
+}
+
+func signOut(w http.ResponseWriter, r *http.Request) {
+	setSession(w, r, "")
+	http.Redirect(w, r, "/signin", http.StatusSeeOther)
+}
+
+// localPath keeps only the path and query of a link, so that signing in never leads off the site.
+func localPath(link string) string {
+	u, err := url.Parse(link)
+	if err != nil {
+		return "/"
+	}
+	return (&url.URL{Path: "/" + strings.TrimLeft(u.Path, "/"), RawQuery: u.RawQuery}).String()
 }

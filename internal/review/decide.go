@@ -1,0 +1,127 @@
+package review
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/store"
+	"github.com/emend/emend/repair"
+)
+
+// The values of [wire.Decision.Action].
+const (
+	actionApprove = "approve"
+	actionRetry   = "retry"
+	actionDiscard = "discard"
+)
+
+const maxReasonBytes = 4 << 10
+
+// Verdict is what an item's task makes of a reviewer's value.
+type Verdict struct {
+	// Value is the value after the task's clean-ups, if it can be read at all.
+	Value    json.RawMessage  `json:"-"`
+	Problems []repair.Problem `json:"problems"`
+	Evidence []repair.Span    `json:"evidence"`
+
+	// Overrulable says that there are problems, and that a stated reason may overrule them all.
+	Overrulable bool `json:"overrulable"`
+
+	version string
+}
+
+// InvalidError reports a value that was not approved, since it fails the task's checks.
+type InvalidError struct{ Verdict }
+
+func (e *InvalidError) Error() string {
+	var b strings.Builder
+	b.WriteString("the value fails the task's checks:")
+	for _, p := range e.Problems {
+		fmt.Fprintf(&b, "\n  %s: %s", Place(p.Path), p.Message)
+	}
+	return b.String()
+}
+
+// Check judges a value for an item, and changes nothing.
+func (d *Desk) Check(ctx context.Context, it *Item, value json.RawMessage) (Verdict, error) {
+	if it.NeedsID() || it.Job == nil {
+		return Verdict{}, refuse("a %s item has no id of its own to give a value to: retry it under one, or discard it", it.Reason)
+	}
+	t, err := d.Task(ctx, it)
+	if err != nil {
+		return Verdict{}, err
+	}
+	v, err := t.JudgeValue(ctx, it.Job.Document(), value)
+	binding := slices.ContainsFunc(v.Problems, func(p repair.Problem) bool {
+		return p.Check != repair.CheckRule && p.Check != repair.CheckGrounded
+	})
+	return Verdict{
+		Value: v.Value.JSON, Problems: v.Problems, Evidence: v.Evidence,
+		Overrulable: len(v.Problems) > 0 && !binding, version: t.Version,
+	}, err
+}
+
+// Approve publishes a value as the job's result; nil means the item's candidate.
+// The value must pass the task's checks, or else the error is an [*InvalidError].
+// A reason overrules rules and grounding, and nothing else.
+//
+// Approve and [Desk.Discard] return a [*ClosedError] when another decision came
+// first, and the outcome with [store.ErrDeferred] when it has to wait for room.
+func (d *Desk) Approve(ctx context.Context, it *Item, by string, value json.RawMessage, reason string) (*wire.Outcome, error) {
+	if value == nil {
+		value = it.Candidate
+	}
+	if value == nil && !it.NeedsID() {
+		return nil, refuse("the item has no candidate, so it needs a value")
+	}
+	v, err := d.Check(ctx, it, value)
+	if err != nil {
+		return nil, err
+	}
+	decision := newDecision(actionApprove, by, reason)
+	if len(v.Problems) > 0 && (!v.Overrulable || decision.Reason == "") {
+		return nil, &InvalidError{v}
+	}
+	decision.Overruled = v.Problems
+	o := it.successor(wire.StatusApproved, decision)
+	o.Value, o.Evidence, o.TaskVersion, o.Job = v.Value, v.Evidence, v.version, it.Job
+	return o, d.decide(ctx, it, o)
+}
+
+// Discard closes an item without a result. The job stays answered, so that it is not paid for again.
+func (d *Desk) Discard(ctx context.Context, it *Item, by, reason string) (*wire.Outcome, error) {
+	o := it.successor(wire.StatusDiscarded, newDecision(actionDiscard, by, reason))
+	return o, d.decide(ctx, it, o)
+}
+
+func newDecision(action, by, reason string) *wire.Decision {
+	return &wire.Decision{Action: action, By: by, At: time.Now().UTC().Truncate(time.Millisecond), Reason: strings.TrimSpace(reason)}
+}
+
+// successor is the outcome that takes the item's place.
+func (it *Item) successor(status repair.Status, decision *wire.Decision) *wire.Outcome {
+	o := &wire.Outcome{
+		ID: it.ID, Key: it.Key, Task: it.Task, Meta: it.Meta, TaskVersion: it.TaskVersion, Fingerprint: it.Fingerprint, Decision: decision,
+		Outcome: repair.Outcome{Status: status, Attempts: it.Attempts, RateLimited: it.RateLimited, Usage: it.Usage},
+	}
+	o.Follow(it.Outcome, it.Seq)
+	return o
+}
+
+func (d *Desk) decide(ctx context.Context, it *Item, o *wire.Outcome) error {
+	if reason := o.Decision.Reason; len(reason) > maxReasonBytes || !utf8.ValidString(reason) {
+		return refuse("a reason is UTF-8 text of at most %d bytes", maxReasonBytes)
+	}
+	err := d.Store.Decide(ctx, it.record, o)
+	if lost, ok := errors.AsType[*store.LostError](err); ok {
+		return d.closedBy(ctx, lost.Winner)
+	}
+	return err
+}

@@ -1,0 +1,54 @@
+package review
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/store"
+)
+
+// Case is an approval as a labelled case for `emend eval`.
+type Case struct {
+	ID    string          `json:"id"`
+	Input json.RawMessage `json:"input"`
+	Truth json.RawMessage `json:"truth"`
+}
+
+// Export visits the latest approval of each of a task's jobs, oldest first.
+func (d *Desk) Export(ctx context.Context, task string, visit func(Case) error) error {
+	if err := wire.ValidTask(task); err != nil {
+		return refusal{err}
+	}
+	latest := map[string]uint64{}
+	scan := store.Scan{Subjects: []string{d.Store.Layout.Outcomes(wire.Results, task, "*")}, HeadersOnly: true}
+	err := d.Store.Scan(ctx, scan, func(r *store.Record) error {
+		if r.Status() == wire.StatusApproved {
+			latest[r.Subject] = r.Seq
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, seq := range slices.Sorted(maps.Values(latest)) {
+		if err := d.export(ctx, seq, visit); ignoreMissing(err) != nil { // missing: forgotten just now
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *Desk) export(ctx context.Context, seq uint64, visit func(Case) error) error {
+	r, err := d.Store.At(ctx, seq)
+	if err != nil {
+		return err
+	}
+	o, err := d.Store.Load(ctx, r)
+	if err != nil || o.Job == nil {
+		return err
+	}
+	return visit(Case{ID: o.ID, Input: o.Job.Input, Truth: o.Value})
+}

@@ -1,0 +1,76 @@
+package review
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/repair"
+)
+
+// Reasons are all the reasons that an item can have.
+var Reasons = []repair.Reason{
+	repair.ReasonAttempts, repair.ReasonFlagged, repair.ReasonTokens, repair.ReasonUSD, repair.ReasonTimeout, repair.ReasonDeadline,
+	repair.ReasonRefused, repair.ReasonTooLarge, repair.ReasonProvider, wire.ReasonCrashed, wire.ReasonBadJob, wire.ReasonIDConflict,
+}
+
+// Filter picks items. A zero field picks all.
+type Filter struct {
+	Task   string
+	Reason repair.Reason
+
+	// Path picks items with a problem at or under a JSON Pointer, at any position
+	// in its lists. [WholeValue] picks problems that have no path.
+	Path string
+
+	// ID picks items whose id contains it.
+	ID string
+
+	// OlderThan and NewerThan bound the time since the job fell back.
+	OlderThan, NewerThan time.Duration
+}
+
+// Validate refuses a filter that is surely a mistake.
+func (f Filter) Validate() error {
+	switch {
+	case f.Task != "" && wire.ValidTask(f.Task) != nil:
+		return refusal{wire.ValidTask(f.Task)}
+	case f.Reason != "" && !slices.Contains(Reasons, f.Reason):
+		return refuse("%.80q is no reason: want one of %v", f.Reason, Reasons)
+	case f.Path != "" && f.Path[0] != '/':
+		return refuse("a path starts with a slash, such as /lines/*/amount")
+	}
+	return nil
+}
+
+func (f Filter) picksCause(c *cause) bool {
+	if f.Task != "" && f.Task != c.task || f.Reason != "" && f.Reason != c.reason {
+		return false
+	}
+	want := field(f.Path)
+	return f.Path == "" || slices.ContainsFunc(c.fields, func(have string) bool { return have == want || strings.HasPrefix(have, want+"/") })
+}
+
+func (f Filter) picksItem(id string, age time.Duration) bool {
+	return (f.OlderThan == 0 || age > f.OlderThan) && (f.NewerThan == 0 || age < f.NewerThan) && strings.Contains(id, f.ID)
+}
+
+// ParseAge reads a duration such as "90m", or a number of days such as "7d". The empty text is zero.
+func ParseAge(text string) (time.Duration, error) {
+	if text == "" {
+		return 0, nil
+	}
+	age, err := time.ParseDuration(text)
+	if number, ok := strings.CutSuffix(text, "d"); ok {
+		var days uint64
+		days, err = strconv.ParseUint(number, 10, 16)
+		age = time.Duration(days) * 24 * time.Hour
+	}
+	if err != nil || age <= 0 {
+		return 0, refusal{errors.New(`an age is a time above zero with its unit, such as "90m", "12h" or "7d"`)}
+	}
+	return age, nil
+}

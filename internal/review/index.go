@@ -1,0 +1,158 @@
+package review
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+	"unique"
+
+	"github.com/emend/emend/internal/store"
+	"github.com/emend/emend/repair"
+)
+
+// headlineRunes is as much of a message as a list can show.
+const headlineRunes = 140
+
+// Index holds what lists need of all open items, in memory and in step with the
+// stream. It is safe for concurrent use.
+type Index struct {
+	desk *Desk
+
+	// loaded is closed once all that was stored at the start has been read.
+	loaded chan struct{}
+
+	mu sync.Mutex
+
+	// entries are in order of sequence, with closed ones left in until they are many.
+	entries []*entry
+	open    map[entryKey]*entry
+	causes  map[string]*cause
+}
+
+type entryKey struct {
+	task unique.Handle[string]
+	key  [32]byte
+}
+
+func keyOf(task, key string) (k entryKey) {
+	k.task = unique.Make(task)
+	copy(k.key[:], key)
+	return k
+}
+
+type entry struct {
+	entryKey
+	seq           uint64
+	millis        int64
+	id            string
+	cause         *cause
+	path, message unique.Handle[string]
+	attempts      int32
+	closed        bool
+}
+
+func (e *entry) summary() Summary {
+	s := Summary{
+		ID: e.id, Key: string(e.key[:]), Task: e.cause.task, Status: repair.Fallback, Reason: e.cause.reason,
+		Attempts: int(e.attempts), Time: time.UnixMilli(e.millis).UTC(), Seq: e.seq,
+	}
+	if len(e.cause.fields) > 0 {
+		s.Problems = []repair.Problem{{Path: e.path.Value(), Message: e.message.Value()}}
+	} else {
+		s.Detail = e.message.Value()
+	}
+	return s
+}
+
+// NewIndex returns an index that is empty until it is run.
+func NewIndex(d *Desk) *Index {
+	return &Index{desk: d, loaded: make(chan struct{}), open: map[entryKey]*entry{}, causes: map[string]*cause{}}
+}
+
+// Loaded is closed once the index has read all that was stored when it started.
+func (x *Index) Loaded() <-chan struct{} { return x.loaded }
+
+// Run fills the index and keeps it current, until ctx ends or the stream cannot
+// be read. After an error, start over with a new index.
+func (x *Index) Run(ctx context.Context) error {
+	s := x.desk.Store
+	last, err := s.LastSeq(ctx)
+	if err != nil {
+		return err
+	}
+	err = x.desk.scan(ctx, "", func(item Summary) error {
+		if item.Seq > last {
+			return store.ErrStop
+		}
+		x.add(item)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	// Most new outcomes are results, whose bodies are of no use here.
+	follow := store.Scan{From: last + 1, HeadersOnly: true, Follow: true, CaughtUp: sync.OnceFunc(func() { close(x.loaded) })}
+	return s.Scan(ctx, follow, func(r *store.Record) error {
+		task, key := taskAndKey(r.Subject)
+		x.Close(task, key, r.Seq)
+		if r.Status() != repair.Fallback {
+			return nil
+		}
+		whole, err := s.At(ctx, r.Seq)
+		if err != nil {
+			return ignoreMissing(err)
+		}
+		item, err := x.desk.summarize(ctx, whole)
+		if err == nil {
+			x.add(item)
+		}
+		return err
+	})
+}
+
+func (x *Index) add(s Summary) {
+	c, headline := s.cause(), s.Headline()
+	name := c.task + "\x00" + string(c.reason) + "\x00" + strings.Join(c.fields, "\x00")
+	e := &entry{
+		entryKey: keyOf(s.Task, s.Key), seq: s.Seq, millis: s.Time.UnixMilli(), id: s.ID, attempts: int32(s.Attempts),
+		path: unique.Make(headline.Path), message: unique.Make(fmt.Sprintf("%.*s", headlineRunes, headline.Message)),
+	}
+	x.Close(s.Task, s.Key, s.Seq)
+
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.causes[name] == nil {
+		x.causes[name] = &c
+	}
+	e.cause = x.causes[name]
+	x.entries, x.open[e.entryKey] = append(x.entries, e), e
+}
+
+// Close drops a job's item, unless it is newer than seq. The index finds out by
+// itself in a moment; whoever has just decided an item need not wait for that.
+func (x *Index) Close(task, key string, seq uint64) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	e := x.open[keyOf(task, key)]
+	if e == nil || e.seq > seq {
+		return
+	}
+	e.closed = true
+	delete(x.open, e.entryKey)
+	if len(x.entries) > 2*len(x.open) {
+		x.entries = slices.DeleteFunc(x.entries, func(e *entry) bool { return e.closed })
+	}
+	if len(x.open) == 0 {
+		clear(x.causes)
+	}
+}
+
+// Len is the number of open items.
+func (x *Index) Len() int {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return len(x.open)
+}

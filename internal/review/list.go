@@ -1,0 +1,111 @@
+package review
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/store"
+)
+
+const (
+	// inFlight is how many items are looked up or decided at once.
+	inFlight = 16
+
+	listBatch = 256
+)
+
+// List visits the open items that a filter picks, oldest first. Unless limit is
+// zero it stops at that many, and reads no further.
+func (d *Desk) List(ctx context.Context, f Filter, limit int, visit func(Summary) error) error {
+	if err := f.Validate(); err != nil {
+		return err
+	}
+	var batch []Summary
+	var visited int
+	flush := func() error {
+		open, err := d.confirm(ctx, batch)
+		for i := 0; i < len(open) && err == nil; i++ {
+			err = visit(open[i])
+		}
+		batch, visited = batch[:0], visited+len(open)
+		return err
+	}
+	err := d.scan(ctx, f.Task, func(s Summary) error {
+		if c := s.cause(); !f.picksItem(s.ID, time.Since(s.Time)) || !f.picksCause(&c) {
+			return nil
+		}
+		if batch = append(batch, s); len(batch) < listBatch && visited+len(batch) != limit {
+			return nil
+		}
+		if err := flush(); err != nil || limit == 0 || visited < limit {
+			return err
+		}
+		return store.ErrStop
+	})
+	if err != nil {
+		return err
+	}
+	return flush()
+}
+
+// scan visits the review shelf of a task, or of all. A few of its items may have been replaced.
+func (d *Desk) scan(ctx context.Context, task string, visit func(Summary) error) error {
+	subject := d.Store.Layout.Outcomes(wire.Review, cmp.Or(task, "*"), "*")
+	return d.Store.Scan(ctx, store.Scan{Subjects: []string{subject}}, func(r *store.Record) error {
+		s, err := d.summarize(ctx, r)
+		if err != nil {
+			return err
+		}
+		return visit(s)
+	})
+}
+
+// confirm returns those of the items that are still open, each with any retry that is on its way.
+func (d *Desk) confirm(ctx context.Context, items []Summary) ([]Summary, error) {
+	items = slices.Clone(items)
+	err := forEach(ctx, len(items), func(ctx context.Context, i int) error {
+		s := &items[i]
+		r, err := d.Store.Current(ctx, s.Task, s.Key)
+		if err != nil || r.Seq != s.Seq {
+			s.Seq = 0
+			return ignoreMissing(err)
+		}
+		s.Retrying, err = d.Store.Retrying(ctx, r)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(items, func(s Summary) bool { return s.Seq == 0 }), nil
+}
+
+// forEach calls do with 0 to n-1, several at once, until one call fails.
+func forEach(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
+	var group errgroup.Group
+	group.SetLimit(inFlight)
+	failed, fail := context.WithCancel(ctx) // not passed on: a call that has begun is finished
+	defer fail()
+	for i := 0; i < n && failed.Err() == nil; i++ {
+		group.Go(func() error {
+			err := do(ctx, i)
+			if err != nil {
+				fail()
+			}
+			return err
+		})
+	}
+	return cmp.Or(group.Wait(), ctx.Err())
+}
+
+func ignoreMissing(err error) error {
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,139 @@
+package review
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+)
+
+// Query asks an [Index] for a page of items.
+type Query struct {
+	Filter
+
+	// After is the sequence that the page follows.
+	After uint64
+
+	// Through, unless zero, leaves out newer items, so that a bulk decision keeps to its preview.
+	Through uint64
+
+	Limit int
+}
+
+// Page is a part of the items that a query picks, oldest first. Each has only its first problem.
+type Page struct {
+	Items []Summary `json:"items"`
+
+	// Total counts all that the query picks, and Before those that precede the page.
+	Total  int `json:"total"`
+	Before int `json:"before"`
+
+	// Next is the After of the following page, or zero. Through is the sequence of the newest item picked.
+	Next    uint64 `json:"next,omitzero"`
+	Through uint64 `json:"through,omitzero"`
+
+	// Prior is the item just before the page, if any.
+	Prior *Summary `json:"-"`
+}
+
+// Page answers a query. The stream has the last word on each item of the page,
+// since one that was erased leaves no trace for the index to follow.
+func (x *Index) Page(ctx context.Context, q Query) (Page, error) {
+	if err := q.Validate(); err != nil {
+		return Page{}, err
+	}
+	for {
+		page := x.pick(q)
+		open, err := x.desk.confirm(ctx, page.Items)
+		if err != nil || len(open) == len(page.Items) {
+			page.Items = open
+			return page, err
+		}
+		for _, s := range page.Items {
+			if !slices.ContainsFunc(open, func(o Summary) bool { return o.Seq == s.Seq }) {
+				x.Close(s.Task, s.Key, s.Seq)
+			}
+		}
+	}
+}
+
+func (x *Index) pick(q Query) (page Page) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	picked := make(map[*cause]bool, len(x.causes))
+	for _, c := range x.causes {
+		picked[c] = q.picksCause(c)
+	}
+	var prior *entry
+	now := time.Now().UnixMilli()
+	for _, e := range x.entries {
+		if e.closed || q.Through != 0 && e.seq > q.Through || !picked[e.cause] || !q.picksItem(e.id, time.Duration(now-e.millis)*time.Millisecond) {
+			continue
+		}
+		page.Total, page.Through = page.Total+1, e.seq
+		switch {
+		case e.seq <= q.After:
+			page.Before, prior = page.Before+1, e
+		case len(page.Items) < q.Limit:
+			page.Items = append(page.Items, e.summary())
+		case len(page.Items) > 0:
+			page.Next = page.Items[len(page.Items)-1].Seq
+		}
+	}
+	if prior != nil {
+		page.Prior = new(prior.summary())
+	}
+	return page
+}
+
+// Group counts the open items of a task, of a reason within it, or of a failing field within that.
+type Group struct {
+	Name  string
+	Count int
+
+	// Parts are the groups of the next level, largest first. An item counts under each of its fields.
+	Parts []Group
+}
+
+type counter struct {
+	n     int
+	parts map[string]*counter
+}
+
+func (c *counter) add(name string, n int) *counter {
+	if c.parts[name] == nil {
+		c.parts[name] = &counter{parts: map[string]*counter{}}
+	}
+	c.parts[name].n += n
+	return c.parts[name]
+}
+
+func (c *counter) groups() (groups []Group) {
+	for _, name := range slices.Sorted(maps.Keys(c.parts)) {
+		groups = append(groups, Group{Name: name, Count: c.parts[name].n, Parts: c.parts[name].groups()})
+	}
+	slices.SortStableFunc(groups, func(a, b Group) int { return cmp.Compare(b.Count, a.Count) })
+	return groups
+}
+
+// Groups returns the open items by task, reason and field.
+func (x *Index) Groups() []Group {
+	counts := map[*cause]int{}
+	x.mu.Lock()
+	for _, e := range x.entries {
+		if !e.closed {
+			counts[e.cause]++
+		}
+	}
+	x.mu.Unlock()
+
+	root := counter{parts: map[string]*counter{}}
+	for c, n := range counts {
+		reason := root.add(c.task, n).add(string(c.reason), n)
+		for _, f := range c.fields {
+			reason.add(f, n)
+		}
+	}
+	return root.groups()
+}

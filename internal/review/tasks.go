@@ -1,0 +1,84 @@
+package review
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/remote"
+	"github.com/emend/emend/internal/store"
+	"github.com/emend/emend/repair/task"
+)
+
+// taskSource finds the task that judges an item.
+type taskSource struct {
+	store  *store.Store
+	local  func() ([]*task.Task, error)
+	env    task.Env
+	inline *task.Inline
+
+	mu     sync.Mutex
+	stored map[string]storedTask
+}
+
+type storedTask struct {
+	definition string
+	task       *task.Task
+}
+
+// Env is what a task needs to judge values through a store's connection, though not to run.
+func Env(s *store.Store) task.Env {
+	return task.Env{Remote: (&remote.Checks{Conn: s.Conn()}).Check}
+}
+
+func newTaskSource(s *store.Store, local func() ([]*task.Task, error)) *taskSource {
+	env := Env(s)
+	return &taskSource{store: s, local: local, env: env, inline: task.NewInline(env), stored: map[string]storedTask{}}
+}
+
+// Task returns the item's task as it is now, which may be newer than the one it failed.
+func (d *Desk) Task(ctx context.Context, it *Item) (*task.Task, error) {
+	if it.Task != wire.InlineTask {
+		return d.tasks.named(ctx, it.Task)
+	}
+	if it.Job == nil || it.Job.Task == nil {
+		return nil, refuse("the job has no task definition")
+	}
+	t, err := d.tasks.inline.Compile(it.Job.Task)
+	if err != nil {
+		return nil, refusal{err}
+	}
+	return t, nil
+}
+
+func (s *taskSource) named(ctx context.Context, name string) (*task.Task, error) {
+	if s.local != nil {
+		tasks, err := s.local()
+		if err != nil {
+			return nil, err
+		}
+		for _, t := range tasks {
+			if t.Name == name {
+				return t, nil
+			}
+		}
+	}
+	definition, err := s.store.GetState(ctx, store.DefinitionKey+name)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, refuse("no value can be checked without the definition of task %s: add its file to `tasks` in the config", name)
+	} else if err != nil {
+		return nil, err
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stored[name].definition != string(definition) {
+		t, err := task.Parse("the stored task "+name, definition, s.env)
+		if err != nil {
+			return nil, err
+		}
+		s.stored[name] = storedTask{string(definition), t}
+	}
+	return s.stored[name].task, nil
+}

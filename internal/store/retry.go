@@ -1,0 +1,116 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/emend/emend/consumer/wire"
+)
+
+const (
+	// claimLife is how long a claim blocks other retries if its maker dies before the job is queued.
+	claimLife = objectTimeout + time.Minute
+
+	// retryLife outlasts any likely wait in the queue.
+	retryLife = 30 * 24 * time.Hour
+)
+
+// RetryingError reports a review item whose job is on its way already.
+type RetryingError struct{ wire.Decision }
+
+func (e *RetryingError) Error() string {
+	return fmt.Sprintf("it is being retried already: %s asked for that at %s", e.By, e.At.Format(time.RFC3339))
+}
+
+// retryClaim is the right to send one review item's job again.
+type retryClaim struct {
+	Decision wire.Decision `json:"decision"`
+
+	// Job is the sequence of the queued job, or zero while it is being sent.
+	Job uint64 `json:"job,omitzero"`
+}
+
+// retryKey names the item by its sequence and time, which say nothing of the job.
+func retryKey(item *Record) string { return fmt.Sprintf("retry.%d.%d", item.Seq, item.Time.UnixNano()) }
+
+// Retrying returns the decision that sent a review item's job again, for as
+// long as that job is queued or running, and else nil.
+func (s *Store) Retrying(ctx context.Context, item *Record) (*wire.Decision, error) {
+	d, _, err := s.retrying(ctx, item)
+	return d, err
+}
+
+func (s *Store) retrying(ctx context.Context, item *Record) (_ *wire.Decision, revision uint64, _ error) {
+	if _, err := s.stateBucket(ctx); err != nil {
+		return nil, 0, err
+	}
+	m, err := s.entry(ctx, "STATE", retryKey(item))
+	if err != nil {
+		return nil, 0, err
+	}
+	if len(m.Data) == 0 {
+		return nil, m.Seq, nil
+	}
+	var claim retryClaim
+	if err := json.Unmarshal(m.Data, &claim); err != nil {
+		return nil, 0, err
+	}
+	live := time.Since(m.Time) < claimLife
+	if claim.Job != 0 {
+		live, err = s.Holds(ctx, s.Jobs, claim.Job) // it may have been cancelled
+	}
+	if !live {
+		return nil, m.Seq, err
+	}
+	return &claim.Decision, m.Seq, nil
+}
+
+// Retry enqueues the job of a review item, with the decision in job.Retry. Of
+// two retries of one item, one gets a [*RetryingError], so that only one is paid for.
+func (s *Store) Retry(ctx context.Context, item *Record, task string, job *wire.Job) error {
+	if err := s.claimRetry(ctx, item, *job.Retry); err != nil {
+		return err
+	}
+	// From here on the claim must end up saying what happened.
+	ctx = context.WithoutCancel(ctx)
+	msg, err := s.JobMessage(ctx, task, job)
+	if err != nil {
+		return errors.Join(err, s.DropState(ctx, retryKey(item)))
+	}
+	ack, err := s.JS.PublishMsg(ctx, msg)
+	if err != nil {
+		return errors.Join(s.QueueError(err), s.DropState(ctx, retryKey(item)))
+	}
+	claim, err := json.Marshal(retryClaim{Decision: *job.Retry, Job: ack.Sequence})
+	if err != nil {
+		return err
+	}
+	return s.PutState(ctx, retryKey(item), claim, retryLife)
+}
+
+func (s *Store) claimRetry(ctx context.Context, item *Record, d wire.Decision) error {
+	kv, err := s.stateBucket(ctx)
+	if err != nil {
+		return err
+	}
+	claim, err := json.Marshal(retryClaim{Decision: d})
+	if err != nil {
+		return err
+	}
+	for {
+		other, revision, err := s.retrying(ctx, item)
+		if err != nil {
+			return err
+		} else if other != nil {
+			return &RetryingError{*other}
+		}
+		_, err = kv.Update(ctx, retryKey(item), claim, revision)
+		if code := errorCode(err); code != codeWrongSequence && code != codeWriteUnderWay {
+			return MarkFull(err)
+		}
+	}
+}

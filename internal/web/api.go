@@ -1,0 +1,199 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	stdjson "encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/review"
+	"github.com/emend/emend/internal/store"
+	"github.com/emend/emend/repair"
+)
+
+const (
+	// bulkStep is how many items one request decides, so that none takes long and the page can show progress.
+	bulkStep = 200
+
+	// indexWait is how long a request waits for the whole queue to be read.
+	indexWait = 20 * time.Second
+)
+
+// order is the body of a decision.
+type order struct {
+	// Seq, unless zero, is the item that the reviewer saw.
+	Seq    uint64             `json:"seq"`
+	Value  stdjson.RawMessage `json:"value"`
+	Reason string             `json:"reason"`
+	review.Changes
+}
+
+// failure is the body of an error.
+type failure struct {
+	Error   string          `json:"error"`
+	Verdict *review.Verdict `json:"verdict,omitzero"`
+}
+
+// badRequest is a fault in a request's own form.
+type badRequest struct{ error }
+
+var errSignIn = errors.New("sign in, or send a reviewer's token as Authorization: Bearer")
+
+func statusOf(err error) int {
+	switch {
+	case errors.Is(err, errSignIn):
+		return http.StatusUnauthorized
+	case errors.As(err, new(*http.MaxBytesError)):
+		return http.StatusRequestEntityTooLarge
+	case errors.As(err, new(badRequest)), errors.Is(err, review.ErrRefused), errors.Is(err, store.ErrBadJob), errors.Is(err, repair.ErrTooLarge):
+		return http.StatusBadRequest
+	case errors.As(err, new(*review.InvalidError)):
+		return http.StatusUnprocessableEntity
+	case review.Overtaken(err):
+		return http.StatusConflict
+	}
+	return http.StatusServiceUnavailable
+}
+
+func (s *server) api(answer func(request) (any, error)) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var body any
+		status, err := http.StatusOK, errSignIn
+		if reviewer, ok := s.reviewers.asking(r); ok {
+			r.Body = http.MaxBytesReader(w, r.Body, wire.MaxJobBytes)
+			body, err = answer(request{r, reviewer.Name})
+		}
+		if errors.Is(err, store.ErrDeferred) {
+			status = http.StatusAccepted
+		} else if err != nil {
+			f := failure{Error: err.Error()}
+			if invalid, ok := errors.AsType[*review.InvalidError](err); ok {
+				f.Verdict = &invalid.Verdict
+			}
+			status, body = statusOf(err), f
+		}
+		data, err := wire.Encode(body)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(status)
+		_, _ = w.Write(append(data, '\n')) // the client has gone
+	})
+}
+
+func (r request) order() (o order, _ error) {
+	body, err := io.ReadAll(r.Body)
+	if err != nil || len(body) == 0 {
+		return o, err
+	}
+	if err := json.Unmarshal(body, &o, json.RejectUnknownMembers(true)); err != nil {
+		return o, badRequest{fmt.Errorf("the request cannot be read: %w", err)}
+	}
+	return o, nil
+}
+
+func (s *server) list(r request) (any, error) { return s.wholePage(r, pageSize) }
+
+// wholePage answers the request's query from an index that has read everything.
+func (s *server) wholePage(r request, limit int) (review.Page, error) {
+	q, err := parseQuery(r.URL.Query(), limit)
+	if err != nil {
+		return review.Page{}, err
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), indexWait)
+	defer cancel()
+	x, whole := s.live.index(ctx)
+	if !whole {
+		return review.Page{}, errors.New("the queue is still being read: try again in a moment")
+	}
+	return x.Page(r.Context(), q)
+}
+
+func (s *server) show(r request) (any, error) {
+	return s.desk.Open(r.Context(), r.PathValue("task"), r.PathValue("key"), 0)
+}
+
+func (s *server) onItem(act func(request, *review.Item, order) (any, error)) func(request) (any, error) {
+	return func(r request) (any, error) {
+		o, err := r.order()
+		if err != nil {
+			return nil, err
+		}
+		it, err := s.desk.Open(r.Context(), r.PathValue("task"), r.PathValue("key"), o.Seq)
+		if err != nil {
+			return nil, err
+		}
+		return act(r, it, o)
+	}
+}
+
+func (s *server) check(r request, it *review.Item, o order) (any, error) {
+	return s.desk.Check(r.Context(), it, o.Value)
+}
+
+func (s *server) approve(r request, it *review.Item, o order) (any, error) {
+	outcome, err := s.desk.Approve(r.Context(), it, r.reviewer, o.Value, o.Reason)
+	return s.decided(it, outcome, err)
+}
+
+func (s *server) discard(r request, it *review.Item, o order) (any, error) {
+	outcome, err := s.desk.Discard(r.Context(), it, r.reviewer, o.Reason)
+	return s.decided(it, outcome, err)
+}
+
+func (s *server) decided(it *review.Item, outcome *wire.Outcome, err error) (any, error) {
+	if err != nil && !errors.Is(err, store.ErrDeferred) {
+		return nil, err
+	}
+	s.live.closed(it.Task, it.Key, it.Seq)
+	outcome.Job = nil // whoever decides has it already
+	return outcome, err
+}
+
+func (s *server) retry(r request, it *review.Item, o order) (any, error) {
+	id, err := s.desk.Retry(r.Context(), it, r.reviewer, o.Changes)
+	return map[string]string{"id": id}, err
+}
+
+// bulkAnswer tells of one step of a bulk decision.
+type bulkAnswer struct {
+	review.Tally
+
+	// Next, unless zero, is the `after` of the next step.
+	Next uint64 `json:"next,omitzero"`
+}
+
+func (s *server) inBulk(act func(request, []review.Summary, order) (review.Tally, error)) func(request) (any, error) {
+	return func(r request) (any, error) {
+		o, err := r.order()
+		if err != nil {
+			return nil, err
+		}
+		if cmp.Or(r.URL.Query().Get("through"), "0") == "0" {
+			return nil, badRequest{errors.New("a bulk decision needs a preview: list the items, and pass that list's `through`")}
+		}
+		page, err := s.wholePage(r, bulkStep)
+		if err != nil {
+			return nil, err
+		}
+		tally, err := act(r, page.Items, o)
+		return bulkAnswer{tally, page.Next}, err
+	}
+}
+
+func (s *server) retryAll(r request, items []review.Summary, o order) (review.Tally, error) {
+	return s.desk.RetryAll(r.Context(), items, r.reviewer, o.Changes)
+}
+
+func (s *server) discardAll(r request, items []review.Summary, o order) (review.Tally, error) {
+	return s.desk.DiscardAll(r.Context(), items, r.reviewer, o.Reason)
+}

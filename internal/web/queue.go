@@ -1,0 +1,66 @@
+package web
+
+import (
+	"net/http"
+
+	"github.com/emend/emend/internal/review"
+)
+
+const pageSize = 50
+
+type queueView struct {
+	frame
+	review.Page
+	Filter filter
+	Groups []review.Group
+	Models []string
+
+	// Loading says that the first scan is still under way.
+	Loading bool
+}
+
+func (s *server) queue(w http.ResponseWriter, r request) error {
+	q, err := parseQuery(r.URL.Query(), pageSize)
+	if err != nil {
+		return err
+	}
+	x, whole := s.live.indexSoon(r.Context())
+	page, err := x.Page(r.Context(), q)
+	if err != nil {
+		return err
+	}
+	v := queueView{frame: s.frame(r, "Queue", "queue"), Page: page, Filter: filterOf(r.URL.Query()), Groups: x.Groups(), Models: s.desk.Models, Loading: !whole}
+	if v.Loading {
+		v.Refresh = 1
+	} else if v.Open == 0 {
+		v.Refresh = 5
+	}
+	s.render(w, http.StatusOK, "queue", v)
+	return nil
+}
+
+// next leads to the next item that wants a person, or back to the queue.
+func (s *server) next(w http.ResponseWriter, r request) error {
+	q, err := parseQuery(r.URL.Query(), pageSize)
+	if err != nil {
+		return err
+	}
+	x, _ := s.live.indexSoon(r.Context())
+	page, err := x.Page(r.Context(), q)
+	if err != nil {
+		return err
+	}
+	f := filterOf(r.URL.Query())
+	link := f.Link("/")
+	if page.Next != 0 {
+		link = f.Link("/", "after", page.Next) // a whole page is being retried
+	}
+	for _, item := range page.Items {
+		if item.Retrying == nil {
+			link = f.Item(item)
+			break
+		}
+	}
+	http.Redirect(w, r.Request, link, http.StatusSeeOther)
+	return nil
+}

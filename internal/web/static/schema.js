@@ -1,0 +1,69 @@
+// As much of a JSON Schema as a form needs. The server alone decides what is valid.
+import { stringify, typeOf } from "./json.js";
+
+const list = (value) => (value === undefined ? [] : [value].flat());
+
+function follow(root, ref) {
+  if (typeof ref !== "string" || !/^#(\/|$)/.test(ref)) return undefined;
+  const steps = ref.split("/").slice(1).map((step) => decodeURIComponent(step).replaceAll("~1", "/").replaceAll("~0", "~"));
+  return steps.reduce((at, step) => (at instanceof Map ? at.get(step) : at?.[step]), root);
+}
+
+// shapeOf flattens references and combinations. Of a union it takes the branch that suits the value best.
+export function shapeOf(root, schema, value, seen = new Set()) {
+  const shape = { types: [], properties: new Map(), required: [], nullable: false };
+  if (!(schema instanceof Map) || seen.has(schema)) return shape;
+  const within = (part) => shapeOf(root, part, value, new Set(seen).add(schema));
+  const branches = [...list(schema.get("anyOf")), ...list(schema.get("oneOf"))].map(within);
+  const best = branches.toSorted((a, b) => suits(root, b, value) - suits(root, a, value))[0];
+  for (const part of [within(follow(root, schema.get("$ref"))), ...list(schema.get("allOf")).map(within), best, own(schema)]) {
+    if (!part) continue;
+    const { types, properties, required, nullable, ...rest } = part;
+    for (const [key, setting] of Object.entries(rest)) shape[key] = setting ?? shape[key];
+    if (types.length) shape.types = types;
+    shape.properties = new Map([...shape.properties, ...properties]);
+    shape.required.push(...required);
+    shape.nullable ||= nullable;
+  }
+  shape.nullable ||= branches.some((branch) => branch.nullable);
+  if (branches.length && branches.every((branch) => branch.options || !branch.types.length && branch.nullable)) {
+    shape.options = branches.flatMap((branch) => branch.options ?? []);
+  }
+  return shape;
+}
+
+function own(schema) {
+  const types = list(schema.get("type")).map((type) => (type === "integer" ? "number" : type));
+  if (!types.length && schema.has("properties")) types.push("object");
+  if (!types.length && schema.has("items")) types.push("array");
+  const items = schema.get("items");
+  return {
+    types: types.filter((type) => type !== "null"),
+    nullable: types.includes("null"),
+    properties: schema.get("properties") ?? new Map(),
+    required: list(schema.get("required")),
+    options: schema.has("const") ? [schema.get("const")] : schema.get("enum"),
+    tuple: Array.isArray(items) ? items : schema.get("prefixItems"),
+    items: Array.isArray(items) ? undefined : items,
+    others: schema.get("additionalProperties"),
+    description: schema.get("description"),
+    hint: schema.get("format") ?? schema.get("pattern"),
+  };
+}
+
+function suits(root, shape, value) {
+  let score = Math.min(shape.types.length, 1) + (shape.types.includes(typeOf(value)) ? 2 : 0);
+  for (const [key, schema] of value instanceof Map ? shape.properties : []) {
+    if (!value.has(key)) continue;
+    const options = shapeOf(root, schema).options?.map((option) => stringify(option));
+    score += !options ? 0.01 : options.includes(stringify(value.get(key))) ? 0.5 : 0;
+  }
+  return score;
+}
+
+// kindOf is the type to edit a value as: its own, where the schema allows that.
+export function kindOf(shape, value) {
+  const type = typeOf(value);
+  if (shape.types.includes(type)) return type;
+  return shape.types[0] ?? (type === "null" || type === "undefined" ? "string" : type);
+}
