@@ -1,0 +1,3 @@
+name: triage
+instructions: Say which team should answer this customer's message.
+labels: [billing, shipping, technical, other]
