@@ -113,5 +113,6 @@ Exit status: 0 done, 1 failed, 2 wrong usage or config, 3 done with jobs left fo
 		}
 	}
 	root.AddCommand(a.versionCommand())
+	a.addCompletions(root)
 	return root
 }
