@@ -15,6 +15,7 @@ import (
 
 	"github.com/emend/emend/internal/config"
 	"github.com/emend/emend/internal/web"
+	"github.com/emend/emend/repair/task"
 )
 
 // tokenFile, in the data folder, holds the token that was generated at start.
@@ -30,7 +31,8 @@ func (a *app) page(ctx context.Context, e *engine, address, dataDir string) (htt
 	if err != nil {
 		return nil, err
 	}
-	handler, err := web.New(ctx, web.Config{Reviewers: reviewers})
+	desk := newDesk(e.cfg, e.store, func() ([]*task.Task, error) { return *e.tasks.Load(), nil })
+	handler, err := web.New(ctx, web.Config{Desk: desk, Reviewers: reviewers, Log: a.log})
 	return handler, usage(err)
 }
 

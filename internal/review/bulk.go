@@ -17,12 +17,17 @@ type Tally struct {
 	Refused int `json:"refused"`
 }
 
+// AllowAll refuses changes that [Desk.RetryAll] would, so that nobody is asked to confirm them.
+func (d *Desk) AllowAll(c Changes) error {
+	if c.ID != "" || c.Job != "" {
+		return refuse("an id or a corrected job is for one item only")
+	}
+	return d.allow(c)
+}
+
 // RetryAll retries the items of a preview. The tally holds after an error too.
 func (d *Desk) RetryAll(ctx context.Context, items []Summary, by string, c Changes) (Tally, error) {
-	if c.ID != "" || c.Job != "" {
-		return Tally{}, refuse("an id or a corrected job is for one item only")
-	}
-	if err := d.Allow(c); err != nil {
+	if err := d.AllowAll(c); err != nil {
 		return Tally{}, err
 	}
 	return d.decideAll(ctx, items, func(ctx context.Context, it *Item) error {

@@ -6,6 +6,7 @@
 package review
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,6 +64,14 @@ func (it *Item) NeedsID() bool { return needsID(it.Reason) }
 
 func needsID(reason repair.Reason) bool {
 	return reason == wire.ReasonBadJob || reason == wire.ReasonIDConflict
+}
+
+// Source is the text that the item's spans refer to, or else the message of a job that could not be read.
+func (it *Item) Source() string {
+	if it.Job != nil {
+		return it.Job.Document().Text
+	}
+	return cmp.Or(it.Raw, strings.ToValidUTF8(string(it.RawBase64), "\uFFFD"))
 }
 
 // ErrRefused marks a decision that cannot be carried out as it was asked for.

@@ -1,7 +1,7 @@
 package review
 
 import (
-	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -70,7 +70,21 @@ func ParseAge(text string) (time.Duration, error) {
 		age = time.Duration(days) * 24 * time.Hour
 	}
 	if err != nil || age <= 0 {
-		return 0, refusal{errors.New(`an age is a time above zero with its unit, such as "90m", "12h" or "7d"`)}
+		return 0, refuse(`an age is a time above zero with its unit, such as "90m", "12h" or "7d"`)
 	}
 	return age, nil
+}
+
+// Age is the time since t, in its largest unit.
+func Age(t time.Time) string {
+	switch age := max(time.Since(t), 0); {
+	case age < time.Minute:
+		return fmt.Sprintf("%ds", age/time.Second)
+	case age < time.Hour:
+		return fmt.Sprintf("%dm", age/time.Minute)
+	case age < 48*time.Hour:
+		return fmt.Sprintf("%dh", age/time.Hour)
+	default:
+		return fmt.Sprintf("%dd", age/(24*time.Hour))
+	}
 }

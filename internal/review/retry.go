@@ -46,7 +46,7 @@ func (d *Desk) Retry(ctx context.Context, it *Item, by string, c Changes) (id st
 	if err := job.Validate(); err != nil {
 		return "", refuse("the job needs correcting first: %w", err)
 	}
-	if err := d.Allow(Changes{Model: job.Model, Budget: job.Budget}); err != nil {
+	if err := d.allow(Changes{Model: job.Model, Budget: job.Budget}); err != nil {
 		return "", err
 	}
 	if it.NeedsID() {
@@ -68,8 +68,8 @@ func (d *Desk) stillRetrying(ctx context.Context, it *Item) error {
 	return nil
 }
 
-// Allow refuses a model or a budget that would make a retry a bad job.
-func (d *Desk) Allow(c Changes) error {
+// allow refuses a model or a budget that would make a retry a bad job.
+func (d *Desk) allow(c Changes) error {
 	if c.Model != "" && len(d.Models) > 0 && !slices.Contains(d.Models, c.Model) {
 		return refuse("there is no model %.80q: the config has %s", c.Model, strings.Join(d.Models, ", "))
 	}

@@ -53,6 +53,9 @@ func taskAndKey(subject string) (task, key string) {
 	return tokens[2], tokens[3]
 }
 
+// NeedsID is [Item.NeedsID].
+func (s Summary) NeedsID() bool { return needsID(s.Reason) }
+
 // Headline is the one thing to say about the item: its first problem, or else why it stopped.
 func (s Summary) Headline() repair.Problem {
 	if len(s.Problems) > 0 {

@@ -1,12 +1,10 @@
 package web
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
-	"strings"
 
 	"github.com/emend/emend/internal/review"
 	"github.com/emend/emend/repair"
@@ -62,7 +60,7 @@ func (s *server) item(w http.ResponseWriter, r request) error {
 		Position: page.Before + 1, Total: max(page.Total, page.Before+1), Prior: page.Prior,
 		Editor: editor{
 			API: "/api/items/" + it.Task + "/" + it.Key, Next: f.Link("/next", "after", it.Seq), Seq: it.Seq,
-			Source: source(it), Value: string(it.Candidate), Problems: it.Problems, Evidence: it.Evidence,
+			Source: it.Source(), Value: string(it.Candidate), Problems: it.Problems, Evidence: it.Evidence,
 		},
 	}
 	if err := s.addTask(r.Context(), &v); err != nil {
@@ -70,14 +68,6 @@ func (s *server) item(w http.ResponseWriter, r request) error {
 	}
 	s.render(w, http.StatusOK, "item", v)
 	return nil
-}
-
-// source is the text that spans refer to, or else the message of a job that could not be read.
-func source(it *review.Item) string {
-	if it.Job != nil {
-		return it.Job.Document().Text
-	}
-	return cmp.Or(it.Raw, strings.ToValidUTF8(string(it.RawBase64), "\uFFFD"))
 }
 
 // addTask gives the form its schema. An item whose task is unknown can still be read, retried and discarded.

@@ -20,7 +20,7 @@ import (
 // templates are parsed at first use, so that no other command pays for them.
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"ago": ago, "count": count, "dollars": dollars, "reason": reasonTitle, "place": review.Place,
+		"age": review.Age, "count": count, "dollars": dollars, "reason": reasonTitle, "place": review.Place,
 		"add":    func(a, b int) int { return a + b },
 		"text":   func(b []byte) string { return string(b) },
 		"millis": func(ms int64) time.Duration { return time.Duration(ms) * time.Millisecond },
@@ -92,19 +92,6 @@ var reasonTitles = map[repair.Reason]string{
 func reasonTitle(reason any) string {
 	name := fmt.Sprint(reason)
 	return cmp.Or(reasonTitles[repair.Reason(name)], name)
-}
-
-func ago(t time.Time) string {
-	switch age := time.Since(t); {
-	case age < time.Minute:
-		return "just now"
-	case age < time.Hour:
-		return fmt.Sprintf("%d min ago", age/time.Minute)
-	case age < 48*time.Hour:
-		return fmt.Sprintf("%d h ago", age/time.Hour)
-	default:
-		return fmt.Sprintf("%d days ago", age/(24*time.Hour))
-	}
 }
 
 // count writes a whole number that is not negative with its digits in threes.
