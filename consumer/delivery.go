@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,6 +42,9 @@ type delivery struct {
 	// sent is the message as it came, and job the whole job that it may point to.
 	sent, job *wire.Job
 	id        store.CheckpointID
+
+	// salvagedID is the id of a source's message that made no job, if it could be read.
+	salvagedID string
 
 	// prior is the outcome that the job is to replace, if any.
 	prior *store.Record
@@ -144,32 +148,12 @@ func (d *delivery) jobID() string {
 	if d.sent != nil && d.sent.ID != "" {
 		return string(d.sent.ID)
 	}
-	return d.meta.Stream + "-" + strconv.FormatUint(d.meta.Sequence.Stream, 10) + "-" + strconv.FormatInt(d.meta.Timestamp.UnixNano(), 36)
+	return cmp.Or(d.salvagedID, d.place())
 }
 
-// extract makes a job of a message from someone else's stream.
-func (d *delivery) extract() (*wire.Job, error) {
-	body := d.msg.Data()
-	if record, err := store.RecordOf(d.msg); err == nil && d.feed.Stream == d.w.store.Outcomes && record.Object() != "" {
-		err := d.w.persist(d.shift, "reading a large result", func() (err error) {
-			body, err = d.w.store.Body(d.shift, record)
-			return err
-		}, store.ErrNotFound)
-		if errors.Is(err, store.ErrNotFound) {
-			return nil, badJob(err)
-		} else if err != nil {
-			return nil, err
-		}
-	}
-	id, input, err := d.duty.task.Source.Extract(d.msg.Subject(), d.msg.Headers(), body)
-	job := &wire.Job{ID: wire.ID(id), Input: input}
-	if err == nil {
-		err = job.Validate()
-	}
-	if err != nil {
-		return nil, badJob(err)
-	}
-	return job, nil
+// place tells the message from all others, even those of an earlier stream of the same name.
+func (d *delivery) place() string {
+	return d.meta.Stream + "-" + strconv.FormatUint(d.meta.Sequence.Stream, 10) + "-" + strconv.FormatInt(d.meta.Timestamp.UnixNano(), 36)
 }
 
 // fetch reads a job that came through the object store.

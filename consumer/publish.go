@@ -106,7 +106,7 @@ func (d *delivery) conflict(spent repair.Outcome) error {
 	out := new(repair.State).GiveUp(nil, wire.ReasonIDConflict,
 		"this id has been answered for another input or inline task: retry the job under a new id")
 	out.Attempts, out.RateLimited, out.Usage, out.History = spent.Attempts, spent.RateLimited, spent.Usage, spent.History
-	return d.file(d.outcome(out, wire.MessageKey(d.msg.Data())))
+	return d.file(d.outcome(out, d.messageKey()))
 }
 
 // refuseIfBad files a bad job for review, with its bytes. Any other error is returned.
@@ -115,7 +115,7 @@ func (d *delivery) refuseIfBad(cause error) error {
 		return cause
 	}
 	why := strings.ToValidUTF8(strings.TrimPrefix(cause.Error(), store.ErrBadJob.Error()+": "), "\uFFFD")
-	o := d.outcome(d.checkpoint.State.GiveUp(nil, wire.ReasonBadJob, why), wire.MessageKey(d.msg.Data()))
+	o := d.outcome(d.checkpoint.State.GiveUp(nil, wire.ReasonBadJob, why), d.messageKey())
 	o.SetRaw(d.msg.Data())
 	if d.sent == nil && d.feed.Stream == "" {
 		var id string
@@ -124,6 +124,15 @@ func (d *delivery) refuseIfBad(cause error) error {
 		}
 	}
 	return d.file(o)
+}
+
+// messageKey is the key of a bad job or a conflict. The body of a source's
+// message need not hold its id, so equal bodies there may be different jobs.
+func (d *delivery) messageKey() string {
+	if d.feed.Stream != "" {
+		return wire.MessageKey([]byte(d.place() + " " + d.msg.Subject()))
+	}
+	return wire.MessageKey(d.msg.Data())
 }
 
 // file stores an item that is keyed on its message. If one is there already, it is the same.

@@ -194,6 +194,9 @@ func (w *Worker) runLanes(running *sync.WaitGroup) error {
 // apply puts a set of tasks in force, wholly or not at all.
 func (w *Worker) apply(set *taskSet, running *sync.WaitGroup) error {
 	wanted, err := set.duties()
+	if err == nil {
+		err = w.store.CheckLoops(slices.Collect(maps.Keys(wanted)))
+	}
 	if err != nil {
 		return err
 	}

@@ -69,19 +69,6 @@ func (s *Store) Consumer(ctx context.Context, f Feed, ackWait time.Duration) (je
 	return c, nil
 }
 
-func (s *Store) sourceConsumer(task string) string { return s.Layout.Root() + "-" + task }
-
-func (s *Store) checkSource(ctx context.Context, f Feed) error {
-	stream, err := s.JS.Stream(ctx, f.Stream)
-	switch {
-	case errors.Is(err, jetstream.ErrStreamNotFound):
-		return fmt.Errorf("%w: task %s reads stream %s, which does not exist", ErrUnfit, f.Task, f.Stream)
-	case err == nil && stream.CachedInfo().Config.Retention == jetstream.WorkQueuePolicy:
-		return fmt.Errorf("%w: task %s reads stream %s, a work queue, and would take messages from its other readers", ErrUnfit, f.Task, f.Stream)
-	}
-	return err
-}
-
 // Queued returns, by task, how many jobs are queued or in progress.
 func (s *Store) Queued(ctx context.Context) (map[string]uint64, error) {
 	subjects, err := s.subjects(ctx, s.Jobs, s.Layout.Jobs("*"))
