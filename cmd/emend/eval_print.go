@@ -1,0 +1,98 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/emend/emend/internal/eval"
+	"github.com/emend/emend/internal/jsonvalue"
+	"github.com/emend/emend/internal/review"
+	"github.com/emend/emend/repair"
+)
+
+type evalReport struct {
+	Tasks      []eval.Score     `json:"tasks"`
+	Comparison *eval.Comparison `json:"comparison,omitzero"`
+	Missed     []string         `json:"missed_thresholds"`
+}
+
+func (v *evaluation) print(r evalReport) error {
+	tables := [][][]any{scoreRows(r.Tasks), fieldRows(r.Tasks)}
+	for i, s := range r.Tasks {
+		if v.misses {
+			tables = append(tables, missRows(s))
+		} else {
+			r.Tasks[i].Misses = nil
+		}
+	}
+	if len(r.Tasks) == 2 {
+		r.Comparison = new(eval.Compare(r.Tasks[0], r.Tasks[1]))
+		verdict := "This difference may be chance."
+		if r.Comparison.Significant {
+			verdict = "This difference is unlikely to be chance."
+		}
+		tables = append(tables, [][]any{{fmt.Sprintf("Only %s gets %s right, and only %s gets %d.",
+			r.Tasks[0].File, plural(r.Comparison.OnlyFirst, "case"), r.Tasks[1].File, r.Comparison.OnlySecond)}, {verdict}})
+	}
+	if v.asJSON {
+		return v.printJSON(r)
+	}
+	return v.printTables(tables...)
+}
+
+// scoreRows has a column for each task.
+func scoreRows(scores []eval.Score) [][]any {
+	rows := [][]any{{""}, {"cases"}, {"valid"}, {"correct"}, {"valid but wrong"}, {"repaired"}, {"attempts"}, {"tokens"}, {"cost"}, {"per correct"}}
+	for _, s := range scores {
+		cost := "unknown"
+		if s.Usage.USD != nil {
+			cost = spent(s.Usage.USD, 0)
+		}
+		for i, cell := range []any{
+			s.File, s.Cases, countOf(s.Valid, s.Cases), countOf(s.Correct, s.Cases), countOf(s.ValidButWrong, s.Cases),
+			countOf(s.Statuses[repair.Repaired], s.Cases), s.Attempts, s.Usage.Tokens(), cost, spent(s.USDPerCorrect, s.TokensPerCorrect),
+		} {
+			rows[i] = append(rows[i], cell)
+		}
+	}
+	return rows
+}
+
+func fieldRows(scores []eval.Score) [][]any {
+	rows, cells := [][]any{{"FIELD"}}, map[string][]any{}
+	for i, s := range scores {
+		rows[0] = append(rows[0], s.File)
+		for _, f := range s.Fields {
+			if cells[f.Path] == nil {
+				cells[f.Path] = slices.Repeat([]any{"-"}, len(scores))
+			}
+			cells[f.Path][i] = fmt.Sprintf("%d of %d (%v%%)", f.Correct, f.Labelled, f.AccuracyPercent)
+		}
+	}
+	if len(cells) == 1 && cells[""] != nil {
+		return nil // a label's accuracy is the task's
+	}
+	for _, path := range slices.Sorted(maps.Keys(cells)) {
+		rows = append(rows, append([]any{review.Place(path)}, cells[path]...))
+	}
+	return rows
+}
+
+func missRows(s eval.Score) [][]any {
+	rows := [][]any{{"MISSED BY " + s.File, "FIELD", "WHAT"}}
+	for _, m := range s.Misses {
+		name := m.ID + " (" + m.Place + ")"
+		for _, p := range m.Problems[:min(len(m.Problems), 1)] {
+			rows = append(rows, []any{name, review.Place(p.Path), fmt.Sprintf("fallback (%s): %s", m.Reason, p.Message)})
+		}
+		for _, d := range m.Wrong {
+			got := jsonvalue.Brief(d.Got)
+			if d.Missing {
+				got = "nothing"
+			}
+			rows = append(rows, []any{name, review.Place(d.Path), "want " + jsonvalue.Brief(d.Want) + ", got " + got})
+		}
+	}
+	return rows
+}

@@ -1,0 +1,86 @@
+package eval
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/emend/emend/internal/jsonvalue"
+)
+
+// absent stands for a part that the value does not have.
+type absent struct{}
+
+// mark is the verdict on one labelled part of a value.
+type mark struct {
+	// path is a JSON Pointer, and field the same with * for list indexes.
+	path, field string
+	want, got   any
+	right       bool
+}
+
+// marker walks a truth and a value together.
+type marker struct {
+	exact bool
+	marks []mark
+}
+
+// walk marks each scalar of want, and the length of each list. Keys that want does not have are not labelled, and so not judged.
+func (m *marker) walk(path, field string, want, got any) {
+	here := mark{path: path, field: field, want: want, got: got}
+	switch want := want.(type) {
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(want)) {
+			m.walk(jsonvalue.Child(path, key), jsonvalue.Child(field, key), want[key], part(got, jsonvalue.Child("", key)))
+		}
+	case []any:
+		items, isList := got.([]any)
+		here.right = len(items) == len(want) && (isList || !m.exact && blank(got))
+		m.marks = append(m.marks, here)
+		for i, item := range want {
+			step := "/" + strconv.Itoa(i)
+			m.walk(path+step, field+"/*", item, part(got, step))
+		}
+	default:
+		here.right = jsonvalue.Equal(want, got) || !m.exact && alike(want, got)
+		m.marks = append(m.marks, here)
+	}
+}
+
+func part(value any, pointer string) any {
+	if v, ok := jsonvalue.At(value, pointer); ok {
+		return v
+	}
+	return absent{}
+}
+
+// alike overlooks the differences of spelling that change no meaning.
+func alike(want, got any) bool {
+	wantText, wantIsText := want.(string)
+	gotText, gotIsText := got.(string)
+	switch {
+	case blank(want) || blank(got):
+		return blank(want) && blank(got)
+	case wantIsText && gotIsText:
+		return strings.EqualFold(tidy(wantText), tidy(gotText))
+	case wantIsText:
+		return spells(wantText, got)
+	}
+	return gotIsText && spells(gotText, want)
+}
+
+func tidy(text string) string { return norm.NFC.String(strings.Join(strings.Fields(text), " ")) }
+
+func blank(value any) bool {
+	text, isText := value.(string)
+	return value == nil || value == absent{} || isText && strings.TrimSpace(text) == ""
+}
+
+// spells reports whether text is a number or a boolean written out, as in a cell of a table.
+func spells(text string, value any) bool {
+	_, data, err := jsonvalue.Parse(strings.ToLower(text))
+	return err == nil && jsonvalue.Equal(data, value)
+}

@@ -1,0 +1,25 @@
+package eval
+
+import (
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/repair/task"
+)
+
+// Isolate takes from a task what would distort or stall its score: the breaker,
+// the stream that feeds it, and the audit sample. A flag's condition stays, since it judges the value.
+func Isolate(t *task.Task, env task.Env) error {
+	t.Source, t.Definition.Breaker.Off = nil, true
+	if t.Definition.Flag == nil {
+		return nil
+	}
+	t.Definition.Flag.Sample = 0
+	definition, err := wire.Encode(&t.Definition)
+	if err != nil {
+		return err
+	}
+	unsampled, err := task.Parse(t.Name, definition, env)
+	if err == nil {
+		t.Flag = unsampled.Flag
+	}
+	return err
+}

@@ -1,0 +1,142 @@
+package eval
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/jsonvalue"
+	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/task"
+)
+
+// Options say how a value is held against its truth. The zero value is ready to use.
+type Options struct {
+	// Exact has case, white space and type count.
+	Exact bool
+
+	// Field is a JSON Pointer to the part of the value that the truth is about. Empty
+	// means the whole, or for a truth that is a label the one field that it can be.
+	Field string
+
+	// Column is the name of the truth's column, which may be that field's too.
+	Column string
+}
+
+// target is a truth, and the place in the value that it is about.
+type target struct {
+	path  string
+	truth any
+}
+
+// Scorer keeps the score of one task.
+type Scorer struct {
+	exact   bool
+	cases   []Case
+	targets []target
+	score   Score
+	fields  map[string]*Field
+}
+
+// NewScorer refuses cases whose truth cannot be held against the task's values.
+func NewScorer(t *task.Task, cases []Case, o Options) (*Scorer, error) {
+	s := &Scorer{exact: o.Exact, cases: cases, fields: map[string]*Field{}, score: Score{
+		Task: t.Name, Version: t.Version, Statuses: map[repair.Status]int{},
+	}}
+	_, schema, _ := jsonvalue.Parse(string(t.Definition.Schema)) // a task for labels or a pattern has none
+	properties, _ := part(schema, "/properties").(map[string]any)
+	wantsObject, label := properties != nil || part(schema, "/type") == "object", labelField(properties, o.Column)
+	for _, c := range cases {
+		at := target{o.Field, c.Truth}
+		if schema != nil && part(schema, "/type") != "string" {
+			at.truth = unfold(c.Truth)
+		}
+		if _, isObject := at.truth.(map[string]any); wantsObject && !isObject {
+			if at.path = cmp.Or(at.path, label); at.path == "" {
+				return nil, fmt.Errorf("%s: task %s gives an object and the truth is not one: say which field it is about, as in --field /label", c.Place, t.Name)
+			}
+		}
+		if len(s.mark(at, absent{})) == 0 {
+			return nil, fmt.Errorf("%s: the truth is empty, so any value would be right", c.Place)
+		}
+		s.targets = append(s.targets, at)
+	}
+	return s, nil
+}
+
+// labelField is the field with the column's name, or else the only field, or else the only enum.
+func labelField(properties map[string]any, column string) string {
+	names := slices.Collect(maps.Keys(properties))
+	if _, ok := properties[column]; ok {
+		names = []string{column}
+	} else if len(names) > 1 {
+		names = slices.DeleteFunc(names, func(name string) bool { return part(properties[name], "/enum") == absent{} })
+	}
+	if len(names) != 1 {
+		return ""
+	}
+	return jsonvalue.Child("", names[0])
+}
+
+// unfold reads an object or a list that is written in a string, as it must be in a table.
+func unfold(truth any) any {
+	if text, _ := truth.(string); strings.ContainsAny(text, "{[") {
+		if _, data, err := jsonvalue.Parse(text); err == nil {
+			return data
+		}
+	}
+	return truth
+}
+
+func (s *Scorer) mark(at target, value any) []mark {
+	m := marker{exact: s.exact}
+	m.walk(at.path, at.path, at.truth, part(value, at.path))
+	return m.marks
+}
+
+// Add scores the outcome of the next case. A fallback gets nothing right, whatever its safe value or candidate.
+func (s *Scorer) Add(o *wire.Outcome) error {
+	c, at, valid := s.cases[s.score.Cases], s.targets[s.score.Cases], o.Status != repair.Fallback
+	var value any = absent{}
+	if valid {
+		var err error
+		if _, value, err = jsonvalue.Parse(string(o.Value)); err != nil {
+			return fmt.Errorf("the value for %s: %w", c.Place, err)
+		}
+	}
+	miss := Miss{ID: c.ID, Place: c.Place, Reason: o.Reason, Problems: o.Problems}
+	for _, m := range s.mark(at, value) {
+		f := s.fields[m.field]
+		if f == nil {
+			f = &Field{Path: m.field}
+			s.fields[m.field] = f
+		}
+		if f.Labelled++; valid && m.right {
+			f.Correct++
+		} else if valid {
+			miss.Wrong = append(miss.Wrong, m.difference())
+		}
+	}
+	s.score.add(o, miss)
+	return nil
+}
+
+func (m mark) difference() Difference {
+	if m.got == (absent{}) {
+		return Difference{Path: m.path, Want: m.want, Missing: true}
+	}
+	return Difference{Path: m.path, Want: m.want, Got: m.got}
+}
+
+// Score is that of the outcomes so far.
+func (s *Scorer) Score() Score {
+	score := s.score
+	for _, path := range slices.Sorted(maps.Keys(s.fields)) {
+		score.Fields = append(score.Fields, *s.fields[path])
+	}
+	score.derive()
+	return score
+}
