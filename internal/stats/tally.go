@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/repair"
@@ -27,7 +28,13 @@ type tally struct {
 	// counted holds the fallbacks that have been seen, in the stream or in a successor.
 	counted    seqSet
 	unreadable int64
+
+	// scratch saves allocations, which are most of the cost of a long scan.
+	scratch outcome
 }
+
+// lenient skips a check that the writer has made.
+var lenient = jsontext.AllowDuplicateNames(true)
 
 func newTally(now time.Time) *tally {
 	return &tally{now: now, widest: day, cells: map[place]*sums{}, counted: seqSet{}}
@@ -67,8 +74,9 @@ func (t *tally) add(seq uint64, body []byte) {
 	if body == nil {
 		return
 	}
-	var o outcome
-	if err := json.Unmarshal(body, &o); err != nil || o.Format > wire.Format || o.Status == "" {
+	o := &t.scratch
+	*o = outcome{run: run{History: o.History[:0]}}
+	if err := json.Unmarshal(body, o, lenient); err != nil || o.Format > wire.Format || o.Status == "" {
 		t.unreadable++
 		return
 	}

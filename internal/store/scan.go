@@ -31,8 +31,8 @@ type Scan struct {
 // ErrStop, from a visitor, ends a scan without an error.
 var ErrStop = errors.New("stop")
 
-// scanBuffer bounds the bytes that a scan reads ahead. It exceeds the largest payload that NATS advises.
-const scanBuffer = 16 << 20
+// scanBuffer bounds the bytes that a scan reads ahead, unless messages may be so large that it would hold few.
+const scanBuffer = 4 << 20
 
 // Scan visits outcomes, oldest first, in bounded memory.
 func (s *Store) Scan(ctx context.Context, scan Scan, visit func(*Record) error) error {
@@ -48,7 +48,8 @@ func (s *Store) Scan(ctx context.Context, scan Scan, visit func(*Record) error) 
 		return err
 	}
 	pending := consumer.CachedInfo().NumPending
-	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(2000, max(scanBuffer, 2*int(s.nc.MaxPayload()))))
+	// With a limit on messages too, the server's end-of-batch notices overflow the client's buffer under a slow visitor.
+	messages, err := consumer.Messages(jetstream.PullMaxBytes(max(scanBuffer, 4*int(s.nc.MaxPayload()))))
 	if err != nil {
 		return err
 	}
