@@ -117,24 +117,24 @@ func TestBadJobsGoToReviewWithTheirBytesAndCause(t *testing.T) {
 	r := newRig(t, echo)
 	r.start(consumer.Config{})
 	bad := map[string]string{
-		`{"id":"1","input":`:                      "not valid JSON",
-		"{\"input\":\"\xff\"}":                    "not valid JSON",
-		``:                                        "not valid JSON",
-		`[1]`:                                     "a job is a JSON object",
-		`{"id":"1"}`:                              "no input",
-		job("1", " \n"):                           "empty",
-		job("1", "x", `"budgte":{}`):              `unknown key "budgte"`,
-		job("1", "x", `"input":"y"`):              "duplicate",
-		job("1", "x", `"budget":{"tokens":-1}`):   "above zero",
-		job("1", "x", `"budget":{"attempts":11}`): "above the limit",
-		job("1", "x", `"budget":{"timeout":30}`):  "duration",
-		job("1", "x", `"budget":{"usd":0.01}`):    "price",
-		job("1", "x", `"deadline":"tomorrow"`):    "deadline",
-		job("1", "x", `"model":"dear"`):           "no model is named",
-		job("1", "x", `"task":{"labels":["a"]}`):  "inline",
-		job(strings.Repeat("x", 1025), "x"):       "the limit is 1024",
-		`{"id":true,"input":"x"}`:                 "a string or a number",
-		`{"input":` + strings.Repeat("[", 5000) + strings.Repeat("]", 5000) + `}`:                              "nested",
+		`{"id":"1","input":`:                    "not valid JSON",
+		"{\"input\":\"\xff\"}":                  "not valid JSON",
+		``:                                      "not valid JSON",
+		`[1]`:                                   "a job is a JSON object",
+		`{"id":"1"}`:                            "no input",
+		job("1", " \n"):                         "empty",
+		job("1", "x", `"budgte":{}`):            `unknown key "budgte"`,
+		job("1", "x", `"input":"y"`):            "duplicate",
+		job("1", "x", `"budget":{"tokens":-1}`): "above zero",
+		job("1", "x", `"budget":{"attempts":11}`):                                                        "above the limit",
+		job("1", "x", `"budget":{"timeout":30}`):                                                         "duration",
+		job("1", "x", `"budget":{"usd":0.01}`):                                                           "price",
+		job("1", "x", `"deadline":"tomorrow"`):                                                           "deadline",
+		job("1", "x", `"model":"dear"`):                                                                  "no model is named",
+		job("1", "x", `"task":{"labels":["a"]}`):                                                         "inline",
+		job(strings.Repeat("x", 1025), "x"):                                                              "the limit is 1024",
+		`{"id":true,"input":"x"}`:                                                                        "a string or a number",
+		`{"input":` + strings.Repeat("[", 5000) + strings.Repeat("]", 5000) + `}`:                        "nested",
 		`{"id":"1","ref":{"object":"outcome.count.x.y","bytes":9,"fingerprint":"` + wire.Key("") + `"}}`: "ref",
 	}
 	for message := range bad {
@@ -170,8 +170,8 @@ func TestInlineTasks(t *testing.T) {
 	r.send("inline", job("1", "Yes.", `"task":{"labels":["yes","no"]}`))
 	r.expectOf("inline", wire.Key("1"), `rescued 1 "yes"`)
 	for message, want := range map[string]string{
-		job("1", "Yes.", `"task":{"labels":["yes","maybe"]}`):             "id_conflict",
-		job("2", "x"):                                                     "bad_job",
+		job("1", "Yes.", `"task":{"labels":["yes","maybe"]}`): "id_conflict",
+		job("2", "x"): "bad_job",
 		job("3", "x", `"task":{"schema_file":"/etc/hostname"}`):           "bad_job",
 		job("4", "x", `"task":{"labels":["a"],"budget":{"attempts":99}}`): "bad_job",
 	} {

@@ -44,8 +44,8 @@ func (d *delivery) takeSlots(ctx context.Context) error {
 
 // takeBytes returns when the job has its share of the worker's bytes, and its slots.
 func (d *delivery) takeBytes(n int64) error {
-	d.w.bytes.Release(d.bytes)
-	d.bytes, n = 0, min(max(n, 0), d.w.cfg.MaxBytes)
+	d.releaseBytes()
+	n = min(max(n, 0), d.w.cfg.MaxBytes/2) // so that no job needs all others gone
 	if !d.w.bytes.TryAcquire(n) {
 		d.park()
 		if err := d.w.bytes.Acquire(d.ctx, n); err != nil {
@@ -54,6 +54,11 @@ func (d *delivery) takeBytes(n int64) error {
 	}
 	d.bytes = n
 	return d.takeSlots(d.ctx)
+}
+
+func (d *delivery) releaseBytes() {
+	d.w.bytes.Release(d.bytes)
+	d.bytes = 0
 }
 
 // wait parks the job for a while.
@@ -68,7 +73,7 @@ func (d *delivery) wait(pause time.Duration) error {
 func (d *delivery) letGo() {
 	d.w.inHand.leave(d)
 	d.leavePark()
-	d.w.bytes.Release(d.bytes)
+	d.releaseBytes()
 	d.w.slots.Release(d.slots)
 	if d.isStalled && d.stalled.Add(-1) == 0 {
 		d.w.report.raise()
@@ -123,13 +128,17 @@ func (d *delivery) awaitTwin() error {
 	for {
 		over := d.w.inHand.enter(d)
 		if over == nil {
-			return d.takeSlots(d.ctx)
+			return nil
 		}
 		d.park()
+		d.releaseBytes() // the twin may be waiting for them
 		select {
 		case <-over:
 		case <-d.ctx.Done():
 			return d.ctx.Err()
+		}
+		if err := d.takeBytes(int64(len(d.msg.Data()))); err != nil {
+			return err
 		}
 	}
 }
