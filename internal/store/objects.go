@@ -26,6 +26,20 @@ const (
 // objectTimeout bounds the transfer of one object.
 const objectTimeout = 2 * time.Minute
 
+// slowestLink is the rate, in bytes a second, below which a transfer counts as broken.
+const slowestLink = 64 << 10
+
+// transfer bounds a transfer by the time that all those under way need on a
+// slow link. One whose ack is lost with a connection or a leader ends no other way.
+func (s *Store) transfer(ctx context.Context, size int64) (_ context.Context, done func()) {
+	need := time.Duration(s.inTransit.Add(size)/slowestLink) * time.Second
+	ctx, cancel := context.WithTimeout(ctx, min(requestTimeout+need, objectTimeout))
+	return ctx, func() {
+		s.inTransit.Add(-size)
+		cancel()
+	}
+}
+
 func (s *Store) objectBucket(ctx context.Context) (jetstream.ObjectStore, error) {
 	return s.objects.get(func() (jetstream.ObjectStore, error) {
 		name := s.name("OBJECTS")
@@ -38,7 +52,7 @@ func (s *Store) objectBucket(ctx context.Context) (jetstream.ObjectStore, error)
 		if err != nil {
 			return nil, fmt.Errorf("opening bucket %s: %w", name, err)
 		}
-		return bucket, s.checkBucket(ctx, "OBJ_"+name, false)
+		return bucket, s.checkBucket(ctx, s.objectStream(), false)
 	})
 }
 
@@ -47,8 +61,8 @@ func (s *Store) putObject(ctx context.Context, kind, task, key string, data []by
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, objectTimeout)
-	defer cancel()
+	ctx, done := s.transfer(ctx, int64(len(data)))
+	defer done()
 	name := strings.Join([]string{kind, task, key, rand.Text()}, ".")
 	meta := jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(min(128<<10, s.room(nil)))}}
 	if _, err := bucket.Put(ctx, meta, bytes.NewReader(data)); err != nil {
@@ -63,8 +77,8 @@ func (s *Store) getObject(ctx context.Context, ref *wire.Ref) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, objectTimeout)
-	defer cancel()
+	ctx, done := s.transfer(ctx, ref.Bytes)
+	defer done()
 	if err := s.checkObject(ctx, bucket, ref); err != nil {
 		return nil, err
 	}
@@ -100,7 +114,7 @@ func (s *Store) checkObject(ctx context.Context, bucket jetstream.ObjectStore, r
 	if errors.Is(err, jetstream.ErrObjectNotFound) {
 		// A replica may have answered, so only the leader's word counts.
 		var m *message
-		if m, err = s.get(ctx, "OBJ_"+s.name("OBJECTS"), lastOn(s.objectInfoSubject(ref.Object))); err == nil {
+		if m, err = s.get(ctx, s.objectStream(), lastOn(s.objectInfoSubject(ref.Object))); err == nil {
 			if err = ErrNotFound; !bytes.Contains(m.Data, []byte(`"deleted":true`)) {
 				err = errors.New("a replica is behind")
 			}
@@ -130,49 +144,4 @@ func readObject(ctx context.Context, bucket jetstream.ObjectStore, ref *wire.Ref
 
 func (s *Store) objectInfoSubject(name string) string {
 	return "$O." + s.name("OBJECTS") + ".M." + base64.URLEncoding.EncodeToString([]byte(name))
-}
-
-// dropObject deletes an object, with the marker that deleting leaves. The empty name is nothing to delete.
-func (s *Store) dropObject(ctx context.Context, name string) error {
-	if name == "" {
-		return nil
-	}
-	bucket, err := s.objectBucket(ctx)
-	if err != nil {
-		return err
-	}
-	if err := bucket.Delete(ctx, name); err != nil && !errors.Is(err, jetstream.ErrObjectNotFound) {
-		return err
-	}
-	stream, err := s.JS.Stream(ctx, "OBJ_"+s.name("OBJECTS"))
-	if err != nil {
-		return err
-	}
-	return stream.Purge(ctx, jetstream.WithPurgeSubject(s.objectInfoSubject(name)))
-}
-
-// dropObjects deletes the objects that doomed picks by the parts of their names.
-func (s *Store) dropObjects(ctx context.Context, doomed func(kind, task, key string, o *jetstream.ObjectInfo) (bool, error)) error {
-	bucket, err := s.objectBucket(ctx)
-	if err != nil {
-		return err
-	}
-	objects, err := bucket.List(ctx)
-	if errors.Is(err, jetstream.ErrNoObjectsFound) {
-		return nil
-	}
-	for _, o := range objects {
-		parts := strings.Split(o.Name, ".")
-		if len(parts) != 4 || wire.ValidTask(parts[1]) != nil || !wire.IsKey(parts[2]) {
-			continue
-		}
-		drop, err := doomed(parts[0], parts[1], parts[2], o)
-		if err == nil && drop {
-			err = s.dropObject(ctx, o.Name)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return err
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -40,6 +41,9 @@ type Store struct {
 	// Buckets are opened on first use, so that a role needs no rights to those it does not use.
 	checkpoints, state lazy[jetstream.KeyValue]
 	objects            lazy[jetstream.ObjectStore]
+
+	// inTransit is the size of the objects that are being read or written.
+	inTransit atomic.Int64
 }
 
 // Open checks the server, and creates or validates the two streams.

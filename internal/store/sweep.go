@@ -11,11 +11,11 @@ import (
 	"github.com/emend/emend/consumer/wire"
 )
 
-// Sweep deletes what a crash or an expiry has left behind: objects stored before
-// the cutoff that nothing points to, checkpoints of jobs that are gone, and
-// review items that have been replaced.
+// Sweep deletes what a crash or an expiry has left behind: objects and parts
+// of objects stored before the cutoff that nothing points to, checkpoints of
+// jobs that are gone, and review items that have been replaced.
 func (s *Store) Sweep(ctx context.Context, cutoff time.Time) error {
-	return errors.Join(s.sweep(ctx, "*", cutoff), s.sweepReviews(ctx))
+	return errors.Join(s.sweep(ctx, "*", cutoff), s.sweepChunks(ctx, cutoff), s.sweepReviews(ctx))
 }
 
 func (s *Store) sweep(ctx context.Context, only string, cutoff time.Time) error {
