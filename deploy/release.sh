@@ -30,7 +30,8 @@ for target; do
   CGO_ENABLED=0 GOOS=$os GOARCH=$arch \
     go build -C "$root" -trimpath -ldflags "-s -w -X main.release=$version" -o "$stage/$name/" ./cmd/emend
   # Tracked files only, so that a local .env is never shipped.
-  git -C "$root" archive HEAD -- ':(glob)*.md' docs examples deploy | tar -x -C "$stage/$name"
+  git -C "$root" ls-files -z -- ':(glob)*.md' docs examples deploy ':!deploy/*.go' |
+    tar -cf - -C "$root" --null -T - | tar -xf - -C "$stage/$name"
   if [[ $os == windows ]]; then
     archive=$name.zip
     (cd "$stage" && zip -qr "$archive" "$name")

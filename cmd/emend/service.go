@@ -49,7 +49,7 @@ func (s *service) prepare(a *app, cfg *config.Config, o engineOptions) (err erro
 	if err := s.load(cfg); err != nil {
 		return err
 	}
-	return s.monitor.listen()
+	return s.monitor.listen(cfg)
 }
 
 // load puts the tasks of cfg and of the flags in force.

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/config"
 	"github.com/emend/emend/internal/telemetry"
 	"github.com/emend/emend/repair"
 )
@@ -44,11 +45,15 @@ func (m *monitor) wrap(model repair.Model) repair.Model {
 	return model
 }
 
-// listen binds the address. Call it before the engine runs.
-func (m *monitor) listen() (err error) {
-	if m.metrics != nil {
-		m.listener, err = m.app.listen(m.address, m.metrics)
+// listen binds the address. Called before the engine runs, it fails before any job is taken.
+func (m *monitor) listen(cfg *config.Config) (err error) {
+	if m.metrics == nil {
+		return nil
 	}
+	if _, err := configuredReviewers(cfg); err != nil {
+		return err
+	}
+	m.listener, err = m.app.listen(m.address, m.metrics)
 	return err
 }
 
