@@ -111,7 +111,8 @@ func (d *delivery) answer() error {
 		return err
 	}
 	if err := d.fetch(); err != nil {
-		return d.refuseIfBad(err)
+		// Whoever answers a large job deletes its object.
+		return d.refuseIfBad(cmp.Or(d.stillOpen(d.shift), err))
 	}
 	out, err := d.work()
 	if err != nil {

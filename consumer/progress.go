@@ -36,6 +36,9 @@ type progress struct {
 	savedTokens   int64
 	takenAttempts int
 
+	// claimed says that the stored checkpoint has this worker's answer.
+	claimed bool
+
 	isStalled bool
 }
 
@@ -134,6 +137,11 @@ func (d *delivery) save(ctx context.Context, s *repair.State) error {
 		return err
 	}
 	// Whoever answers a job deletes its checkpoint, so a write can succeed too late.
+	return d.stillOpen(ctx)
+}
+
+// stillOpen fails with [errMovedOn] if the job has been answered since it was taken.
+func (d *delivery) stillOpen(ctx context.Context) error {
 	current, err := d.current(ctx)
 	if err == nil && current != nil && current.Seq != d.id.After {
 		return errMovedOn

@@ -16,11 +16,6 @@ import (
 // publish stores the outcome of the job's loop.
 func (d *delivery) publish(out repair.Outcome) error {
 	d.checkpoint.Answer = &out // kept if the job has to be handed back
-	if d.overdue() {
-		if err := d.reconcile(&out); err != nil {
-			return err
-		}
-	}
 	o := d.outcome(out, d.id.Key)
 	var after uint64
 	if d.prior != nil {
@@ -43,23 +38,6 @@ func (d *delivery) publish(out repair.Outcome) error {
 			return d.conflict(out)
 		}
 	}
-}
-
-// reconcile accounts for a worker that took the job while this one was cut off.
-// A valid answer in hand is still the cheapest end to the job; a fallback is not.
-func (d *delivery) reconcile(out *repair.Outcome) error {
-	theirs, err := d.load(d.w.working)
-	if err != nil || theirs == nil || theirs.Writer == d.checkpoint.Writer {
-		return err
-	}
-	if out.Status == repair.Fallback {
-		return errNotOurs
-	}
-	spent := theirs.State.Spent.Usage
-	out.Usage.UnconfirmedTokens = max(out.Usage.UnconfirmedTokens, spent.UnconfirmedTokens) +
-		max(spent.Tokens()-d.savedTokens, 0) + max(theirs.State.InFlight, 0)
-	d.checkpoint.Revision = theirs.Revision // so that it is cleaned up
-	return nil
 }
 
 func (d *delivery) outcome(out repair.Outcome, key string) *wire.Outcome {
@@ -150,6 +128,15 @@ func (d *delivery) store(o *wire.Outcome, after uint64) error {
 	var draft *store.Draft
 	var spill bool
 	write := func() (err error) {
+		if !s.Conn().IsConnected() { // or else the write is buffered, and arrives long after its claim was judged
+			return nats.ErrDisconnected
+		}
+		if err := d.claim(ctx); err != nil {
+			return err
+		}
+		if a := d.checkpoint.Answer; a != nil && a.Usage.UnconfirmedTokens > o.Usage.UnconfirmedTokens {
+			draft, o.Usage = nil, a.Usage
+		}
 		if draft == nil {
 			if draft, err = s.Draft(ctx, o, d.outcomeHeader(), spill); err != nil {
 				return err
@@ -160,7 +147,7 @@ func (d *delivery) store(o *wire.Outcome, after uint64) error {
 		}
 		return err
 	}
-	err := d.w.persist(ctx, "writing an outcome", write, store.ErrLost, store.ErrFull)
+	err := d.w.persist(ctx, "writing an outcome", write, store.ErrLost, store.ErrFull, errNotOurs)
 	if errors.Is(err, store.ErrFull) {
 		err = d.awaitRoomFor(write)
 	}
@@ -199,7 +186,7 @@ func (d *delivery) awaitRoomFor(write func() error) error {
 		if len(d.w.state.waitingDecisions()) > 0 { // reviewers' decisions get the room first
 			continue
 		}
-		if err := write(); err == nil || errors.Is(err, store.ErrLost) {
+		if err := write(); err == nil || errors.Is(err, store.ErrLost) || errors.Is(err, errNotOurs) {
 			return err
 		}
 	}
