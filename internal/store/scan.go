@@ -28,7 +28,7 @@ type Scan struct {
 	CaughtUp func()
 }
 
-// ErrStop, from a visitor, ends a scan without an error.
+// ErrStop ends a scan without an error, when a visitor returns it.
 var ErrStop = errors.New("stop")
 
 // scanBuffer bounds the bytes that a scan reads ahead, unless messages may be so large that it would hold few.

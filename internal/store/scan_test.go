@@ -1,0 +1,45 @@
+package store_test
+
+import (
+	"fmt"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/emend/emend/internal/natstest"
+	"github.com/emend/emend/internal/store"
+)
+
+func TestScanKeepsUpWithASlowVisitorAtAnySize(t *testing.T) {
+	for size, count := range map[int]uint64{10: 10_000, 1<<20 - 1<<10: 20} {
+		t.Run(fmt.Sprint(size, " bytes"), func(t *testing.T) {
+			s := natstest.Start(t).Store()
+			var drops atomic.Int64
+			s.Conn().SetErrorHandler(func(*nats.Conn, *nats.Subscription, error) { drops.Add(1) })
+			for range count {
+				if _, err := s.JS.PublishAsync("emend.results.a.b", make([]byte, size)); err != nil {
+					t.Fatal(err)
+				}
+				if s.JS.PublishAsyncPending() > 1000 {
+					<-s.JS.PublishAsyncComplete()
+				}
+			}
+			<-s.JS.PublishAsyncComplete()
+			var seen uint64
+			err := s.Scan(t.Context(), store.Scan{}, func(r *store.Record) error {
+				if seen++; r.Seq != seen {
+					return fmt.Errorf("got %d in place of %d", r.Seq, seen)
+				}
+				if seen%1000 == 2 {
+					time.Sleep(20 * time.Millisecond) // the server fills the buffer meanwhile
+				}
+				return nil
+			})
+			if err != nil || seen != count || drops.Load() > 0 {
+				t.Errorf("saw %d of %d, with %d drops: %v", seen, count, drops.Load(), err)
+			}
+		})
+	}
+}
