@@ -54,12 +54,12 @@ func testPython(t *testing.T) {
 	r.startWorker("--task", write(t, "invoice.json", definition))
 	ask := func(file string) func() string { return r.start("python", "python/main.py", "ask", file) }
 
-	// The first reply waits for its validator through several requests that nobody answers.
+	// The first reply is paid for, and has to wait: the validator starts only once the worker reports it down.
 	file := write(t, "invoice.txt", read(t, "python/invoice.txt")+awkward)
 	asked := ask(file)
 	natstest.Eventually(t, "the job to be held", func() bool {
 		status, _ := r.store.Status(r.ctx)
-		return slices.ContainsFunc(status, func(s store.TaskStatus) bool { return len(s.Holds) > 0 })
+		return slices.ContainsFunc(status, func(s store.TaskStatus) bool { return len(s.Holds) == 1 && s.Holds[0].Cause == "check_down" })
 	})
 	r.wantCalls(1)
 	r.start("python", "python/main.py", "validate")

@@ -172,7 +172,7 @@ func TestSourcesThatCannotWorkAreRefused(t *testing.T) {
 	const outcomes = "stream: EMEND_OUTCOMES, subject: "
 	for name, tt := range map[string]struct{ a, b, want string }{
 		"no such stream":       {"stream: SALES", "stream: SUPPORT", "does not exist"},
-		"no such subject":      {"stream: SUPPORT, subject: suport.*.opened", "stream: SUPPORT", "holds only support.>"},
+		"no such subject":      {"stream: SUPPORT, subject: sales.*.opened", "stream: SUPPORT", "holds only support.>"},
 		"all outcomes":         {"stream: EMEND_OUTCOMES", "stream: SUPPORT", "a reads a"},
 		"all results":          {outcomes + "emend.results.>", "stream: SUPPORT", "a reads a"},
 		"its own fallbacks":    {outcomes + "emend.review.a.*", "stream: SUPPORT", "a reads a"},
