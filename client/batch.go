@@ -65,6 +65,9 @@ type Batch struct {
 	task    string
 	options Options
 	answers answers
+
+	// head is the front of the queue as the batch found it, and nil until it begins.
+	head map[string]place
 }
 
 // Batch begins a batch. It sends nothing.
@@ -88,7 +91,7 @@ func (b *Batch) Submit(ctx context.Context, jobs []wire.Job) ([]Ticket, error) {
 			return nil, fmt.Errorf("%w %d of %d: %w", ErrBadJob, i+1, len(jobs), err)
 		}
 	}
-	if err := b.begin(ctx); err != nil {
+	if err := b.client.persist(ctx, func() error { return b.begin(ctx) }); err != nil {
 		return nil, err
 	}
 	all := make([]Ticket, 0, len(jobs))
@@ -96,7 +99,7 @@ func (b *Batch) Submit(ctx context.Context, jobs []wire.Job) ([]Ticket, error) {
 		part = slices.Clone(part)
 		tickets, err := b.plan(ctx, part)
 		if err == nil {
-			tickets, err = b.client.enqueue(ctx, part, tickets)
+			tickets, err = b.enqueue(ctx, part, tickets)
 		}
 		if all = append(all, tickets...); err != nil {
 			return all, err
@@ -105,16 +108,21 @@ func (b *Batch) Submit(ctx context.Context, jobs []wire.Job) ([]Ticket, error) {
 	return all, nil
 }
 
-// begin fixes what "again" refers to, so that a job that comes twice is not done anew twice.
-func (b *Batch) begin(ctx context.Context) error {
-	if !b.options.Again {
+// begin also fixes what "again" refers to, so that a job that comes twice is not done anew twice.
+func (b *Batch) begin(ctx context.Context) (err error) {
+	if b.head != nil {
 		return nil
 	}
-	return b.client.persist(ctx, func() (err error) {
-		b.options.Stale, err = b.client.store.LastSeq(ctx)
-		b.options.Again = err != nil
-		return err
-	})
+	if b.options.Again {
+		if b.options.Stale, err = b.client.store.LastSeq(ctx); err != nil {
+			return err
+		}
+	}
+	head, err := b.client.queueHead(ctx, b.task)
+	if err == nil {
+		b.head = head
+	}
+	return err
 }
 
 // plan completes the jobs, and makes their tickets by what their ids have been answered for.

@@ -2,18 +2,22 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/store"
 )
 
-// sending is one job on its way into the queue.
+// sending is one job on its way into the queue. It has arrived once its ticket has a sequence.
 //
 // Two copies of a job that are queued together could each be paid for, so the
 // message carries an id by which the broker refuses a copy. The broker also
@@ -21,101 +25,164 @@ import (
 // its refusal counts only when the first copy is seen in the queue.
 type sending struct {
 	ticket *Ticket
-	name   string
 	msg    *nats.Msg
-	future jetstream.PubAckFuture
+
+	// name is the same for all copies of the job, and starts the message's id.
+	name, id string
+
+	// first is where the broker says that a copy is.
+	first uint64
 }
 
-// enqueue publishes the jobs that are not answered, and returns the tickets up to the first that is not in the queue.
-func (c *Client) enqueue(ctx context.Context, jobs []wire.Job, tickets []Ticket) ([]Ticket, error) {
-	var sent []sending
-	var err error
-	for i := 0; i < len(jobs) && err == nil; i++ {
-		if tickets[i].Standing == Answered {
-			continue
+func (s *sending) arrived() bool { return s.ticket.Seq > 0 }
+
+// nameOf returns the name in a queued message's id.
+func nameOf(msg *nats.Msg) string {
+	name, _, _ := strings.Cut(msg.Header.Get(jetstream.MsgIDHeader), ".")
+	return name
+}
+
+// place is where a job is in the queue.
+type place struct {
+	seq        uint64
+	messageKey string
+}
+
+func (t *Ticket) repeats(p place) { t.Standing, t.Seq, t.MessageKey = Repeated, p.seq, p.messageKey }
+
+// The broker remembers ids for two minutes only, so a batch also reads the head
+// of the queue. A copy of a job in a longer queue is delivered after that job is answered.
+const (
+	headJobs  = 2048
+	headBytes = 32 << 20
+)
+
+func (c *Client) queueHead(ctx context.Context, task string) (map[string]place, error) {
+	head := map[string]place{}
+	var jobs, size int
+	return head, c.store.EachQueued(ctx, task, func(seq uint64, msg *nats.Msg) error {
+		head[nameOf(msg)] = place{seq, wire.MessageKey(msg.Data)}
+		if jobs, size = jobs+1, size+len(msg.Data); jobs == headJobs || size > headBytes {
+			return store.ErrStop
 		}
-		s := sending{ticket: &tickets[i]}
-		if err = c.send(ctx, &s, &jobs[i]); err == nil {
-			sent = append(sent, s)
+		return nil
+	})
+}
+
+// enqueue publishes the jobs that are neither answered nor queued, and returns the tickets up to the first that failed.
+func (b *Batch) enqueue(ctx context.Context, jobs []wire.Job, tickets []Ticket) ([]Ticket, error) {
+	c := b.client
+	var left []*sending
+	var unsent, err error
+	for i := 0; i < len(jobs) && unsent == nil; i++ {
+		var s *sending
+		if s, unsent = b.prepare(ctx, &jobs[i], &tickets[i]); s != nil {
+			left = append(left, s)
 		}
 	}
-	err = errors.Join(err, c.concurrently(ctx, len(sent), func(ctx context.Context, i int) error { return c.confirm(ctx, &sent[i]) }))
-	for i, t := range tickets {
-		if t.Standing != Answered && t.Seq == 0 {
-			return tickets[:i], c.store.QueueError(err)
-		}
+	for len(left) > 0 && err == nil {
+		err = c.persist(ctx, func() error {
+			err := c.publish(ctx, left)
+			err = cmp.Or(err, c.verify(ctx, b.task, left))
+			left = slices.DeleteFunc(left, (*sending).arrived)
+			return err
+		})
+	}
+	if i := slices.IndexFunc(tickets, func(t Ticket) bool { return t.Standing != Answered && t.Seq == 0 }); i >= 0 {
+		return tickets[:i], c.store.QueueError(cmp.Or(err, unsent))
 	}
 	return tickets, nil
 }
 
-func (c *Client) send(ctx context.Context, s *sending, job *wire.Job) error {
-	t := s.ticket
-	err := c.persist(ctx, func() (err error) {
-		s.msg, err = c.store.JobMessage(ctx, t.Task, job)
-		return err
-	})
-	if err != nil {
-		return fmt.Errorf("job %.80q: %w", t.ID, err)
+// prepare returns nil for a job that need not be sent.
+func (b *Batch) prepare(ctx context.Context, job *wire.Job, t *Ticket) (*sending, error) {
+	if t.Standing == Answered {
+		return nil, nil
 	}
 	// Meta is left out: it does not make another job.
 	terms, err := wire.Encode(&wire.Job{ID: job.ID, Budget: job.Budget, Deadline: job.Deadline, Model: job.Model, After: job.After})
-	if err != nil {
-		return err
+	s := &sending{ticket: t, name: wire.Key(t.Task + t.Fingerprint + string(terms))}
+	if p, queued := b.head[s.name]; queued && err == nil {
+		t.repeats(p)
+		return nil, nil
 	}
-	s.name = wire.Key(t.Task + t.Fingerprint + string(terms))
-	s.msg.Header = nats.Header{jetstream.MsgIDHeader: {s.name}}
-	s.future, _ = c.publisher.PublishMsgAsync(s.msg) // without one, confirm publishes again
-	return nil
+	s.id = s.name
+	if err := b.client.persist(ctx, func() (err error) {
+		s.msg, err = b.client.store.JobMessage(ctx, t.Task, job)
+		return err
+	}); err != nil {
+		return nil, fmt.Errorf("job %.80q: %w", t.ID, err)
+	}
+	return s, nil
 }
 
 // codeCopyUnderWay is a cluster's answer while it is storing, or once failed to store, a message with the same id.
 const codeCopyUnderWay jetstream.ErrorCode = 10158
 
-// confirm returns nil once the job is known to be in the queue. It may be called again after an error.
-func (c *Client) confirm(ctx context.Context, s *sending) error {
-	for id := s.name; ; {
-		ack, err := c.acknowledged(ctx, s, id)
-		if e, ok := errors.AsType[*jetstream.APIError](err); ok && e.ErrorCode == codeCopyUnderWay {
-			id = ""
-			continue
-		} else if err != nil {
-			return err
+// publish sends the messages in order, and then takes the broker's answers. It returns the first error.
+func (c *Client) publish(ctx context.Context, all []*sending) (failed error) {
+	futures := make([]jetstream.PubAckFuture, 0, len(all))
+	for _, s := range all {
+		future, err := c.publisher.PublishMsgAsync(&nats.Msg{Subject: s.msg.Subject, Data: s.msg.Data}, jetstream.WithMsgID(s.id))
+		if failed = err; err != nil {
+			break
 		}
-		if !ack.Duplicate {
-			s.ticket.Seq, s.ticket.MessageKey = ack.Sequence, wire.MessageKey(s.msg.Data)
-			return nil
-		}
-		first, err := c.store.QueuedJob(ctx, ack.Sequence)
-		if err == nil && first.Header.Get(jetstream.MsgIDHeader) == id {
-			c.adopt(ctx, s, ack.Sequence, first)
-			return nil
-		} else if err != nil && !errors.Is(err, ErrNotFound) {
-			return err
-		}
-		// Every producer derives the same next id, and so finds this copy in turn.
-		id = wire.Key(id + strconv.FormatUint(ack.Sequence, 10))
+		futures = append(futures, future)
 	}
+	for i, future := range futures {
+		select {
+		case ack := <-future.Ok():
+			if s := all[i]; ack.Duplicate {
+				s.first = max(ack.Sequence, 1)
+			} else {
+				s.ticket.Seq, s.ticket.MessageKey = ack.Sequence, wire.MessageKey(s.msg.Data)
+			}
+		case err := <-future.Err():
+			if e, ok := errors.AsType[*jetstream.APIError](err); ok && e.ErrorCode == codeCopyUnderWay {
+				all[i].id = ""
+			} else {
+				failed = cmp.Or(failed, err)
+			}
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return failed
 }
 
-// acknowledged takes the answer to the pipelined publish, and after that publishes anew, under id.
-func (c *Client) acknowledged(ctx context.Context, s *sending, id string) (*jetstream.PubAck, error) {
-	future := s.future
-	if s.future = nil; future == nil {
-		return c.publisher.PublishMsg(ctx, &nats.Msg{Subject: s.msg.Subject, Data: s.msg.Data}, jetstream.WithMsgID(id))
+// verify looks for the copies that the broker says it has. A job whose copy is not there gets a new id.
+func (c *Client) verify(ctx context.Context, task string, all []*sending) error {
+	refused := slices.DeleteFunc(slices.Clone(all), func(s *sending) bool { return s.first == 0 || s.arrived() })
+	if len(refused) == 0 {
+		return nil
 	}
-	select {
-	case ack := <-future.Ok():
-		return ack, nil
-	case err := <-future.Err():
-		return nil, err
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	var oldest uint64
+	if err := c.store.EachQueued(ctx, task, func(seq uint64, _ *nats.Msg) error {
+		oldest = seq
+		return store.ErrStop
+	}); err != nil {
+		return err
 	}
+	return c.concurrently(ctx, len(refused), func(ctx context.Context, i int) error {
+		s := refused[i]
+		if oldest > 0 && s.first >= oldest {
+			first, err := c.store.QueuedJob(ctx, s.first)
+			if err == nil && nameOf(first) == s.name {
+				c.adopt(ctx, s, first)
+				return nil
+			} else if err != nil && !errors.Is(err, ErrNotFound) {
+				return err
+			}
+		}
+		// Every producer derives the same next id, and so finds this copy in turn.
+		s.id, s.first = s.name+"."+wire.Key(s.id + strconv.FormatUint(s.first, 10))[:8], 0
+		return nil
+	})
 }
 
 // adopt has the ticket stand for the copy that was queued first.
-func (c *Client) adopt(ctx context.Context, s *sending, seq uint64, first *nats.Msg) {
-	s.ticket.Standing, s.ticket.Seq, s.ticket.MessageKey = Repeated, seq, wire.MessageKey(first.Data)
+func (c *Client) adopt(ctx context.Context, s *sending, first *nats.Msg) {
+	s.ticket.repeats(place{s.first, wire.MessageKey(first.Data)})
 	if bytes.Equal(first.Data, s.msg.Data) {
 		return
 	}

@@ -135,12 +135,16 @@ func (in *Input) check(ctx context.Context, s *source) error {
 func (in *Input) survey(ctx context.Context, s *source, text *bufio.Reader) error {
 	content, sound := sha256.New(), false
 	var fault error
+	var plain []byte
 	err := in.read(s, text, func(r Record) error {
 		in.Rows++
-		for _, part := range [...][]byte{[]byte(r.Job.ID), r.Job.Input, r.Job.Meta, r.Job.Task} {
-			content.Write(part)
-			content.Write([]byte{0})
+		plain = append(plain[:0], r.Job.ID...)
+		for _, part := range [...][]byte{r.Job.Input, r.Job.Meta, r.Job.Task} {
+			if plain = append(plain, 0); part != nil {
+				plain, _ = jsontext.AppendFormat(plain, part, jsontext.ReorderRawObjects(true)) // so that spacing and escapes do not count
+			}
 		}
+		content.Write(append(plain, 0))
 		if _, missing := errors.AsType[*columnError](r.Err); missing && fault == nil {
 			fault = &lineError{r.Line, r.Err}
 		}

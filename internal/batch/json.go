@@ -27,7 +27,7 @@ func (o *Options) readLines(text *bufio.Reader, emit func(Record) error) error {
 			}
 		}
 		if len(bytes.TrimSpace(line)) > 0 {
-			if err := emit(o.record(&dec, line, n)); err != nil {
+			if err := emit(o.record(&dec, bytes.TrimSpace(line), n)); err != nil {
 				return err
 			}
 		}

@@ -2,8 +2,6 @@ package batch
 
 import (
 	"bufio"
-	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,19 +11,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
 )
-
-// The formats of input.
-const (
-	formatLines = "jsonl"
-	formatJSON  = "json"
-	formatCSV   = "csv"
-	formatTSV   = "tsv"
-	formatText  = "text"
-)
-
-var extensions = map[string]string{".jsonl": formatLines, ".ndjson": formatLines, ".json": formatJSON, ".csv": formatCSV, ".tsv": formatTSV}
 
 // source is one file, which is read more than once.
 type source struct {
@@ -39,6 +27,9 @@ type source struct {
 
 	format string
 	table  *table
+
+	// returns says that lines end in a carriage return alone, as in some spreadsheets' "Macintosh" files.
+	returns bool
 
 	// digest is that of the file's records, for those that have no id.
 	digest string
@@ -157,7 +148,11 @@ func (in *Input) open(s *source, use func(text *bufio.Reader) error) (err error)
 	if err != nil {
 		return err
 	}
-	in.text.Reset(decode(file, in.encoding))
+	text := decode(file, in.encoding)
+	if s.returns {
+		text = transform.NewReader(text, runes.Map(returnToNewline))
+	}
+	in.text.Reset(text)
 	err = use(in.text)
 	if e, ok := errors.AsType[*lineError](err); ok {
 		return fmt.Errorf("%s:%d: %w", s.name, e.line, e.err)
@@ -165,63 +160,4 @@ func (in *Input) open(s *source, use func(text *bufio.Reader) error) (err error)
 		return fmt.Errorf("%s: %w", s.name, err)
 	}
 	return nil
-}
-
-// recognise settles the source's format, given its first bytes.
-func (s *source) recognise(head []byte, o *Options) (err error) {
-	s.format = cmp.Or(o.Format, extensions[strings.ToLower(filepath.Ext(s.name))])
-	start := bytes.TrimSpace(head)
-	first, rest, _ := bytes.Cut(start, newline)
-	guessed := s.format == ""
-	if guessed {
-		s.format = s.guess(head, first, o)
-	}
-	switch {
-	case s.format == formatText:
-	case len(start) == 0:
-		s.format = formatLines
-	case s.format == formatLines || s.format == formatJSON:
-		s.format = jsonFormat(s.format, bytes.TrimSpace(first), bytes.TrimSpace(rest))
-	case s.format == formatTSV:
-		s.table, err = o.findTable(head, '\t')
-	default:
-		s.table, err = o.findTable(head, ',')
-	}
-	if err != nil && guessed {
-		return fmt.Errorf("%w, or pass --input-format text if this is one document", err)
-	}
-	return err
-}
-
-// guess tells records from a document, in a file whose name does not say.
-func (s *source) guess(head, first []byte, o *Options) string {
-	looksJSON := bytes.HasPrefix(first, []byte("{")) || bytes.HasPrefix(first, []byte("["))
-	if s.spool != nil || o.InputColumn != "" && !s.found {
-		if looksJSON {
-			return formatLines
-		}
-		return formatCSV
-	}
-	if s.found {
-		return formatText
-	}
-	if looksJSON && bytes.Contains(bytes.ToLower(head), []byte(`"input"`)) {
-		return formatLines
-	}
-	if t, err := o.findTable(head, '\t'); err == nil && (t.id >= 0 || t.comma == '\t' && len(t.names) > 1) {
-		return formatTSV
-	}
-	return formatText
-}
-
-// jsonFormat goes by the content, since both forms are saved under both names.
-func jsonFormat(named string, first, rest []byte) string {
-	whole := jsontext.Value(first).IsValid()
-	switch {
-	case first[0] == '[' && (!whole || len(rest) == 0), string(first) == "{":
-		return formatJSON
-	case whole:
-		return formatLines
-	}
-	return named
 }

@@ -28,6 +28,9 @@ type table struct {
 	line      int
 	names     []string
 	id, input int
+
+	// rows counts the rows under strict quoting, and stray is the first line with a quote in a plain cell.
+	rows, stray int
 }
 
 func (t *table) reader(text io.Reader, lazyQuotes bool) *csv.Reader {
@@ -111,20 +114,25 @@ func (t *table) checkQuotes(text io.Reader) error {
 		switch {
 		case errors.Is(err, errTooLarge):
 			return &lineError{line + 1, fmt.Errorf("%w: look for a quote that is not closed", errTooLarge)}
-		case errors.Is(err, csv.ErrQuote) && e.Line >= t.line:
+		case errors.Is(err, csv.ErrQuote):
 			return &lineError{e.StartLine, errors.New(`a quoted cell does not end at a separator: close its quote, and write each " within it as ""`)}
-		case err == nil:
-			line, _ = rows.FieldPos(0)
-		case !malformed:
+		case malformed:
+			t.stray = cmp.Or(t.stray, e.Line)
+		case err != nil:
 			return unlessEOF(err)
+		default:
+			line, _ = rows.FieldPos(0)
 		}
+		t.rows++
 	}
 }
 
 func (t *table) read(text io.Reader, emit func(Record) error) error {
-	for rows := t.reader(text, true); ; {
+	for rows, n := t.reader(text, true), 0; ; n++ {
 		cells, err := rows.Read()
-		if err != nil {
+		if errors.Is(err, io.EOF) && t.stray > 0 && n != t.rows { // the stray quote hid the rest of its line from checkQuotes
+			return &lineError{t.stray, errors.New(`from here on, stray quotes make it unclear where rows end: quote each cell that has a ", and write it as ""`)}
+		} else if err != nil {
 			return unlessEOF(err)
 		}
 		if line, _ := rows.FieldPos(0); line > t.line && !allBlank(cells) {
