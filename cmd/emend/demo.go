@@ -1,5 +1,135 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
 
-func (a *app) demoCommand() *cobra.Command { return &cobra.Command{Use: "demo"} }
+	"github.com/spf13/cobra"
+
+	"github.com/emend/emend/internal/batch"
+	"github.com/emend/emend/internal/config"
+	"github.com/emend/emend/internal/demo"
+	"github.com/emend/emend/internal/embedded"
+	"github.com/emend/emend/repair/task"
+)
+
+// demoRun is one `emend demo`.
+type demoRun struct {
+	*app
+	serve   bool
+	address string
+
+	script *demo.Script
+	engine *engine
+
+	// replay is nil when the model is live.
+	replay *demo.Replay
+}
+
+func (a *app) demoCommand() *cobra.Command {
+	d := demoRun{app: a}
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "See the whole system work on example jobs, with no key or broker",
+		Long: `Demo takes example jobs through a real NATS server, worker and HTTP client, all in
+this process, and leaves nothing behind. The model's replies are replayed, and no
+config is read, unless you name a model.`,
+		Example: `  emend demo
+  emend demo --serve
+  emend demo --model gpt-4o-mini`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return d.run(cmd.Context()) },
+	}
+	cmd.Flags().BoolVar(&d.serve, "serve", false, "run some harder jobs too, and stay up with the review page")
+	cmd.Flags().StringVar(&d.address, "http", "", "the `ADDRESS` of the review page; implies --serve (default "+defaultHTTP+")")
+	a.modelFlag(cmd)
+	a.jsonFlag(cmd)
+	return cmd
+}
+
+func (d *demoRun) run(ctx context.Context) (err error) {
+	signal.Ignore(syscall.SIGPIPE) // which would leave the data folder behind
+	if d.serve = d.serve || d.address != ""; d.serve {
+		d.address = cmp.Or(d.address, defaultHTTP)
+	}
+	if d.script, err = demo.Load(); err != nil {
+		return err
+	}
+	if d.model == "" {
+		if d.replay, err = d.script.Replay(); err != nil {
+			return err
+		}
+		defer d.replay.Close()
+	}
+	options := engineOptions{embedded: true, quiet: true}
+	monitor := &monitor{}
+	if d.serve {
+		monitor = d.newMonitor(d.address, &options)
+	}
+	defer monitor.close()
+	if err := d.prepare(options); err != nil {
+		return err
+	}
+	if err := monitor.listen(d.engine.cfg); err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "emend-demo-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	return d.engine.runEmbedded(ctx, embedded.Config{Dir: dir}, func(ctx context.Context, _ *embedded.Server) error {
+		if err := d.play(ctx); err != nil || !d.serve {
+			return err
+		}
+		if err := monitor.open(ctx, d.engine, dir); err != nil {
+			return err
+		}
+		d.say("Ctrl-C ends the demo, and deletes its data.")
+		<-ctx.Done()
+		return nil
+	})
+}
+
+func (d *demoRun) prepare(options engineOptions) (err error) {
+	cfg := new(config.Config)
+	if d.replay != nil {
+		cfg.Models = []config.Model{{Config: d.replay.Config}}
+	} else if cfg, err = d.config(); err != nil {
+		return err
+	}
+	// One job at a time, since a local model would let the others' time run out in its queue.
+	cfg.NATS, cfg.HTTP, cfg.Concurrency = config.NATS{}, config.HTTP{}, 1
+	if d.engine, err = d.newEngine(cfg, options); err != nil {
+		return err
+	}
+	tasks := make([]*task.Task, len(d.script.Acts))
+	for i, act := range d.script.Acts {
+		if tasks[i], err = act.Compile(d.engine.env); err != nil {
+			return usage(err)
+		}
+	}
+	return d.engine.use(tasks...)
+}
+
+func (d *demoRun) play(ctx context.Context) error {
+	d.printOpening()
+	var tally batch.Tally
+	for _, act := range d.script.Acts {
+		err := d.engine.runJobs(ctx, batch.Plan{Task: act.Task}, batch.Jobs(act.Jobs(d.serve)...), 0, func(row *batch.Row) error {
+			if tally.Add(row); d.asJSON {
+				return d.printJSON(row.Outcome)
+			}
+			d.printOutcome(row.Outcome)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	d.printClosing(&tally)
+	return nil
+}

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/batch"
+	"github.com/emend/emend/internal/demo"
+	"github.com/emend/emend/repair"
+)
+
+// demoWidth is the room for the text of a step.
+const demoWidth = 82
+
+// A terminal's codes for colours.
+const (
+	faint  = "2"
+	green  = "1;32"
+	yellow = "1;33"
+)
+
+func (d *demoRun) paint(colour, text string) string {
+	if !isTerminal(d.stdout) || d.asJSON || os.Getenv("NO_COLOR") != "" {
+		return text
+	}
+	return "\x1b[" + colour + "m" + text + "\x1b[0m"
+}
+
+// tell writes a line of the story, which gives way on stdout to JSON.
+func (d *demoRun) tell(format string, args ...any) {
+	out := d.stdout
+	if d.asJSON {
+		out = d.stderr
+	}
+	fmt.Fprintf(out, format+"\n", args...)
+}
+
+func (d *demoRun) printOpening() {
+	if d.replay == nil {
+		d.tell("Example jobs on an embedded NATS server. Replies come live from %s.\n", oneLine(d.model))
+		return
+	}
+	d.tell("Example jobs on an embedded NATS server. The model's replies are replayed:")
+	d.tell("each is %s from %s, or %s.\n", demo.Recorded, d.script.Model, demo.Scripted)
+}
+
+func (d *demoRun) printClosing(t *batch.Tally) {
+	d.tell("\n%s: %s. %s in all.", plural(t.Rows, "job"), t.Outcomes(), describeUsage(t.Used, 1))
+	if d.replay != nil {
+		d.tell("Costs are at an example price of $%.2f in and $%.2f out per million tokens.", demo.Price.Input.Float(), demo.Price.Output.Float())
+	}
+	if !d.serve {
+		d.tell("Next: --serve opens the review page, and --model NAME goes live.")
+	}
+}
+
+// printOutcome writes a heading, and under it a step for each call.
+func (d *demoRun) printOutcome(o *wire.Outcome) {
+	colour, mark, where := green, "✓", ""
+	if o.Status == repair.Fallback {
+		colour, mark, where = yellow, "✗", "  → review queue"
+	}
+	d.tell("%s  %-9s  %-7s  %-10s  %s%s", d.paint(colour, fmt.Sprintf("%s %-9s", mark, o.Status)),
+		o.Task, o.ID, plural(o.Attempts, "attempt"), shortCost(o.Usage), where)
+
+	origins := slices.Repeat([]demo.Origin{"live"}, len(o.History)+1)
+	if d.replay != nil {
+		origins = append(slices.Clone(d.replay.Origins(o.ID)), demo.Scripted)
+	}
+	if o.RateLimited > 0 {
+		d.printStep("-", origins[len(o.History)], "429 Too Many Requests: waited, and used no attempt")
+	}
+	for i, a := range o.History {
+		d.printStep(fmt.Sprint(i+1), origins[i], describeAttempt(o, a, i == len(o.History)-1))
+	}
+	if o.Status == repair.Fallback && o.Reason != repair.ReasonAttempts {
+		d.printStep("-", "", fmt.Sprint(o.Reason, ": ", o.Detail))
+	}
+}
+
+func (d *demoRun) printStep(number string, origin demo.Origin, text string) {
+	if text = oneLine(text); len([]rune(text)) > demoWidth {
+		text = fmt.Sprintf("%.*s…", demoWidth-1, text)
+	}
+	d.tell("  %s %s", d.paint(faint, fmt.Sprintf("%s %-9s", number, origin)), text)
+}
+
+func describeAttempt(o *wire.Outcome, a repair.Attempt, last bool) string {
+	switch {
+	case len(a.Problems) > 0 && last:
+		return "rejected: " + describeFirst(a.Problems)
+	case len(a.Problems) > 0:
+		return "fed back: " + describeFirst(a.Problems)
+	case len(a.Fixes) > 0:
+		var kinds []string
+		for _, fix := range a.Fixes {
+			kinds = append(kinds, fix.Kind)
+		}
+		return fmt.Sprintf("mended in code (%s): %s", strings.Join(slices.Compact(kinds), ", "), o.Value)
+	}
+	return string(o.Value)
+}
+
+func describeFirst(problems []repair.Problem) string {
+	text := strings.TrimPrefix(problems[0].Path+": "+problems[0].Message, ": ")
+	if len(problems) > 1 {
+		text += fmt.Sprintf(" (and %d more)", len(problems)-1)
+	}
+	return text
+}

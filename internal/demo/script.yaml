@@ -1,0 +1,64 @@
+model: SmolLM2-1.7B-Instruct
+acts:
+- task: invoice
+  job_file: jobs/invoices.jsonl
+  scenes:
+  - id: inv-311
+    turns:
+    - reply: '{"vendor":"Larch Cycles","lines":[{"description":"Brake pads","amount":24.50},{"description":"Labour","amount":40.00}],"total":64.50}'
+  - id: inv-312
+    turns:
+    - reply: '{"vendor":"Kiln Coffee","lines":[{"description":"Espresso beans","amount":80.00}],"total":86.00}'
+    - reply: '{"vendor":"Kiln Coffee","lines":[{"description":"Espresso beans","amount":80.00},{"description":"shipping","amount":6.00}],"total":86.00}'
+  - id: inv-313
+    turns:
+    - reply: '{"vendor":"Quay Timber","lines":[{"description":"Oak boards","amount":210.00}],"total":228.40}'
+    - reply: '{"vendor":"Quay Timber","lines":[{"description":"Oak boards","amount":210.00},{"description":"Screws","amount":18.40}],"total":228.40}'
+  - id: inv-314
+    input: |-
+      Fennel & Rye Catering
+      Invoice 314, 2026-03-11
+
+      Lunch for 12     186.00
+      Tea and coffee    30.00
+      Delivery          12.00
+      Total EUR        282.00
+    turns:
+    - reply: '{"vendor":"Fennel & Rye Catering","number":"314","date":"2026-03-11","currency":"EUR","lines":[{"description":"Lunch for 12","amount":186.00},{"description":"Tea and coffee","amount":30.00},{"description":"Delivery","amount":12.00}],"total":282.00}'
+  - id: inv-315
+    input: |-
+      Northgate Signs
+      Invoice 315, 14 March 2026
+
+      Window lettering   140.00
+      Fitting             35.00
+      Total GBP          175.00
+    turns:
+    - reply: '{"vendor":"Northgate Signs","number":"315","date":"14 March 2026","currency":"GBP","lines":[{"description":"Window lettering","amount":140.00},{"description":"Fitting","amount":35.00}],"total":175.00}'
+    - reply: '{"vendor":"Northgate Signs","number":"315","date":"14/03/2026","currency":"GBP","lines":[{"description":"Window lettering","amount":140.00},{"description":"Fitting","amount":35.00}],"total":175.00}'
+    - reply: '{"vendor":"Northgate Signs","number":"315","date":"2026-14-03","currency":"GBP","lines":[{"description":"Window lettering","amount":140.00},{"description":"Fitting","amount":35.00}],"total":175.00}'
+    - reply: '{"vendor":"Northgate Signs","number":"315","date":"2026-03-14","currency":"GBP","lines":[{"description":"Window lettering","amount":140.00},{"description":"Fitting","amount":35.00}],"total":175.00}'
+- task: sentiment
+  job_file: jobs/reviews.jsonl
+  scenes:
+  - id: rev-1
+    turns:
+    - reply: |-
+        Here it is:
+        ```json
+        {"reasoning": "The writer loves the kettle.", "label": "Positive", "confidence": 0.98}
+        ```
+  - id: rev-2
+    turns:
+    - status: 429
+    - reply: '{"reasoning":"It broke and support is silent.","label":"negative","confidence":0.97}'
+  - id: rev-3
+    turns:
+    - reply: '{"reasoning":"It only states facts.","label":"neutral","confidence":0.8}'
+  - id: rev-4
+    input: Wonderful, another update that deletes my playlists. Just what I wanted.
+    turns:
+    - reply: '{"reasoning":"The praise is sarcastic, so the tone is negative.","label":"positive","confidence":0.6}'
+    - reply: '{"reasoning":"The words are kind, but the meaning is negative.","label":"positive","confidence":0.6}'
+    - reply: '{"reasoning":"Losing playlists is a negative experience.","label":"positive","confidence":0.5}'
+    - reply: '{"reasoning":"The praise is sarcastic: the update lost their playlists.","label":"negative","confidence":0.9}'
