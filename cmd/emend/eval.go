@@ -57,7 +57,9 @@ It needs no broker and keeps nothing. Exit status 1 means a missed threshold or 
 	shareFlag(&v.thresholds.MinValid, "min-valid", "fail unless this `SHARE` of cases is valid")
 	shareFlag(&v.thresholds.MaxWrong, "max-wrong", "fail if more than this `SHARE` of cases is valid but wrong")
 	_ = cmd.MarkFlagRequired("task") // the flag exists
-	var both cobra.Command           // of the flags for reading and writing files, only the first kind applies
+
+	// Of the flags for reading and writing files, only the first kind applies.
+	var both cobra.Command
 	v.files.add(&both)
 	for _, name := range []string{"input-column", "id-column", "input-format", "encoding"} {
 		flags.AddFlag(both.Flags().Lookup(name))
