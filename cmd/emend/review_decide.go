@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -22,22 +20,18 @@ func byFlag(cmd *cobra.Command) func() string {
 }
 
 // readFlagFile reads the file that a flag names, or stdin for "-". It returns nil if the flag is not set.
-func (a *app) readFlagFile(cmd *cobra.Command, flag string) (data []byte, err error) {
-	switch path := cmd.Flag(flag).Value.String(); {
-	case !cmd.Flags().Changed(flag):
+func (a *app) readFlagFile(cmd *cobra.Command, flag string) ([]byte, error) {
+	if !cmd.Flags().Changed(flag) {
 		return nil, nil
-	case path == "-":
-		data, err = io.ReadAll(a.stdin)
-	default:
-		data, err = os.ReadFile(path)
 	}
-	if err == nil && len(data) == 0 {
+	text, err := a.readText(cmd.Flag(flag).Value.String())
+	if err == nil && text == "" {
 		err = errors.New("it is empty")
 	}
 	if err != nil {
 		return nil, usagef("--%s: %w", flag, err)
 	}
-	return data, nil
+	return []byte(text), nil
 }
 
 func (a *app) reviewApprove() *cobra.Command {

@@ -80,7 +80,7 @@ func itemRows(items []review.Summary) [][]any {
 		if s.Retrying != nil {
 			reason += " (retrying)"
 		}
-		rows = append(rows, []any{s.Task, id, reason, review.Age(s.Time), fmt.Sprintf("%.100s", strings.TrimSpace(problem.Path+" "+problem.Message))})
+		rows = append(rows, []any{s.Task, id, reason, review.Age(s.Time), fmt.Sprintf("%.100s", describeProblem(problem))})
 	}
 	return rows
 }
@@ -130,7 +130,7 @@ func describeItem(it *review.Item) string {
 func problemLines(bullet string, problems []repair.Problem) string {
 	var b strings.Builder
 	for _, p := range problems {
-		b.WriteString(bullet + oneLine(review.Place(p.Path)+": "+p.Message) + "\n")
+		b.WriteString(bullet + oneLine(describeProblem(p)) + "\n")
 	}
 	return b.String()
 }

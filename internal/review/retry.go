@@ -46,7 +46,10 @@ func (d *Desk) Retry(ctx context.Context, it *Item, by string, c Changes) (id st
 	if err := job.Validate(); err != nil {
 		return "", refuse("the job needs correcting first: %w", err)
 	}
-	if err := d.allow(Changes{Model: job.Model, Budget: job.Budget}); err != nil {
+	if it.Reason == wire.ReasonBadJob {
+		c = Changes{Model: job.Model, Budget: job.Budget} // the job's own may be what was wrong with it
+	}
+	if err := d.allow(c); err != nil {
 		return "", err
 	}
 	if it.NeedsID() {

@@ -8,13 +8,16 @@ const pause = 200;
 // A long list of problems would push the form out of view; each field still shows its own.
 const listed = 20;
 
-export const problemItem = ({ path, message }) => h("li", {}, path && h("code", {}, path), " ", message);
+export const problemItem = ({ path, message }) => h("li", {}, path && h("code", {}, path), path && " ", message);
 
 export class Editor {
   #raw = $("#raw");
   #problems;
   #timer;
   #checking;
+
+  // Without a candidate the form starts blank, which is nobody's value until it is edited.
+  #blank;
 
   constructor(data, source) {
     Object.assign(this, { data, source });
@@ -24,7 +27,9 @@ export class Editor {
     this.original = this.text();
     this.#raw.oninput = () => this.#changed();
     this.show({ problems: this.#problems, evidence: data.evidence ?? [] });
-    this.#check();
+    this.#blank = !data.value;
+    if (this.#blank) this.#say("bad", "No value yet");
+    else this.#check();
   }
 
   text() {
@@ -33,6 +38,7 @@ export class Editor {
 
   // order is the body of a request about the value. The value goes in as text, so that no number is rounded.
   order(more = {}) {
+    if (this.#blank) throw new Error("the model gave no value: enter one first");
     const text = this.text();
     parse(text);
     return `{"value":${text},${JSON.stringify({ seq: this.data.seq, ...more }).slice(1)}`;
@@ -51,6 +57,7 @@ export class Editor {
   }
 
   #changed() {
+    this.#blank = false;
     this.#checking?.abort();
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => this.#check(), pause);

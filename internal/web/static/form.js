@@ -1,10 +1,13 @@
 // A form for a value, made from its schema. It edits the value in place, and only where the reviewer types.
-import { Num, child, isNumber, stringify, typeOf } from "./json.js";
+import { Num, child, isNumber, parent, stringify, typeOf } from "./json.js";
 import { h } from "./page.js";
 import { kindOf, shapeOf } from "./schema.js";
 
 // Longer lists show this many entries until asked for the rest.
 const firstEntries = 100;
+
+// A list that is short enough to take in at a glance keeps its order, which is the document's.
+const shortList = 8;
 
 const isNested = (kind) => kind === "object" || kind === "array";
 const blank = (kind) => ({ object: new Map(), array: [], string: "" })[kind] ?? null;
@@ -24,7 +27,7 @@ export class Form {
   // show draws a value, with the fields that have problems first. They keep their places while they are edited.
   show(value, problems) {
     this.#failing.clear();
-    for (let { path } of problems) for (; path; path = path.slice(0, Math.max(path.lastIndexOf("/"), 0))) this.#failing.add(path);
+    for (let { path } of problems) for (; path; path = parent(path)) this.#failing.add(path);
     this.value = value ?? (value === null ? null : blank(kindOf(shapeOf(this.schema, this.schema))));
     this.#draw();
   }
@@ -48,7 +51,7 @@ export class Form {
 
   // nearest returns the control of a path, or else of the closest path that holds it.
   nearest(path) {
-    while (path && !this.controls.has(path)) path = path.slice(0, Math.max(path.lastIndexOf("/"), 0));
+    while (path && !this.controls.has(path)) path = parent(path);
     return this.controls.get(path);
   }
 
@@ -160,7 +163,8 @@ export class Form {
     }));
     const hidden = this.#expanded.has(path) ? 0 : Math.max(entries.length - firstEntries, 0);
     const columns = this.#columns(entries);
-    const rows = this.#failingFirst(entries).slice(0, entries.length - hidden).map((entry) => {
+    const ordered = entries.length > shortList ? this.#failingFirst(entries) : entries;
+    const rows = ordered.slice(0, entries.length - hidden).map((entry) => {
       const cells = columns ? this.#members(entry, this.#shape(entry)).map((member) => this.#editor(member)) : [this.#editor(entry)];
       const remove = this.#button("×", `Remove ${entry.name}`, () => value.splice(entry.index, 1));
       const row = h("tr", {}, h("th", {}, String(entry.index)), ...cells.map((cell) => h("td", {}, cell)), h("th", {}, remove));

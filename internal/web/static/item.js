@@ -5,7 +5,6 @@ import { Source } from "./source.js";
 const data = JSON.parse($("#data").textContent);
 const source = new Source($("#source"), data.source);
 const editor = $("#form") && new Editor(data, source);
-const refile = $("#refile");
 let decided = false;
 
 async function decide(action, body, news) {
@@ -19,11 +18,11 @@ const order = (form, more) => JSON.stringify({ seq: data.seq, ...orderOf(form), 
 onSubmit($("#discard form"), (form) => decide("discard", order(form), "Discarded"));
 onSubmit($("#overrule form"), (form) => decide("approve", editor.order(orderOf(form)), "Approved"));
 onSubmit($("#retry form"), (form) => {
-  const changed = $$("[name]", refile ?? form).filter((field) => refile && field.value !== field.defaultValue);
+  const changed = $$("#refile [name]").filter((field) => field.value !== field.defaultValue);
   return decide("retry", order(form, Object.fromEntries(changed.map(({ name, value }) => [name, value]))), "Sent again:");
 });
 
-refile?.addEventListener("submit", (event) => {
+$("#refile")?.addEventListener("submit", (event) => {
   event.preventDefault();
   $("#retry").showModal();
 });

@@ -51,3 +51,4 @@ export function stringify(value, indent = "") {
 }
 
 export const child = (pointer, key) => `${pointer}/${String(key).replaceAll("~", "~0").replaceAll("/", "~1")}`;
+export const parent = (pointer) => pointer.slice(0, Math.max(pointer.lastIndexOf("/"), 0));

@@ -1,8 +1,11 @@
 // The link that emend prints carries its token in the fragment, which is never sent to a server.
-const form = document.querySelector("form");
-const token = location.hash.slice(1);
-if (token && form.elements.token && location.pathname === "/signin") {
+function signInByLink() {
+  const field = document.querySelector("[name=token]");
+  if (!field || location.hash.length < 2) return;
+  field.value = location.hash.slice(1);
   history.replaceState(null, "", location.pathname);
-  form.elements.token.value = token;
-  form.submit();
+  field.form.submit();
 }
+
+addEventListener("hashchange", signInByLink);
+signInByLink();

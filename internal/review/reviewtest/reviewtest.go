@@ -1,0 +1,162 @@
+// Package reviewtest gives tests a review queue that a real worker fills.
+package reviewtest
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/emend/emend/budget"
+	"github.com/emend/emend/consumer"
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/natstest"
+	"github.com/emend/emend/internal/review"
+	"github.com/emend/emend/internal/store"
+	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/repairtest"
+	"github.com/emend/emend/repair/task"
+)
+
+// Rig is a real broker with a desk, and a worker whose two models are scripted.
+type Rig struct {
+	testing.TB
+	Server *natstest.Server
+	Store  *store.Store
+
+	// Desk has no tasks of its own, and so uses those that the worker has stored.
+	Desk *review.Desk
+
+	// Fast is the default model, and Strong is named "strong".
+	Fast, Strong *repairtest.Model
+
+	// Stop ends the worker.
+	Stop func()
+
+	turns sync.Map
+}
+
+// Start starts a rig whose worker has the given task files.
+func Start(t testing.TB, tasks ...string) *Rig {
+	r := &Rig{TB: t, Server: natstest.Start(t)}
+	r.Store = r.Server.Store()
+	r.Desk = review.NewDesk(r.Store, review.Config{Models: []string{"fast", "strong"}, Ceiling: budget.DefaultCeiling()})
+	r.Fast, r.Strong = r.model("fast"), r.model("strong")
+	r.Work(tasks...)
+	return r
+}
+
+func (r *Rig) model(name string) *repairtest.Model {
+	m := repairtest.Func(func(c repairtest.Call) repairtest.Turn {
+		document := strings.TrimSuffix(strings.TrimPrefix(c.Messages[1].Text, "<input>\n"), "\n</input>")
+		if turn, ok := r.turns.Load(document); ok {
+			return turn.(repairtest.Turn)
+		}
+		return repairtest.Turn{Text: document}
+	})
+	m.Name, m.Price = name, &budget.Price{Input: budget.Dollar / 4, Output: budget.Dollar}
+	return m
+}
+
+// Answer scripts the reply to a document. Without that, the reply is the document.
+func (r *Rig) Answer(document string, turn repairtest.Turn) { r.turns.Store(document, turn) }
+
+// Work starts a worker.
+func (r *Rig) Work(files ...string) {
+	r.Helper()
+	env := review.Env(r.Store)
+	env.Model = func(name string) (repair.Model, error) {
+		if name == "strong" {
+			return r.Strong, nil
+		}
+		return r.Fast, nil
+	}
+	var tasks []*task.Task
+	for _, file := range files {
+		t, err := task.Parse("test.yaml", []byte(file), env)
+		r.Must(err)
+		tasks = append(tasks, t)
+	}
+	worker, nc := consumer.New(consumer.Config{}), r.Server.Connect()
+	r.Must(worker.SetTasks(env, tasks...))
+	ctx, stop := context.WithCancel(context.Background())
+	ended := make(chan error, 1)
+	go func() { ended <- worker.Run(ctx, nc) }()
+	select {
+	case <-worker.Ready():
+	case err := <-ended:
+		r.Fatalf("the worker did not start: %v", err)
+	}
+	r.Stop = sync.OnceFunc(func() {
+		stop()
+		worker.Abort()
+		<-ended
+	})
+	r.Cleanup(r.Stop)
+}
+
+// Must fails the test on an error.
+func (r *Rig) Must(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+// Send publishes a message as any producer would, and waits until all jobs are answered.
+func (r *Rig) Send(task, message string) {
+	r.Helper()
+	_, err := r.Store.JS.Publish(r.Context(), r.Store.Layout.Jobs(task), []byte(message))
+	r.Must(err)
+	r.Drain()
+}
+
+// Drain waits until all jobs are answered.
+func (r *Rig) Drain() {
+	r.Helper()
+	natstest.Eventually(r, "an empty queue", func() bool {
+		queued, err := r.Store.Queued(r.Context())
+		return err == nil && len(queued) == 0
+	})
+}
+
+// Fallback runs a job whose model keeps giving one reply, and returns its review item.
+func (r *Rig) Fallback(task, id, document, reply string) *review.Item {
+	r.Helper()
+	r.Answer(document, repairtest.Turn{Text: reply})
+	r.Must(r.Store.Enqueue(r.Context(), task, &wire.Job{ID: wire.ID(id), Input: wire.Text(document), Meta: []byte(`{"batch":7}`)}))
+	r.Drain()
+	return r.Item(task, id)
+}
+
+// Item returns an open item.
+func (r *Rig) Item(task, idOrKey string) *review.Item {
+	r.Helper()
+	it, err := r.Desk.Find(r.Context(), task, idOrKey)
+	r.Must(err)
+	return it
+}
+
+// Outcome returns a job's current outcome.
+func (r *Rig) Outcome(task, idOrKey string) *wire.Outcome {
+	r.Helper()
+	record, err := r.Store.Find(r.Context(), task, idOrKey)
+	r.Must(err)
+	o, err := r.Store.Load(r.Context(), record)
+	r.Must(err)
+	return o
+}
+
+// Copy stores n copies of an item, under the ids copy-0 and onward, much faster than a worker could.
+func (r *Rig) Copy(it *review.Item, n int) {
+	r.Helper()
+	for i := range n {
+		o, job := *it.Outcome, *it.Job
+		o.ID = fmt.Sprint("copy-", i)
+		o.Key, job.ID, o.Job = wire.Key(o.ID), wire.ID(o.ID), &job
+		draft, err := r.Store.Draft(r.Context(), &o, nil, false)
+		r.Must(err)
+		r.Must(r.Store.Write(r.Context(), draft, 0))
+	}
+}
