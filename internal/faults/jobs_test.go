@@ -92,9 +92,7 @@ func (r *rig) send(ctx context.Context, j *job) (copies int32) {
 	until(ctx, func() (stored bool) {
 		var err error
 		if msg == nil {
-			try, cancel := context.WithTimeout(ctx, 10*time.Second)
-			defer cancel()
-			if msg, err = r.store.JobMessage(try, taskName, sent); err != nil {
+			if msg, err = r.store.JobMessage(ctx, taskName, sent); err != nil {
 				return false
 			}
 		}

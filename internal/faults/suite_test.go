@@ -70,7 +70,7 @@ func TestCheckerFailsWithoutTheGuard(t *testing.T) {
 		t.Skip("set " + runEnv + " to short")
 	}
 	r := newRig(t, 3, &provider{jobs: newJobs(*seed, 200)}, true)
-	r.feed(t.Context(), func(j *job) { j.copies.Add(r.send(t.Context(), j)) })
+	r.feed(t.Context(), r.provider.jobs, func(j *job) { j.copies.Add(r.send(t.Context(), j)) })
 	natstest.Eventually(t, "the queue to empty", func() bool { return r.messages(t.Context(), r.store.Jobs) == 0 })
 	outcomes, _ := r.outcomes()
 	v := check(r.provider.jobs, outcomes)
@@ -79,14 +79,14 @@ func TestCheckerFailsWithoutTheGuard(t *testing.T) {
 	}
 }
 
-// feed submits all jobs, many at a time, and calls before for each.
-func (r *rig) feed(ctx context.Context, before func(*job)) {
+// feed submits jobs, many at a time, and calls before for each.
+func (r *rig) feed(ctx context.Context, jobs []job, before func(*job)) {
 	var g errgroup.Group
 	g.SetLimit(32)
-	for i := range r.provider.jobs {
+	for i := range jobs {
 		g.Go(func() error {
-			before(&r.provider.jobs[i])
-			r.submit(ctx, &r.provider.jobs[i])
+			before(&jobs[i])
+			r.submit(ctx, &jobs[i])
 			return nil
 		})
 	}
@@ -107,14 +107,16 @@ func (r *rig) run(p plan) *havoc {
 	supervisor.Go(func() { r.supervise(supervised) })
 
 	// Jobs are held back so that they last for all the faults.
-	r.feed(ctx, func(j *job) {
+	r.feed(ctx, r.provider.jobs, func(j *job) {
 		until(harm, func() bool { return j.n*p.faults < int(h.total.Load()+1)*p.jobs })
 	})
 	until(harm, func() bool { return r.messages(harm, r.store.Outcomes) >= p.jobs*99/100 && int(h.total.Load()) >= p.faults })
 	stopHarm()
 	beside.Wait()
-	if !until(ctx, func() bool { return r.healthy(ctx) && r.messages(ctx, r.store.Jobs) == 0 }) {
+	if !until(ctx, func() bool { return r.messages(ctx, r.store.Jobs) == 0 }) {
 		r.t.Errorf("the queue still holds %d jobs", r.messages(r.t.Context(), r.store.Jobs))
+	} else if !until(ctx, func() bool { return r.healthy(ctx) }) {
+		r.t.Error("the replicas do not catch up")
 	}
 	stopSupervising()
 	supervisor.Wait()
