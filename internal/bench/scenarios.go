@@ -1,0 +1,184 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/emend/emend/internal/bench/workload"
+)
+
+// scenario is one table.
+type scenario struct {
+	name, title, note string
+	columns           []column
+	rows              []row
+}
+
+// row is a peer under some conditions.
+type row struct {
+	peer  peer
+	label string
+	setup
+
+	// once is for rows that are slow, or whose figures are counts that do not vary.
+	once bool
+}
+
+func (r row) title() string {
+	if r.label == "" {
+		return r.peer.title
+	}
+	return r.peer.title + ", " + r.label
+}
+
+var (
+	jobs   = count("Jobs", func(m *measure) int { return m.jobs })
+	right  = count("Right", func(m *measure) int { return m.right })
+	failed = count("Given up", func(m *measure) int { return m.failed })
+	cpu    = perJob("CPU ms/job", func(m *measure) time.Duration { return m.worker.cpu })
+	memory = figure("Peak MiB", 0, func(m *measure) float64 { return float64(m.worker.rss) / (1 << 20) })
+	speed  = figure("Jobs/s", 0, func(m *measure) float64 { return float64(m.jobs) / m.took.Seconds() })
+
+	repairShare = quotient("Repair over first, %", 1, func(m *measure) (int, int) { return 100 * m.bill.Repair.Tokens(), m.bill.First.Tokens() })
+)
+
+const vsFirst = "× first row"
+
+func scenarios() []scenario {
+	return []scenario{cpuScenario(), wide(), faults(), patch(), limit(), scale(), idle(), broker(), breadth()}
+}
+
+func cpuScenario() scenario {
+	long, short := setup{jobs: 15_000}, setup{jobs: 1000}
+	return scenario{
+		"cpu", "64 in flight, no latency", "Targets: at most 1.5 times the bare loop's CPU per job, and under 60 MiB.",
+		[]column{cpu, cpu.ratio(vsFirst), memory, speed},
+		[]row{{peer: bare, setup: long}, {peer: emend, setup: long}, {peer: bento, setup: long}, {peer: instructor, setup: short}, {peer: pydanticAI, setup: short}},
+	}
+}
+
+func wide() scenario {
+	long := setup{jobs: 20_000, inFlight: 2000, latency: time.Second}
+	short := long
+	short.jobs = 4000
+	return scenario{
+		"wide", "2,000 in flight, 1 s a call", "Targets: 95% of the bare loop's jobs a second, in at most 1.25 times its memory. Ramp-up is included.",
+		[]column{speed, speed.ratio(vsFirst), memory, memory.ratio(vsFirst), cpu},
+		[]row{
+			{peer: bare, setup: long}, {peer: emend, setup: long}, {peer: bento, setup: long, once: true},
+			{peer: instructor, setup: short, once: true}, {peer: pydanticAI, setup: short, once: true},
+		},
+	}
+}
+
+func faults() scenario {
+	mix := setup{jobs: 1000, faults: true}
+	patched := mix
+	patched.keys = "patch: always"
+	inFull := patched
+	inFull.inFull = true
+	return scenario{
+		"faults", "The fault mix", "80% of replies are clean, 12% have cosmetic faults, 6% are right on the second call, 1% on the third and 1% never. " +
+			"Target: repair tokens of at most 12% of first-call tokens, without a larger first call.",
+		[]column{
+			repairShare,
+			quotient("Tokens of a first call", 0, func(m *measure) (int, int) { return m.bill.First.Tokens(), m.bill.First.Calls }),
+			count("All tokens", func(m *measure) int { return m.bill.First.Tokens() + m.bill.Repair.Tokens() }),
+			count("Calls", func(m *measure) int { return m.bill.First.Calls + m.bill.Repair.Calls }),
+			count("Wrong, passed as valid", func(m *measure) int { return m.wrong }), failed,
+		},
+		[]row{
+			{bare, "", mix, true}, {emend, "", mix, true},
+			{emend, "`patch: always`", patched, true}, {emend, "`patch: always`, answered in full", inFull, true},
+			{bento, "", mix, true}, {instructor, "", mix, true}, {instructorJSON, "", mix, true},
+			{pydanticAI, "", mix, true}, {pydanticNative, "", mix, true},
+		},
+	}
+}
+
+func patch() scenario {
+	long := setup{jobs: 300, faults: true, shape: workload.Shape{Items: 50}}
+	inFull := long
+	inFull.inFull = true
+	output := quotient("Output tokens of the first repair", 0, func(m *measure) (int, int) { return m.bill.Second.Output, m.bill.Second.Calls })
+	return scenario{
+		"patch", "One bad field among 50 line items", "The fault mix on long invoices. Target: a tenth of the output tokens of a full rewrite.",
+		[]column{output, repairShare},
+		[]row{{emend, "answered in full", inFull, true}, {emend, "answered as asked", long, true}},
+	}
+}
+
+func limit() scenario {
+	s := setup{jobs: 800, rps: 100}
+	return scenario{
+		"limit", "A limit of 100 requests a second", "No peer is told the limit. The first second's requests are a burst, so the ideal time is 7 s.",
+		[]column{
+			figure("Seconds", 1, func(m *measure) float64 { return m.took.Seconds() }),
+			count("429s", func(m *measure) int { return m.bill.Limited }), failed,
+		},
+		[]row{{emend, "", s, false}, {bento, "", s, true}, {instructor, "", s, true}, {pydanticAI, "", s, true}},
+	}
+}
+
+func scale() scenario {
+	each := figure("Jobs/s a worker", 1, func(m *measure) float64 { return speed.of(m, m) / float64(m.workers) })
+	s := scenario{
+		name: "scale", title: "More workers, 1 s a call", note: "Each has 64 in flight. Target: within 10% of linear.",
+		columns: []column{speed, each, each.ratio(vsFirst)},
+	}
+	for _, n := range []int{1, 2, 4, 8} {
+		s.rows = append(s.rows, row{peer: emend, label: fmt.Sprint("× ", n), setup: setup{jobs: n * 64 * 5, workers: n, latency: time.Second, feed: burst}})
+	}
+	return s
+}
+
+func idle() scenario {
+	s := setup{jobs: 200, feed: oneByOne}
+	serve := s
+	serve.serve = true
+	return scenario{
+		"idle", "One job on an idle queue", "From publishing a job to reading its result, with a model that answers at once. Target: under 5 ms.",
+		[]column{wait("Median ms", 50), wait("99th percentile ms", 99)},
+		[]row{{peer: bare, setup: s}, {peer: emend, setup: s}, {peer: emend, label: "`serve`, each write synced", setup: serve}},
+	}
+}
+
+func broker() scenario {
+	return scenario{
+		"broker", "The broker's cost", "CPU of all nodes together. On three nodes, everything has three replicas.",
+		[]column{
+			perJob("Enqueue, CPU ms/job", func(m *measure) time.Duration { return m.enqueueCPU }),
+			perJob("Work, CPU ms/job", func(m *measure) time.Duration { return m.brokerCPU }), speed,
+		},
+		[]row{
+			{peer: bare, label: "one node", setup: setup{jobs: 5000}},
+			{peer: emend, label: "one node", setup: setup{jobs: 5000}},
+			{peer: emend, label: "three nodes", setup: setup{jobs: 5000, nodes: 3}},
+		},
+	}
+}
+
+const rulesAndGrounding = `rules:
+  - assert: output.line_items.all(l, l.quantity * l.unit_price == l.amount)
+  - assert: sum(output.line_items.map(l, l.amount)) * (1 + output.tax_rate) == output.total
+grounded: [/vendor, /customer, /total, /line_items/*/description, /line_items/*/amount]`
+
+func breadth() scenario {
+	const n = 4000
+	large := setup{jobs: 64, shape: workload.Shape{Bytes: 1_000_000}, keys: "budget: {tokens: 2000000}", config: "limits: {tokens: 2000000}"}
+	tight := setup{jobs: 8, shape: large.shape, keys: "budget: {tokens: 1000000}"}
+	return scenario{
+		"breadth", "Other jobs and tasks", "64 in flight, no latency. Start-up is included. An input is tokenised when it has more bytes than its budget has tokens.",
+		[]column{cpu, cpu.ratio(vsFirst), memory, speed},
+		[]row{
+			{peer: emend, label: "one task", setup: setup{jobs: n}},
+			{peer: emend, label: "200 tasks", setup: setup{jobs: n, tasks: 200}},
+			{peer: emend, label: "inline tasks", setup: setup{jobs: n, inline: true}},
+			{peer: emend, label: "rules and grounding", setup: setup{jobs: n, keys: rulesAndGrounding}},
+			{peer: emend, label: "a remote check", setup: setup{jobs: n, keys: "remote: [{subject: " + checkSubject + "}]"}},
+			{peer: emend, label: "200 B inputs", setup: setup{jobs: n, shape: workload.Shape{Bytes: 200}}},
+			{peer: emend, label: "1 MB inputs", setup: large},
+			{peer: emend, label: "1 MB inputs, tokenised", setup: tight, once: true},
+		},
+	}
+}
