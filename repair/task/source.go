@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	streamName = regexp.MustCompile(`^[^\s\pC.*>/\\]{1,255}$`)
+	streamName = regexp.MustCompile(`^[^\s\pC.*>/\\]+$`)
 
 	// subjectFilter is tokens between dots, of which any may be * and the last >.
 	subjectFilter = regexp.MustCompile(`^(([^\s\pC.*>]+|\*)\.)*([^\s\pC.*>]+|\*|>)$`)
@@ -38,7 +38,7 @@ func (c *compiler) source() (err error) {
 	switch {
 	case spec == nil:
 		return nil
-	case !streamName.MatchString(spec.Stream):
+	case len(spec.Stream) > 255 || !streamName.MatchString(spec.Stream):
 		return c.file.Errorf("/source/stream", "source.stream must be the name of a stream, not %.80q", spec.Stream)
 	case spec.Subject != "" && !isSubject(spec.Subject):
 		return c.file.Errorf("/source/subject", "source.subject must be a NATS subject, not %.80q", spec.Subject)
