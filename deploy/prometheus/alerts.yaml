@@ -20,13 +20,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot read the queue."
 
-      # A pause is somebody's decision, and a rate limit is normal at full speed.
+      # A bad key holds every task, and is one alert. A pause is somebody's decision.
       - alert: EmendHeld
-        expr: max by (task, model, cause) (emend_holds{lasting="true", cause!="paused"})
+        expr: max by (model, cause) (emend_holds{lasting="true", cause!="paused"})
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.task }} is held by {{ $labels.cause }}, which will not clear soon by itself."
+          summary: "Work is held by {{ $labels.cause }}, which will not clear soon by itself."
 
       - alert: EmendStalled
         expr: |

@@ -50,8 +50,8 @@ tests:
       - eval_time: 25m
         alertname: EmendHeld
         exp_alerts:
-          - exp_labels: {severity: critical, task: keyless, model: m, cause: bad_key}
-            exp_annotations: {summary: "keyless is held by bad_key, which will not clear soon by itself."}
+          - exp_labels: {severity: critical, model: m, cause: bad_key}
+            exp_annotations: {summary: "Work is held by bad_key, which will not clear soon by itself."}
       - eval_time: 25m
         alertname: EmendStalled
         exp_alerts:
