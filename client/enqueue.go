@@ -1,7 +1,6 @@
 package client
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -168,7 +167,7 @@ func (c *Client) verify(ctx context.Context, task string, all []*sending) error 
 		if oldest > 0 && s.first >= oldest {
 			first, err := c.store.QueuedJob(ctx, s.first)
 			if err == nil && nameOf(first) == s.name {
-				c.adopt(ctx, s, first)
+				s.ticket.repeats(place{s.first, wire.MessageKey(first.Data)}) // if it had an object, a sweep deletes that
 				return nil
 			} else if err != nil && !errors.Is(err, ErrNotFound) {
 				return err
@@ -178,15 +177,4 @@ func (c *Client) verify(ctx context.Context, task string, all []*sending) error 
 		s.id, s.first = s.name+"."+wire.Key(s.id + strconv.FormatUint(s.first, 10))[:8], 0
 		return nil
 	})
-}
-
-// adopt has the ticket stand for the copy that was queued first.
-func (c *Client) adopt(ctx context.Context, s *sending, first *nats.Msg) {
-	s.ticket.repeats(place{s.first, wire.MessageKey(first.Data)})
-	if bytes.Equal(first.Data, s.msg.Data) {
-		return
-	}
-	if unsent, err := wire.DecodeJob(s.msg.Data); err == nil {
-		_ = c.store.ReleaseJob(ctx, s.ticket.Task, unsent) // or else a worker's sweep does
-	}
 }

@@ -77,6 +77,7 @@ func (w *holdWatch) run(ctx context.Context) error {
 		for _, h := range holds {
 			switch idle := time.Since(moved); {
 			case idle > w.patience(h, last > first):
+				h.Cure = cmp.Or(h.Cure, "it has not cleared in time: check the model's address and the provider, and try again")
 				return fmt.Errorf("the work is held by %s", describeHold(h))
 			case idle > 3*time.Second && told != holds[0].Cause:
 				told = h.Cause

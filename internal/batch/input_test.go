@@ -37,7 +37,8 @@ func read(t *testing.T, o Options, stdin string, paths ...string) (rows []string
 	for r, err := range in.Records() {
 		if err != nil {
 			t.Fatal(err)
-		} else if r.Err != nil {
+		}
+		if r.Err != nil {
 			rows = append(rows, fmt.Sprintf("%s!%s: %v", r.Job.ID, r.Place(), r.Err))
 		} else {
 			rows = append(rows, fmt.Sprintf("%s|%s|%s", r.Job.ID, r.Job.Document().Text, []byte(r.Job.Meta)))
@@ -193,7 +194,10 @@ func TestASampleIsSpreadEvenly(t *testing.T) {
 	defer in.Close()
 	for n, want := range map[int]string{1: "0", 3: "047", 5: "02468", 0: "0123456789", 11: "0123456789"} {
 		var got string
-		for r := range in.Sample(n) {
+		for r, err := range in.Sample(n) {
+			if err != nil {
+				t.Fatal(err)
+			}
 			got += r.Job.Document().Text
 		}
 		if got != want {

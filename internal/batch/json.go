@@ -63,7 +63,7 @@ func (o *Options) readValues(text io.Reader, emit func(Record) error) error {
 		if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 			unread := dec.UnreadBuffer()
 			at := line() + bytes.Count(unread[:min(max(e.ByteOffset-dec.InputOffset(), 0), int64(len(unread)))], newline)
-			return &lineError{at, fmt.Errorf("not valid JSON (%.100v): mend it, or write one record on each line", e.Err)}
+			return &lineError{at, fmt.Errorf("not valid JSON (%.100w): mend it, or write one record on each line", e.Err)}
 		} else if errors.Is(err, errTooLarge) {
 			return &lineError{line(), errTooLarge}
 		} else if err != nil {
@@ -94,7 +94,7 @@ func (o *Options) record(dec *jsontext.Decoder, data []byte, line int) Record {
 	if err == nil && len(bytes.TrimSpace(data[dec.InputOffset():])) > 0 {
 		err = errors.New("more follows the record on its line")
 	} else if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		err = fmt.Errorf("the record is not valid JSON: %.100v, at byte %d", e.Err, e.ByteOffset)
+		err = fmt.Errorf("the record is not valid JSON: %.100w, at byte %d", e.Err, e.ByteOffset)
 	}
 	r.Err = cmp.Or(err, o.fill(&r.Job, fields))
 	return r

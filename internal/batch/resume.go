@@ -131,7 +131,7 @@ func (r *resumption) adjust(job *wire.Job) {
 	switch retry := r.retries[job.ID]; {
 	case retry != nil && retry.Fingerprint() == fingerprint:
 		*job = *retry
-	case item != nil && item.Retry == nil && !(reflect.DeepEqual(item.Budget, job.Budget) && item.Deadline.Equal(job.Deadline)):
+	case item != nil && item.Retry == nil && (!reflect.DeepEqual(item.Budget, job.Budget) || !item.Deadline.Equal(job.Deadline)):
 		job.After = item.After
 	}
 }
