@@ -3,6 +3,7 @@ package check
 import (
 	"encoding/json"
 	"errors"
+	"strings"
 
 	"github.com/emend/emend/internal/jsonvalue"
 	"github.com/emend/emend/repair"
@@ -20,7 +21,27 @@ type jsonOutput struct {
 }
 
 func (o jsonOutput) Prompt() string {
-	return "Reply with only a JSON value that fits this schema:\n" + string(o.schema.JSON())
+	return "JSON Schema: " + string(o.schema.JSON()) + "\nReply with only JSON that fits it" + outline(o.schema.JSON())
+}
+
+// outline ends the prompt with the required keys, without which a small model replies with the schema itself.
+func outline(schema json.RawMessage) string {
+	const maxKeys = 6
+	var root struct {
+		Required   []json.RawMessage
+		Properties map[string]json.RawMessage
+	}
+	if json.Unmarshal(schema, &root) != nil || len(root.Required) == 0 {
+		return "."
+	}
+	var members []string
+	for _, key := range root.Required[:min(len(root.Required), maxKeys)] {
+		members = append(members, string(key)+":…")
+	}
+	if len(members) < max(len(root.Required), len(root.Properties)) {
+		members = append(members, "…")
+	}
+	return ", in this form: {" + strings.Join(members, ",") + "}"
 }
 
 func (o jsonOutput) Schema() json.RawMessage { return o.schema.JSON() }

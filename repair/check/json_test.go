@@ -73,7 +73,7 @@ const (
 
 func TestJSONPrompt(t *testing.T) {
 	out := jsonOutputOf(t, filters)
-	if prompt := out.Prompt(); !strings.Contains(prompt, "JSON") || !strings.HasSuffix(prompt, filters) || string(out.Schema()) != filters {
+	if prompt := out.Prompt(); !strings.Contains(prompt, "JSON") || !strings.Contains(prompt, filters) || string(out.Schema()) != filters {
 		t.Errorf("prompt %q, schema %s", prompt, out.Schema())
 	}
 }
@@ -160,5 +160,18 @@ func BenchmarkReadReceipt(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func TestJSONPromptOutlinesTheRequiredKeys(t *testing.T) {
+	for schema, want := range map[string]string{
+		`{"required":["b","a"],"properties":{"a":{},"b":{}}}`: `{"b":…,"a":…}`,
+		`{"required":["a"],"properties":{"a":{},"b":{}}}`:     `{"a":…,…}`,
+		`{"required":["a","b","c","d","e","f","g"]}`:          `"f":…,…}`,
+		`{"type":"array","items":{"required":["a"]}}`:         `fits it.`,
+	} {
+		if got := jsonOutputOf(t, schema).Prompt(); !strings.HasSuffix(got, want) {
+			t.Errorf("the prompt %q does not end with %s", got, want)
+		}
 	}
 }
