@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/store"
@@ -26,8 +25,7 @@ type delivery struct {
 	*lane
 	duty  *duty
 	shift context.Context
-	msg   jetstream.Msg
-	meta  *jetstream.MsgMetadata
+	msg   store.Delivery
 
 	// pulled is no later than the time of delivery.
 	pulled time.Time
@@ -58,8 +56,8 @@ func (d *delivery) run() {
 	defer d.jobs.Done()
 	ctx := d.lane.ctx
 	if o := d.w.cfg.Observer; o != nil {
-		ctx, d.header = o.Begin(ctx, d.feed.Task, d.msg.Headers())
-		defer func() { o.End(ctx, d.written, d.meta.Timestamp) }()
+		ctx, d.header = o.Begin(ctx, d.feed.Task, d.msg.Header)
+		defer func() { o.End(ctx, d.written, d.msg.Meta.Timestamp) }()
 	}
 	d.ctx, d.cancel = context.WithCancel(ctx)
 	defer d.cancel()
@@ -86,7 +84,7 @@ func (d *delivery) settle(err error) {
 
 // answer returns nil once the message has an outcome, whoever wrote it.
 func (d *delivery) answer() error {
-	if err := d.takeBytes(int64(len(d.msg.Data()))); err != nil {
+	if err := d.takeBytes(int64(len(d.msg.Data))); err != nil {
 		return err
 	}
 	if err := d.decode(); err != nil {
@@ -127,7 +125,7 @@ func badJob(err error) error { return fmt.Errorf("%w: %w", store.ErrBadJob, err)
 func (d *delivery) decode() (err error) {
 	if d.feed.Stream != "" {
 		d.sent, err = d.extract()
-	} else if d.sent, err = wire.DecodeJob(d.msg.Data()); err != nil {
+	} else if d.sent, err = wire.DecodeJob(d.msg.Data); err != nil {
 		err = badJob(err)
 	}
 	if err != nil {
@@ -154,7 +152,7 @@ func (d *delivery) jobID() string {
 
 // place tells the message from all others, even those of an earlier stream of the same name.
 func (d *delivery) place() string {
-	return d.meta.Stream + "-" + strconv.FormatUint(d.meta.Sequence.Stream, 10) + "-" + strconv.FormatInt(d.meta.Timestamp.UnixNano(), 36)
+	return d.msg.Meta.Stream + "-" + strconv.FormatUint(d.msg.Meta.Sequence.Stream, 10) + "-" + strconv.FormatInt(d.msg.Meta.Timestamp.UnixNano(), 36)
 }
 
 // fetch reads a job that came through the object store.

@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/emend/emend/internal/store"
@@ -24,8 +23,8 @@ type lane struct {
 	changed signal
 	breaker breaker
 
-	consumer jetstream.Consumer // used by the pulling goroutine alone
-	ackWait  atomic.Int64
+	puller  *store.Puller // used by the pulling goroutine alone
+	ackWait atomic.Int64
 
 	// saved names the checkpoints that were there when the consumer was found. A
 	// consumer that is made anew counts deliveries from one again.
@@ -75,7 +74,7 @@ func (l *lane) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	l.consumer = consumer
+	l.puller = l.w.store.Puller(consumer)
 	l.saved.Store(&saved)
 	l.ackWait.Store(int64(consumer.CachedInfo().Config.AckWait))
 	return nil
@@ -89,6 +88,7 @@ func (l *lane) run() {
 	for shift := l.beginShift(); shift != nil; shift = l.beginShift() {
 		l.pull(shift)
 	}
+	l.puller.Close()
 	l.jobs.Wait()
 	close(done)
 	heart.Wait()

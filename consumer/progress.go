@@ -45,7 +45,7 @@ type progress struct {
 // redelivered reports whether some worker may have worked on the job before.
 func (d *delivery) redelivered() bool {
 	saved := *d.saved.Load()
-	return d.meta.NumDelivered > 1 || len(saved) > 0 && saved[d.id.String()]
+	return d.msg.Meta.NumDelivered > 1 || len(saved) > 0 && saved[d.id.String()]
 }
 
 // overdue reports whether the job has been here so long that, had heartbeats
@@ -74,7 +74,7 @@ func (d *delivery) takeOver() error {
 		}
 	}
 	c := &d.checkpoint
-	c.Stream, c.Seq, d.owned = d.meta.Stream, d.meta.Sequence.Stream, true
+	c.Stream, c.Seq, d.owned = d.msg.Meta.Stream, d.msg.Meta.Sequence.Stream, true
 	if c.Revision == 0 && c.Crashes == 0 {
 		return nil
 	}
@@ -95,12 +95,12 @@ func (d *delivery) inherit() error {
 	switch {
 	case err != nil:
 		return err
-	case c == nil && d.meta.NumDelivered > 1:
+	case c == nil && d.msg.Meta.NumDelivered > 1:
 		d.checkpoint = store.Checkpoint{Crashes: 1, State: repair.State{InFlight: repair.FirstCall}}
 		return nil
 	case c == nil:
 		return nil
-	case c.Stream != d.meta.Stream || c.Seq != d.meta.Sequence.Stream:
+	case c.Stream != d.msg.Meta.Stream || c.Seq != d.msg.Meta.Sequence.Stream:
 		// The progress is that of a copy of this job, which stays with it while it is queued.
 		if queued, err := d.w.store.Holds(d.shift, c.Stream, c.Seq); queued || err != nil {
 			return errNotOurs
@@ -178,10 +178,10 @@ func (d *delivery) handOver(cause error) error {
 	case errors.Is(cause, errMovedOn):
 		_ = d.w.store.DropCheckpoint(ctx, d.id) // or else the next delivery does
 		return cause
-	case !d.owned && (d.meta.NumDelivered > 1 || d.sent == nil && d.decode() != nil || d.redelivered()):
+	case !d.owned && (d.msg.Meta.NumDelivered > 1 || d.sent == nil && d.decode() != nil || d.redelivered()):
 		return cause // what explained this delivery, or failed to, does the same for the next
 	}
-	d.checkpoint.Stream, d.checkpoint.Seq = d.meta.Stream, d.meta.Sequence.Stream
+	d.checkpoint.Stream, d.checkpoint.Seq = d.msg.Meta.Stream, d.msg.Meta.Sequence.Stream
 	if err := d.write(ctx, true); errors.Is(err, errNotOurs) && d.owned {
 		return err
 	}
@@ -206,9 +206,9 @@ func (d *delivery) cleanUp() error {
 
 // cancelled reports whether the job was among those that `cancel` has dropped.
 func (d *delivery) cancelled() bool {
-	if d.feed.Stream != "" || d.meta.Sequence.Stream > d.w.state.cancelledUpTo(d.feed.Task) {
+	if d.feed.Stream != "" || d.msg.Meta.Sequence.Stream > d.w.state.cancelledUpTo(d.feed.Task) {
 		return false
 	}
-	queued, err := d.w.store.Holds(d.w.working, d.meta.Stream, d.meta.Sequence.Stream)
+	queued, err := d.w.store.Holds(d.w.working, d.msg.Meta.Stream, d.msg.Meta.Sequence.Stream)
 	return err == nil && !queued
 }

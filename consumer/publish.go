@@ -94,10 +94,10 @@ func (d *delivery) refuseIfBad(cause error) error {
 	}
 	why := strings.ToValidUTF8(strings.TrimPrefix(cause.Error(), store.ErrBadJob.Error()+": "), "\uFFFD")
 	o := d.outcome(d.checkpoint.State.GiveUp(nil, wire.ReasonBadJob, why), d.messageKey())
-	o.SetRaw(d.msg.Data())
+	o.SetRaw(d.msg.Data)
 	if d.sent == nil && d.feed.Stream == "" {
 		var id string
-		if id, o.Meta = wire.Salvage(d.msg.Data()); id != "" {
+		if id, o.Meta = wire.Salvage(d.msg.Data); id != "" {
 			o.ID = id
 		}
 	}
@@ -108,9 +108,9 @@ func (d *delivery) refuseIfBad(cause error) error {
 // message need not hold its id, so equal bodies there may be different jobs.
 func (d *delivery) messageKey() string {
 	if d.feed.Stream != "" {
-		return wire.MessageKey([]byte(d.place() + " " + d.msg.Subject()))
+		return wire.MessageKey([]byte(d.place() + " " + d.msg.Subject))
 	}
-	return wire.MessageKey(d.msg.Data())
+	return wire.MessageKey(d.msg.Data)
 }
 
 // file stores an item that is keyed on its message. If one is there already, it is the same.
@@ -197,7 +197,7 @@ func (d *delivery) outcomeHeader() nats.Header {
 	if d.header != nil {
 		return d.header
 	}
-	for name, values := range d.msg.Headers() {
+	for name, values := range d.msg.Header {
 		if strings.EqualFold(name, "traceparent") && len(values) == 1 && len(values[0]) <= 128 {
 			return nats.Header{"traceparent": values}
 		}

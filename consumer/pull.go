@@ -4,15 +4,16 @@ import (
 	"context"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
+	"github.com/emend/emend/internal/store"
 )
 
 const (
-	// batchBytes bounds what one pull can bring, were every message as large as the broker allows.
-	batchBytes = 64 << 20
+	// batchBytes bounds what one pull can bring, were every message as large as the broker
+	// allows. A broker cuts off a client for which it holds twice as much.
+	batchBytes = 32 << 20
 
 	// idlePull is how long a pull waits on an empty queue. One that a broker's
-	// restart has swallowed is noticed no later.
+	// restart has swallowed is noticed a second later.
 	idlePull = 3 * time.Second
 )
 
@@ -91,40 +92,23 @@ func (l *lane) pullBatch(shift context.Context, room int) (backlog bool, err err
 	}
 	defer func() { l.w.slots.Release(int64(slots)) }()
 	asked := time.Now()
-	batch, err := l.consumer.FetchNoWait(slots)
-	if err != nil {
-		return false, err
-	}
-	for msg := range batch.Messages() {
+	err = l.puller.Pull(shift, slots, 0, func(msg store.Delivery) {
 		slots--
 		backlog = l.take(shift, msg, asked, 1)
-	}
-	return backlog, batch.Error()
+	})
+	return backlog, err
 }
 
 func (l *lane) pullOne(shift context.Context) (backlog bool, err error) {
-	ctx, cancel := context.WithTimeout(shift, idlePull)
-	defer cancel()
 	asked := time.Now()
-	batch, err := l.consumer.Fetch(1, jetstream.FetchContext(ctx))
-	if err != nil {
-		return false, err
-	}
-	for msg := range batch.Messages() {
-		backlog = l.take(shift, msg, asked, 0)
-	}
-	return backlog, batch.Error()
+	err = l.puller.Pull(shift, 1, idlePull, func(msg store.Delivery) { backlog = l.take(shift, msg, asked, 0) })
+	return backlog, err
 }
 
 // take starts work on a message, and reports whether more are queued.
-func (l *lane) take(shift context.Context, msg jetstream.Msg, asked time.Time, slots int64) bool {
-	meta, err := msg.Metadata()
-	if err != nil { // not a delivery of JetStream's
-		l.w.slots.Release(slots)
-		return true
-	}
-	d := &delivery{lane: l, duty: l.duty.Load(), shift: shift, msg: msg, meta: meta, pulled: asked, slots: slots, weight: 1}
+func (l *lane) take(shift context.Context, msg store.Delivery, asked time.Time, slots int64) bool {
+	d := &delivery{lane: l, duty: l.duty.Load(), shift: shift, msg: msg, pulled: asked, slots: slots, weight: 1}
 	l.hold(d)
 	l.w.crew.start(d)
-	return meta.NumPending > 0
+	return msg.Meta.NumPending > 0
 }

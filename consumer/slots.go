@@ -137,7 +137,7 @@ func (d *delivery) awaitTwin() error {
 		case <-d.ctx.Done():
 			return d.ctx.Err()
 		}
-		if err := d.takeBytes(int64(len(d.msg.Data()))); err != nil {
+		if err := d.takeBytes(int64(len(d.msg.Data))); err != nil {
 			return err
 		}
 	}

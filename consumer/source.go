@@ -13,7 +13,7 @@ func (d *delivery) extract() (*wire.Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	id, input, err := d.duty.task.Source.Extract(d.msg.Subject(), d.msg.Headers(), body)
+	id, input, err := d.duty.task.Source.Extract(d.msg.Subject, d.msg.Header, body)
 	job := &wire.Job{ID: wire.ID(id), Input: input}
 	if err == nil {
 		err = job.Validate()
@@ -29,9 +29,9 @@ func (d *delivery) extract() (*wire.Job, error) {
 
 // sourceBody is the message's body or, if that is the summary of another task's outcome, the whole outcome.
 func (d *delivery) sourceBody() (body []byte, err error) {
-	record, err := store.RecordOf(d.msg)
-	if err != nil || d.feed.Stream != d.w.store.Outcomes || record.Object() == "" {
-		return d.msg.Data(), err
+	record := d.msg.Record()
+	if d.feed.Stream != d.w.store.Outcomes || record.Object() == "" {
+		return d.msg.Data, nil
 	}
 	if summary, err := wire.DecodeOutcome(record.Data); err == nil && summary.Ref != nil {
 		if err := d.takeBytes(summary.Ref.Bytes); err != nil {

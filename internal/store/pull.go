@@ -1,0 +1,149 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// pullSilence is how long a pull may go without the answer that is due before it is withdrawn.
+const pullSilence = time.Second
+
+// Delivery is a message that a [Puller] has brought.
+type Delivery struct {
+	*nats.Msg
+	Meta *nats.MsgMetadata
+}
+
+// Record returns a delivery from the outcomes stream.
+func (d Delivery) Record() *Record {
+	return &Record{Seq: d.Meta.Sequence.Stream, Subject: d.Subject, Time: d.Meta.Timestamp, Header: d.Header, Data: d.Data}
+}
+
+// Puller asks a consumer for messages. It is used by one goroutine.
+//
+// The client library's Fetch drops whatever is still on its way after a second,
+// as large jobs on a slow link are. Each would wait out its ack wait, and then
+// look as if it had crashed a worker. Fetch also subscribes anew for each pull.
+type Puller struct {
+	nc      *nats.Conn
+	subject string
+
+	// Both are nil between subscriptions. The inbox is closed when sub ends.
+	sub   *nats.Subscription
+	inbox chan *nats.Msg
+}
+
+// Puller returns a puller for one of [Store.Consumer]'s. It starts nothing.
+func (s *Store) Puller(c jetstream.Consumer) *Puller {
+	info := c.CachedInfo()
+	return &Puller{nc: s.nc, subject: s.api + "CONSUMER.MSG.NEXT." + info.Stream + "." + info.Name}
+}
+
+// Pull hands take up to n messages as they come. It waits so long for the queue
+// to have them; with zero it takes those that are there. After an error the
+// puller is closed, and the consumer may be gone.
+func (p *Puller) Pull(ctx context.Context, n int, wait time.Duration, take func(Delivery)) (err error) {
+	defer func() {
+		if err != nil {
+			p.Close()
+		}
+	}()
+	if err := p.subscribe(); err != nil {
+		return err
+	}
+	request := fmt.Appendf(nil, `{"batch":%d,"expires":%d,"no_wait":%t}`, n, wait, wait == 0)
+	if err := p.nc.PublishRequest(p.subject, p.sub.Subject, request); err != nil {
+		return err
+	}
+	silence := time.NewTimer(wait + pullSilence)
+	defer silence.Stop()
+	for range n {
+		select {
+		case m, open := <-p.inbox:
+			if !open {
+				return nats.ErrConnectionClosed
+			}
+			if !deliver(m, take) {
+				return statusError(m)
+			}
+			silence.Reset(wait + pullSilence)
+		case <-silence.C:
+			p.withdraw(take)
+			return nil
+		case <-ctx.Done():
+			p.withdraw(take)
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+func (p *Puller) subscribe() error {
+	if p.sub != nil {
+		return nil
+	}
+	inbox := make(chan *nats.Msg, 64)
+	sub, err := p.nc.Subscribe(p.nc.NewInbox(), func(m *nats.Msg) { inbox <- m })
+	if err != nil {
+		return err
+	}
+	sub.SetClosedHandler(func(string) { close(inbox) })
+	// This fails if the connection closed before the handler was set. What was asked for bounds what is pending.
+	if err := sub.SetPendingLimits(-1, -1); err != nil {
+		return err
+	}
+	p.sub, p.inbox = sub, inbox
+	return nil
+}
+
+// deliver reports false for the status with which the server ends a pull.
+func deliver(m *nats.Msg, take func(Delivery)) bool {
+	meta, err := m.Metadata()
+	if err == nil {
+		take(Delivery{m, meta})
+	}
+	return err == nil
+}
+
+func statusError(m *nats.Msg) error {
+	status := m.Header.Get("Status")
+	if status == "404" || status == "408" { // no more messages, or none in time
+		return nil
+	}
+	return fmt.Errorf("the server ended a pull with status %s %s", status, m.Header.Get("Description"))
+}
+
+// withdraw ends a pull early, and takes what the server had sent by then.
+func (p *Puller) withdraw(take func(Delivery)) {
+	defer p.Close()
+	if !p.nc.IsConnected() || p.sub.Drain() != nil {
+		return
+	}
+	for {
+		select {
+		case m, open := <-p.inbox:
+			if !open {
+				return
+			}
+			deliver(m, take)
+		case <-time.After(requestTimeout):
+			return
+		}
+	}
+}
+
+// Close ends the puller's subscription. A later pull makes a new one.
+func (p *Puller) Close() {
+	if p.sub == nil {
+		return
+	}
+	_ = p.sub.Unsubscribe() // it fails if the subscription has ended already
+	for open := true; open; {
+		_, open = <-p.inbox
+	}
+	p.sub, p.inbox = nil, nil
+}

@@ -1,0 +1,102 @@
+package store_test
+
+import (
+	"context"
+	"errors"
+	"net"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/natstest"
+	"github.com/emend/emend/internal/store"
+)
+
+// slowLink is a connection whose next read can be made late.
+type slowLink struct {
+	net.Conn
+	delay atomic.Int64
+}
+
+func (l *slowLink) Dial(network, address string) (_ net.Conn, err error) {
+	l.Conn, err = net.Dial(network, address)
+	return l, err
+}
+
+func (l *slowLink) Read(b []byte) (int, error) {
+	n, err := l.Conn.Read(b)
+	time.Sleep(time.Duration(l.delay.Swap(0)))
+	return n, err
+}
+
+// queueOf returns a puller over link, for a queue of so many jobs.
+func queueOf(t *testing.T, link *slowLink, jobs int) (*store.Store, *store.Puller) {
+	t.Helper()
+	nc, err := nats.Connect(natstest.Start(t).URL, nats.SetCustomDialer(link))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(nc.Close)
+	s, err := store.Open(t.Context(), nc, wire.Layout{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	consumer, err := s.Consumer(t.Context(), store.Feed{Task: "t"}, time.Hour)
+	for i := range jobs {
+		err = errors.Join(err, s.Enqueue(t.Context(), "t", &wire.Job{Input: wire.Text(strconv.Itoa(i))}))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := s.Puller(consumer)
+	t.Cleanup(p.Close)
+	return s, p
+}
+
+func TestPullTakesNoMoreThanAskedOrQueued(t *testing.T) {
+	_, p := queueOf(t, new(slowLink), 5)
+	for i, want := range []int{3, 2, 0} {
+		var got int
+		if err := p.Pull(t.Context(), 3, 0, func(store.Delivery) { got++ }); err != nil || got != want {
+			t.Errorf("pull %d brought %d, %v; want %d", i, got, err, want)
+		}
+	}
+}
+
+func TestPullKeepsWhatComesLate(t *testing.T) {
+	link := new(slowLink)
+	_, p := queueOf(t, link, 5)
+	link.delay.Store(int64(1500 * time.Millisecond))
+	var got int
+	if err := p.Pull(t.Context(), 5, 0, func(store.Delivery) { got++ }); err != nil || got != 5 {
+		t.Errorf("the pull brought %d, %v; want all 5", got, err)
+	}
+}
+
+func TestCancelledPullKeepsWhatIsOnItsWay(t *testing.T) {
+	_, p := queueOf(t, new(slowLink), 50)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	seen := map[uint64]bool{}
+	take := func(d store.Delivery) {
+		seen[d.Meta.Sequence.Stream] = true
+		cancel()
+	}
+	_ = p.Pull(ctx, 50, 0, take) // it may be through before it sees the cancellation
+	natstest.Eventually(t, "the other jobs", func() bool { return p.Pull(t.Context(), 50, 0, take) == nil && len(seen) == 50 })
+}
+
+func TestPullReportsADeletedConsumer(t *testing.T) {
+	s, p := queueOf(t, new(slowLink), 0)
+	if err := s.JS.DeleteConsumer(t.Context(), s.Jobs, "t"); err != nil {
+		t.Fatal(err)
+	}
+	if err := p.Pull(t.Context(), 1, 0, nil); err == nil || !strings.Contains(err.Error(), "503") {
+		t.Errorf("the pull gave %v; want status 503", err)
+	}
+}
