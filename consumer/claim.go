@@ -32,6 +32,9 @@ func (d *delivery) claim(ctx context.Context) error {
 		return errNotOurs
 	default:
 		ours, theirs := c.State.Spent.Usage, stored.State.Spent.Usage
+		if stored.Answer != nil { // which may account for a third worker
+			theirs = stored.Answer.Usage
+		}
 		theirCalls := max(theirs.Tokens()-d.savedTokens, 0) + max(stored.State.InFlight, 0)
 		unconfirmed := &c.Answer.Usage.UnconfirmedTokens
 		*unconfirmed = max(*unconfirmed, max(ours.UnconfirmedTokens, theirs.UnconfirmedTokens)+theirCalls)
