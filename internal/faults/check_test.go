@@ -17,8 +17,9 @@ import (
 // A finding is something that the checker says of a job.
 type finding string
 
-// These break a promise.
+// These fail a run.
 const (
+	unsent     finding = "not queued in time"
 	lost       finding = "lost"
 	doubled    finding = "doubled"
 	wrong      finding = "wrong outcome"
@@ -32,10 +33,13 @@ const (
 	twinPaid  finding = "over budget, by first calls of copies queued at once"
 )
 
-var broken = []finding{lost, doubled, wrong, condemned, overBudget}
+var broken = []finding{unsent, lost, doubled, wrong, condemned, overBudget}
 
 // judge compares a job's outcomes with its right answer and the provider's bill.
 func judge(j *job, outcomes []*wire.Outcome) (found []finding) {
+	if j.copies.Load() == 0 {
+		return []finding{unsent}
+	}
 	if len(outcomes) == 0 {
 		return []finding{lost}
 	}

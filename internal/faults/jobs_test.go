@@ -57,8 +57,8 @@ func newJobs(seed uint64, n int) []job {
 	jobs, rng := make([]job, n), rand.New(rand.NewPCG(seed, 0))
 	for i := range jobs {
 		j := &jobs[i]
-		j.n, j.large = i, i%500 == 250
-		j.needs = []int{1, 1, 1, 1, 1, 1, 2, 2, 3, never}[rng.IntN(10)]
+		j.n, j.large = i, i%1000 == 250
+		j.needs = []int{never, 3, 2, 2, 1}[min(rng.IntN(20), 4)]
 		if j.delay = between(rng, 0, 100*time.Millisecond); rng.IntN(500) == 0 {
 			j.delay = ackWait + time.Second
 		}

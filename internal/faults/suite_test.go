@@ -36,7 +36,7 @@ type plan struct {
 
 var plans = map[string]plan{
 	"short": {jobs: 3000, faults: 30, haste: 2, limit: 2 * time.Minute},
-	"long":  {jobs: 100_000, faults: 200, haste: 1, limit: 10 * time.Minute},
+	"long":  {jobs: 100_000, faults: 200, haste: 1, limit: 8 * time.Minute},
 }
 
 func TestPromisesHoldUnderFaults(t *testing.T) {
