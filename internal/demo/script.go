@@ -2,7 +2,7 @@
 //
 // A reply is either recorded from a real model or scripted. To record again:
 //
-//	EMEND_LIVE_URL=http://127.0.0.1:8081/v1 EMEND_LIVE_MODEL=smollm2 go test ./internal/demo -run Record -record
+//	EMEND_LIVE_URL=http://127.0.0.1:8081/v1 EMEND_LIVE_MODEL=smollm2 go test ./internal/demo -record
 package demo
 
 import (
