@@ -39,6 +39,7 @@ func usage(err error) error {
 func usagef(format string, args ...any) error { return usage(fmt.Errorf(format, args...)) }
 
 func main() {
+	paceCollector()
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	ctx, stop := context.WithCancel(context.Background())
 	hurry, hurryUp := context.WithCancel(context.Background())
