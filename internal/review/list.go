@@ -68,15 +68,24 @@ func (d *Desk) scan(ctx context.Context, task string, visit func(Summary) error)
 
 // confirm returns those of the items that are still open, each with any retry that is on its way.
 func (d *Desk) confirm(ctx context.Context, items []Summary) ([]Summary, error) {
+	if len(items) == 0 {
+		return nil, nil
+	}
+	queued, err := d.Store.Queued(ctx)
+	if err != nil {
+		return nil, err
+	}
 	items = slices.Clone(items)
-	err := forEach(ctx, len(items), func(ctx context.Context, i int) error {
+	err = forEach(ctx, len(items), func(ctx context.Context, i int) error {
 		s := &items[i]
 		r, err := d.Store.Current(ctx, s.Task, s.Key)
 		if err != nil || r.Seq != s.Seq {
 			s.Seq = 0
 			return ignoreMissing(err)
 		}
-		s.Retrying, err = d.Store.Retrying(ctx, r)
+		if queued[s.Task] > 0 { // or else none of its items is being retried
+			s.Retrying, err = d.Store.Retrying(ctx, r)
+		}
 		return err
 	})
 	if err != nil {

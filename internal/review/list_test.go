@@ -2,6 +2,7 @@ package review_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"reflect"
@@ -31,7 +32,12 @@ func index(r *reviewtest.Rig) *review.Index {
 	case err := <-ended:
 		r.Fatal(err)
 	}
-	r.Cleanup(func() { stop(); <-ended })
+	r.Cleanup(func() {
+		stop()
+		if err := <-ended; !errors.Is(err, context.Canceled) {
+			r.Errorf("the index ended with %v", err)
+		}
+	})
 	return x
 }
 

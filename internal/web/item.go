@@ -33,6 +33,7 @@ type editor struct {
 	Next     string           `json:"next"`
 	Seq      uint64           `json:"seq"`
 	Source   string           `json:"source"`
+	IsJSON   bool             `json:"is_json"`
 	Value    string           `json:"value"`
 	Schema   string           `json:"schema"`
 	Problems []repair.Problem `json:"problems"`
@@ -60,7 +61,8 @@ func (s *server) item(w http.ResponseWriter, r request) error {
 		Position: page.Before + 1, Total: max(page.Total, page.Before+1), Prior: page.Prior,
 		Editor: editor{
 			API: "/api/items/" + it.Task + "/" + it.Key, Next: f.Link("/next", "after", it.Seq), Seq: it.Seq,
-			Source: it.Source(), Value: string(it.Candidate), Problems: it.Problems, Evidence: it.Evidence,
+			Source: it.Source(), IsJSON: it.Job != nil && it.Job.Document().IsJSON,
+			Value: string(it.Candidate), Problems: it.Problems, Evidence: it.Evidence,
 		},
 	}
 	if err := s.addTask(r.Context(), &v); err != nil {

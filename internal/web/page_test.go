@@ -108,6 +108,17 @@ func TestTextStaysText(t *testing.T) {
 	}
 }
 
+func TestAJSONInputIsLaidOutWithItsMarks(t *testing.T) {
+	b := newBrowser(t)
+	const input = `{"from":["😀, {x}",[]],"name":"Corner Shop"}`
+	b.Answer(input, repairtest.Turn{Text: wrong})
+	b.Send("order", `{"id":"1","input":`+input+`}`)
+	b.enter()
+	b.visit("/next")
+	b.see("#source", "{\n  \"from\": [\n    \"😀, {x}\",\n    []\n  ],\n")
+	b.until(`document.querySelector("mark").textContent === "Corner Shop"`)
+}
+
 func TestTheLoserOfARaceIsTold(t *testing.T) {
 	b := newBrowser(t)
 	it := b.Fallback("order", "1", document, wrong)

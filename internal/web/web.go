@@ -56,7 +56,7 @@ func New(ctx context.Context, c Config) (http.Handler, error) {
 	}
 	mux := http.NewServeMux()
 	mux.Handle("GET /static/{file}", static())
-	mux.HandleFunc("GET /signin", func(w http.ResponseWriter, r *http.Request) { s.askToSignIn(w, http.StatusOK, "/", false) })
+	mux.HandleFunc("GET /signin", func(w http.ResponseWriter, _ *http.Request) { s.askToSignIn(w, http.StatusOK, "/", false) })
 	mux.HandleFunc("POST /signin", s.signIn)
 	mux.HandleFunc("POST /signout", signOut)
 

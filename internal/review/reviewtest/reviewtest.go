@@ -91,7 +91,9 @@ func (r *Rig) Work(files ...string) {
 	r.Stop = sync.OnceFunc(func() {
 		stop()
 		worker.Abort()
-		<-ended
+		if err := <-ended; err != nil {
+			r.Logf("the worker ended with: %v", err)
+		}
 	})
 	r.Cleanup(r.Stop)
 }

@@ -3,7 +3,7 @@ import { $, $$, keys, leave, onSubmit, orderOf, post, toast } from "./page.js";
 import { Source } from "./source.js";
 
 const data = JSON.parse($("#data").textContent);
-const source = new Source($("#source"), data.source);
+const source = new Source($("#source"), data.source, data.is_json);
 const editor = $("#form") && new Editor(data, source);
 let decided = false;
 

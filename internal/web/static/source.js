@@ -11,11 +11,31 @@ function cut(text, from) {
   return from + (part.lastIndexOf("\n") + 1 || part.lastIndexOf(" ") + 1 || blockSize - (part.isWellFormed() ? 0 : 1));
 }
 
+// layOut indents compact JSON. It also returns where each code point has gone, so that spans can follow.
+function layOut(compact) {
+  const [points, places] = [[], []];
+  let depth = 0;
+  const newLine = () => points.push("\n", ..."  ".repeat(Math.min(depth, 10)));
+  for (const token of compact.match(/"[^"\\]*(?:\\.[^"\\]*)*"|\[\]|\{\}|./gs)) {
+    if (token === "]" || token === "}") {
+      depth--;
+      newLine();
+    }
+    for (const point of token) places.push(points.push(point) - 1);
+    if (token === "[" || token === "{") depth++;
+    if (token === "[" || token === "{" || token === ",") newLine();
+    if (token === ":") points.push(" ");
+  }
+  return { text: points.join(""), places };
+}
+
 export class Source {
   #blocks = [];
+  #places;
 
-  constructor(element, text) {
+  constructor(element, text, isJSON) {
     this.element = element;
+    if (isJSON) ({ text, places: this.#places } = layOut(text));
     // Spans count code points, where strings here count UTF-16 units.
     for (let from = 0, start = 0, to; from < text.length; from = to) {
       to = cut(text, from);
@@ -27,6 +47,7 @@ export class Source {
   }
 
   mark(spans) {
+    if (this.#places) spans = spans.map(({ path, start, end }) => ({ path, start: this.#places[start], end: this.#places[end - 1] + 1 }));
     spans = spans.toSorted((a, b) => a.start - b.start);
     for (const block of this.#blocks) {
       const own = spans.filter(({ start, end }) => start < block.end && end > block.start);
