@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	stdjson "encoding/json"
@@ -221,13 +222,20 @@ func (j *Job) Fingerprint() string {
 		return j.Ref.Fingerprint
 	}
 	h := sha256.New()
-	buf := make([]byte, 0, len(j.Input))
 	for _, part := range [...][]byte{j.Input, j.Task} {
 		if len(part) > 0 && string(part) != "null" {
-			buf, _ = jsontext.AppendFormat(buf[:0], part, jsontext.ReorderRawObjects(true))
-			h.Write(buf)
+			h.Write(canonical(part))
 		}
 		h.Write([]byte{0})
 	}
-	return hex.EncodeToString(h.Sum(buf[:0])[:16])
+	return hex.EncodeToString(h.Sum(nil)[:16])
+}
+
+// canonical spells a value in one way. Most documents are so already: only these two escapes have another form.
+func canonical(value []byte) []byte {
+	if value[0] == '"' && value[len(value)-1] == '"' && !bytes.Contains(value, []byte(`\u`)) && !bytes.Contains(value, []byte(`\/`)) {
+		return value
+	}
+	spelt, _ := jsontext.AppendFormat(make([]byte, 0, len(value)), value, jsontext.ReorderRawObjects(true))
+	return spelt
 }

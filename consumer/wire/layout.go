@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/emend/emend/budget"
@@ -101,7 +102,5 @@ func digest(b []byte) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-var keySyntax = regexp.MustCompile(`^[0-9a-f]{32}$`)
-
 // IsKey reports whether s has the form of a key.
-func IsKey(s string) bool { return keySyntax.MatchString(s) }
+func IsKey(s string) bool { return len(s) == 32 && strings.Trim(s, "0123456789abcdef") == "" }

@@ -29,6 +29,8 @@ func TestFingerprint(t *testing.T) {
 		same       bool
 	}{
 		{"ignores escapes", `{"input":"é<"}`, `{"input":"\u00e9\u003c"}`, true},
+		{"ignores how a character is escaped", `{"input":"\"\\\b\f\n\r\t` + "\x7f\u2028" + `"}`, `{"input":"\u0022\u005C\u0008\u000c\u000a\u000d\u0009\u007f\u2028"}`, true},
+		{"ignores an escaped slash", `{"input":"a/b"}`, `{"input":"a\/b"}`, true},
 		{"ignores spacing and key order", `{"input":{"a":1,"b":[2]}}`, `{"input": { "b": [ 2 ], "a": 1 }}`, true},
 		{"ignores all but input and task", `{"input":"x"}`, `{"input":"x","meta":1,"budget":{"attempts":1},"task":null}`, true},
 		{"tells large numbers apart", `{"input":9007199254740993}`, `{"input":9007199254740992}`, false},
