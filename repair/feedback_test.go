@@ -152,3 +152,24 @@ func TestDeletingGoodItemsIsNeverAcceptedSilently(t *testing.T) {
 		})
 	}
 }
+
+func TestWhatCountsAsDeleting(t *testing.T) {
+	const schema = `{"required":["rows"],"properties":{"rows":{"items":{"properties":{"n":{"minimum":0}}}}}}`
+	for name, tt := range map[string]struct {
+		before, after string
+		deletes       bool
+	}{
+		"a list under a wrong key is renamed": {`{"items":[1,2]}`, `{"rows":[1,2]}`, false},
+		"a list is taken out of a wrapper":    {`{"a":{"items":[1,2]},"b":1}`, `{"rows":[1,2]}`, false},
+		"a renamed list is shorter":           {`{"items":[1,2]}`, `{"rows":[1]}`, true},
+		"numbers are spelt anew":              {`{"rows":[{"n":1.50},{"n":-1}]}`, `{"rows":[{"n":1.5}]}`, false},
+		"items change places":                 {`{"rows":[{"n":-1,"l":[1]},{"l":[1,2]}]}`, `{"rows":[{"l":[1,2]},{"n":1,"l":[1]}]}`, false},
+		"an inner list shrinks as one grows":  {`{"rows":[{"n":-1,"l":[1,2]}]}`, `{"rows":[{"n":1,"l":[1]},{"n":2}]}`, true},
+		"an item is put before the mended":    {`{"rows":[{"n":-1,"l":[1,2]}]}`, `{"rows":[{"n":2},{"n":1,"l":[1,2]}]}`, false},
+	} {
+		out := run(t, newTask(t, schema, says(tt.before, tt.after)), repair.Job{})
+		if (out.Reason == repair.ReasonFlagged) != tt.deletes || (out.Status == repair.Repaired) == tt.deletes {
+			t.Errorf("%s: %s", name, summary(out))
+		}
+	}
+}
