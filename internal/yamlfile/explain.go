@@ -10,6 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/emend/emend/internal/spelling"
 )
 
 var kindNames = map[jsontext.Kind]string{
@@ -75,33 +77,9 @@ func keys(t reflect.Type) (names []string) {
 
 func unknownKey(key string, known []string) string {
 	key = fmt.Sprintf("%.80s", key)
-	best, least := "", max(2, len(key)/3)+1
-	for _, name := range known {
-		if d := distance(strings.ToLower(key), name); d < least {
-			best, least = name, d
-		}
-	}
+	best := spelling.Nearest(key, known)
 	if best == "" {
 		return fmt.Sprintf("unknown key %q; the keys here are %s", key, strings.Join(known, ", "))
 	}
 	return fmt.Sprintf("unknown key %q; did you mean %q?", key, best)
-}
-
-// distance counts the edits of single bytes that turn a into b.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

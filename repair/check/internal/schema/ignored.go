@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/emend/emend/internal/jsonvalue"
+	"github.com/emend/emend/internal/spelling"
 	"github.com/emend/emend/repair/check/internal/format"
 )
 
@@ -105,7 +106,7 @@ func (d *document) whyUnknown(p part, name string) string {
 	case cures[name] != "":
 		return cures[name]
 	}
-	if meant := nearest(name, slices.Concat(slices.Sorted(maps.Keys(keywords)), annotations)); meant != "" && meant != name {
+	if meant := spelling.Nearest(name, slices.Concat(slices.Sorted(maps.Keys(keywords)), annotations)); meant != "" && meant != name {
 		return fmt.Sprintf("did you mean %q?", meant)
 	}
 	if looksLikeProperty(value) {
@@ -139,7 +140,7 @@ func whyFormatIgnored(p part) string {
 		return ""
 	}
 	why := "the format " + jsonvalue.Brief(name) + " is not checked; "
-	if meant := nearest(name, slices.Sorted(maps.Keys(format.Known))); meant != "" {
+	if meant := spelling.Nearest(name, slices.Sorted(maps.Keys(format.Known))); meant != "" {
 		return why + fmt.Sprintf("did you mean %q?", meant)
 	}
 	return why + `add a "pattern"`

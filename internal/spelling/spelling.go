@@ -1,9 +1,10 @@
-package schema
+// Package spelling suggests the name that was meant.
+package spelling
 
 import "strings"
 
-// nearest returns the name that word most likely misspells, if any is close.
-func nearest(word string, names []string) (best string) {
+// Nearest returns the name that word most likely misspells, if any is close.
+func Nearest(word string, names []string) (best string) {
 	plain := strings.NewReplacer("_", "", "-", "", "$", "")
 	word = plain.Replace(strings.ToLower(word))
 	fewest := min(len(word)/3, 2) + 1
@@ -14,7 +15,15 @@ func nearest(word string, names []string) (best string) {
 			}
 		}
 	}
-	return best
+	if best != "" {
+		return best
+	}
+	for _, name := range names { // as max_attempts for attempts
+		if other := plain.Replace(strings.ToLower(name)); 3*len(other) >= 2*len(word) && strings.Contains(word, other) {
+			return name
+		}
+	}
+	return ""
 }
 
 // edits counts the insertions, deletions, changes and swaps that turn a into b.
