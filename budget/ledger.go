@@ -116,9 +116,6 @@ type Reservation struct {
 	// Output is the cap to send.
 	Output int64
 
-	// Lowered names the limit that holds Output below what was wanted, if any.
-	Lowered string
-
 	// Timeout is the working time left. Zero means no limit.
 	Timeout time.Duration
 }
@@ -158,22 +155,16 @@ func (l *Ledger) Reserve(c Call) (Reservation, error) {
 			return r, exceeded("tokens", "the next call needs up to %d tokens; %d of %d are left",
 				c.Input+least, max(left, 0), l.Limits.Tokens)
 		}
-		r.lower("tokens", left-c.Input)
+		r.Output = min(r.Output, left-c.Input)
 	}
 	if l.Limits.USD > 0 {
 		left := l.Limits.USD - l.Spent.Usage.Cost()
 		if need := c.Price.Worst(c.Input, least); left < need {
 			return r, exceeded("usd", "the next call needs up to $%v; $%v of $%v is left", need, max(left, 0), l.Limits.USD)
 		}
-		r.lower("usd", affordable(left-c.Price.Worst(c.Input, 0), c.Price.Output))
+		r.Output = min(r.Output, affordable(left-c.Price.Worst(c.Input, 0), c.Price.Output))
 	}
 	return r, nil
-}
-
-func (r *Reservation) lower(limit string, output int64) {
-	if output < r.Output {
-		r.Output, r.Lowered = output, limit
-	}
 }
 
 // affordable is how many tokens the money buys at a rate per million.
@@ -194,6 +185,3 @@ func (l *Ledger) Settle(u Usage, price *Price) Usage {
 	l.Spent.Usage = l.Spent.Usage.Plus(u)
 	return u
 }
-
-// Work records working time.
-func (l *Ledger) Work(d time.Duration) { l.Spent.Worked += Duration(d) }
