@@ -10,6 +10,7 @@ import (
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/ext"
@@ -27,8 +28,8 @@ var celBase = sync.OnceValues(func() (*cel.Env, error) {
 		ext.Strings(ext.StringsVersion(0)), cel.OptionalTypes(), cel.EnableMacroCallTracking(),
 		cel.CrossTypeNumericComparisons(true), cel.ParserExpressionSizeLimit(celMaxLength),
 		cel.Function("number", cel.Overload("number", []*cel.Type{dyn}, dyn, cel.UnaryBinding(celToNumber))),
-		cel.Function("abs", cel.Overload("abs", []*cel.Type{dyn}, dyn, cel.UnaryBinding(celAbs))),
-		cel.Function("sum", cel.Overload("sum", []*cel.Type{cel.ListType(dyn)}, dyn, cel.UnaryBinding(celSum))),
+		celUnary("abs", celAbs), celUnary("floor", celFloor), celUnary("ceil", celCeil),
+		celFold("sum", types.IntZero, celOperators[operators.Add]), celFold("min", nil, celMin), celFold("max", nil, celMax),
 		cel.Function("round",
 			cel.Overload("round_whole", []*cel.Type{dyn}, dyn, cel.UnaryBinding(func(v ref.Val) ref.Val { return celRound(v, types.IntZero) })),
 			cel.Overload("round_places", []*cel.Type{dyn, cel.IntType}, dyn, cel.BinaryBinding(celRound))),

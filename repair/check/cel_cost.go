@@ -42,8 +42,11 @@ func celCost(function string, args []ref.Val) (cost uint64) {
 			return celLength(args[0]) / celStepBytes
 		}
 		return celWeight(args[1], celCostLimit)
-	case "sum", "optional.unwrap", "unwrapOpt":
-		return celWeight(args[0], celCostLimit)
+	case "sum", "min", "max", "optional.unwrap", "unwrapOpt":
+		for _, arg := range args {
+			cost += celWeight(arg, celCostLimit)
+		}
+		return cost
 	case "contains":
 		return (celLength(args[0]) + celLength(args[1])) / (16 * celStepBytes)
 	case "startsWith", "endsWith":
@@ -153,8 +156,16 @@ func celDecorator(env *cel.Env) interpreter.InterpretableDecoratorV2 {
 				if celCost(name, args) > celCostLimit {
 					return types.WrapErr(errCELCost)
 				}
-			} else if a, b := celRat(args[0]), celRat(args[len(args)-1]); a != nil && b != nil {
+				return usual(args...)
+			}
+			first, last := args[0], args[len(args)-1]
+			switch a, b := celRat(first), celRat(last); {
+			case a != nil && b != nil:
 				return exact(a, b)
+			case a != nil:
+				return celNotNumber(last)
+			case b != nil:
+				return celNotNumber(first)
 			}
 			return usual(args...)
 		}), err

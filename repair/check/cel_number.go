@@ -5,12 +5,10 @@ import (
 	"math/big"
 	"reflect"
 	"strconv"
-	"strings"
 
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
-	"cel.dev/cel-go/common/types/traits"
 
 	"github.com/emend/emend/internal/jsonvalue"
 )
@@ -129,62 +127,4 @@ func celRemainder(a, b, quotient *big.Rat) *big.Rat {
 
 func celTruncate(r *big.Rat) *big.Rat {
 	return new(big.Rat).SetInt(new(big.Int).Quo(r.Num(), r.Denom()))
-}
-
-func celNotNumber(function string, v ref.Val) ref.Val {
-	return types.NewErr("%s wants a number, got a value of type %s", function, v.Type().TypeName())
-}
-
-func celAbs(v ref.Val) ref.Val {
-	r := celRat(v)
-	if r == nil {
-		return celNotNumber("abs", v)
-	}
-	return celExact(new(big.Rat).Abs(r))
-}
-
-func celSum(list ref.Val) ref.Val {
-	var total ref.Val = types.IntZero
-	for it := list.(traits.Lister).Iterator(); it.HasNext() == types.True && !types.IsError(total); {
-		item := it.Next()
-		r := celRat(item)
-		if r == nil {
-			return celNotNumber("sum", item)
-		}
-		total = celOperators[operators.Add](celRat(total), r)
-	}
-	return total
-}
-
-// celRound rounds halves away from zero.
-func celRound(v, places ref.Val) ref.Val {
-	r := celRat(v)
-	n, ok := places.(types.Int)
-	switch {
-	case r == nil:
-		return celNotNumber("round", v)
-	case !ok || n < 0 || n > celPlaces:
-		return types.NewErr("round wants from 0 to %d places", celPlaces)
-	}
-	rounded, _ := new(big.Rat).SetString(r.FloatString(int(n)))
-	return celExact(rounded)
-}
-
-// celToNumber reads the one number in a text such as "RM 1,234.50".
-func celToNumber(v ref.Val) ref.Val {
-	s, ok := v.(types.String)
-	if !ok {
-		if r := celRat(v); r != nil {
-			return celExact(r)
-		}
-		return celNotNumber("number", v)
-	}
-	text := strings.TrimSpace(string(s))
-	if text != "" && celDecimalLiteral.FindString(text) == text {
-		return celParse(text)
-	}
-	if value, ok := groundedOnlyNumber(text); ok {
-		return celParse(value)
-	}
-	return types.NewErr("%s is not one number", jsonvalue.Brief(text))
 }

@@ -139,15 +139,30 @@ func (t groundedText) word(i, direction int) int {
 }
 
 func (t groundedText) isUnit(from, to int) bool {
-	if to-from > 3 || from == to {
+	return from < to && to-from <= 3 && slices.Contains(groundedUnits, t[from:to].String()) || t.isCurrency(from, to)
+}
+
+func (t groundedText) isCurrency(from, to int) bool {
+	if to-from != 3 {
 		return false
 	}
-	word := t[from:to].String()
-	if slices.Contains(groundedUnits, word) {
-		return true
-	}
-	_, err := currency.ParseISO(word)
+	_, err := currency.ParseISO(t[from:to].String())
 	return err == nil
+}
+
+// pastCurrency returns the end of the currency that follows an amount ending at end, as in (5.00 €), or else end.
+func (t groundedText) pastCurrency(end int) int {
+	i := end
+	if t.at(i) == ' ' || t.at(i) == groundedThinSpace {
+		i++
+	}
+	if unicode.Is(unicode.Sc, t.at(i)) {
+		return i + 1
+	}
+	if word := t.word(i, +1); t.isCurrency(i, word) {
+		return word
+	}
+	return end
 }
 
 // signed finds the sign of n, which may stand before a currency, as in -$5.
@@ -163,14 +178,14 @@ func (t groundedText) signed(n groundedNumeral) groundedNumeral {
 	} else {
 		i = n.from
 	}
-	before, beyond := t.at(i-1), t.at(i-2)
+	before, beyond, end := t.at(i-1), t.at(i-2), t.pastCurrency(n.to)
 	switch {
 	case before == '-' && beyond != '-' && beyond != '%' && (!groundedInWord(beyond) || t.isMoney(i-1, n)):
 		n.from, n.negative = i-1, true
-	case before == '-' && !groundedIsDigit(beyond) && strings.Contains(n.point+n.comma, "."),
+	case before == '-' && !groundedIsDigit(beyond) && (strings.Contains(n.point+n.comma, ".") || t.isCurrency(t.word(i-1, -1), i-1)),
 		before == ' ' && beyond == '-',
-		before == '(' && t.at(n.to) == ')',
-		t.at(n.to) == '-' && !groundedInWord(t.at(n.to+1)):
+		before == '(' && t.at(end) == ')',
+		t.at(end) == '-' && !groundedInWord(t.at(end+1)):
 		n.positive, n.negative = true, true
 	default:
 		n.positive = true
@@ -247,13 +262,16 @@ func (n groundedNumeral) values(h groundedHabit) (values []string) {
 	return values
 }
 
-// groundedOnlyNumber returns the value of a text that holds one number and no other digits.
+// groundedScale follows a numeral whose value it changes, or may: 5m, 2 million, and 5 CR for a credit.
+var groundedScale = regexp.MustCompile(`^[\s\pZ]*((k|m|mm|mn|b|bn|mio|mrd|cr|dr|(hundred|thousand|lakh|crore|[a-z]+illion)s?)\b|[百千万萬億亿])`)
+
+// groundedOnlyNumber returns the value of a text that holds one number, no other digits and no scale.
 func groundedOnlyNumber(text string) (string, bool) {
 	t := groundedFold(repair.Input{Text: text})
 	isDigit := func(c groundedChar) bool { return groundedIsDigit(c.r) }
 	for _, n := range t.numerals() {
 		if values := n.values(groundedHabit{}); len(values) > 0 && !slices.ContainsFunc(t[:n.from], isDigit) && !slices.ContainsFunc(t[n.to:], isDigit) {
-			return values[0], true
+			return values[0], !groundedScale.MatchString(t[n.to:].String())
 		}
 	}
 	return "", false

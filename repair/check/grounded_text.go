@@ -170,10 +170,13 @@ func groundedIsMark(r rune) bool  { return r >= '\u0300' && unicode.IsMark(r) }
 
 func groundedInWord(r rune) bool { return groundedIsDigit(r) || groundedIsLetter(r) }
 
-// groundedIsLetter is true in scripts that put spaces between words.
+// groundedIsLetter is true in scripts that put spaces between words, and of a fraction, so that 1½ is not 1.
 func groundedIsLetter(r rune) bool {
 	if r < utf8.RuneSelf {
 		return 'a' <= r && r <= 'z'
+	}
+	if '¼' <= r && r <= '¾' || '⅐' <= r && r <= '⅞' {
+		return true
 	}
 	return (unicode.IsLetter(r) || groundedIsMark(r)) && r != 'ー' && !unicode.In(r, groundedUnspaced...)
 }
