@@ -12,6 +12,9 @@ import (
 // DefaultOutputCap is the output cap when neither task nor model sets one.
 const DefaultOutputCap = 4096
 
+// InlineTask is the name of every task that comes with its job.
+const InlineTask = "inline"
+
 // Task says what to extract and how to judge it. Output and one step are
 // required. Once in use it is safe for concurrent use, and must not be changed
 // or copied.
@@ -59,7 +62,8 @@ type Task struct {
 	// Patch says when a repair asks only for the values that were wrong.
 	Patch Patch
 
-	// NoRescue turns off the mending of replies in code.
+	// NoRescue turns off the mending of replies in code, but for leaving out
+	// an optional key whose null the schema does not allow.
 	NoRescue bool
 
 	once   sync.Once

@@ -13,13 +13,14 @@ import (
 	"time"
 
 	"github.com/emend/emend/budget"
+	"github.com/emend/emend/repair"
 )
 
 // Format is the version of all that emend stores.
 const Format = 1
 
 // InlineTask is the built-in task whose definition comes with each job.
-const InlineTask = "inline"
+const InlineTask = repair.InlineTask
 
 // Layout says where an installation keeps its data. The zero value is ready to
 // use. Replicas and sizes apply when a stream is created; emend never changes

@@ -4,10 +4,9 @@ import (
 	"sync"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
-)
 
-// InlineName is the built-in task whose jobs bring their own definition.
-const InlineName = "inline"
+	"github.com/emend/emend/repair"
+)
 
 // The bytes are those of the definitions, to which the compiled forms are proportional.
 const (
@@ -66,5 +65,5 @@ func (in *Inline) compile(definition []byte) (*Task, error) {
 	); keys != nil {
 		return nil, c.file.Errorf("/"+keys[0], "an inline task cannot have %s; that needs a task file", keys[0])
 	}
-	return c.compile(InlineName)
+	return c.compile(repair.InlineTask)
 }

@@ -42,7 +42,7 @@ func TestInlineCacheIsSharedAndBounded(t *testing.T) {
 				wg.Go(func() { shared[i] = compile("first") })
 			}
 			wg.Wait()
-			if first := shared[0]; shared != [8]*task.Task{first, first, first, first, first, first, first, first} || first.Name != task.InlineName {
+			if first := shared[0]; shared != [8]*task.Task{first, first, first, first, first, first, first, first} || first.Name != "inline" {
 				t.Fatal("equal definitions did not give one task called inline")
 			}
 			for i := range others.count {

@@ -114,8 +114,8 @@ func (c *compiler) named() (*Task, error) {
 	switch {
 	case c.Name == "":
 		return nil, c.file.Errorf("/name", "a task needs a name")
-	case c.Name == InlineName:
-		return nil, c.file.Errorf("/name", "the name %q is reserved for jobs that bring their own task", InlineName)
+	case c.Name == repair.InlineTask:
+		return nil, c.file.Errorf("/name", "the name %q is reserved for jobs that bring their own task", repair.InlineTask)
 	case !validName.MatchString(c.Name):
 		return nil, c.file.Errorf("/name", "name %.80q must be up to 64 of a-z, 0-9, _ and -", c.Name)
 	}
