@@ -1,17 +1,22 @@
 package repair
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/emend/emend/repair/rescue"
 )
 
 // Judge reads a reply and runs every check on it, without a model. An error
-// means that a check could not judge now.
+// means that a check could not judge now. A reply that abstains is not valid.
 func (t *Task) Judge(ctx context.Context, in Input, reply string) (Verdict, error) {
+	if why := t.abstention(reply); why != "" {
+		return Verdict{Reading: unreadable(why)}, nil
+	}
 	return t.check(ctx, in, t.read(reply))
 }
 
@@ -28,7 +33,17 @@ func (t *Task) read(reply string) Reading {
 	if strings.TrimSpace(reply) == "" {
 		return unreadable("the reply is empty")
 	}
-	return t.Output.Read(reply, !t.NoRescue)
+	r := t.Output.Read(reply, !t.NoRescue)
+	if t.NoRescue && len(r.Problems) > 0 && r.Value.JSON != nil {
+		// A provider's strict mode makes the model write null for an optional
+		// key that it would leave out, and no repair could change that.
+		mended := t.Output.Read(reply, true)
+		other := func(f Fix) bool { return !f.Declared && f.Kind != rescue.FixOptionalNull }
+		if len(mended.Fixes) > 0 && !slices.ContainsFunc(mended.Fixes, other) {
+			return mended
+		}
+	}
+	return r
 }
 
 func unreadable(message string) Reading {
@@ -54,19 +69,33 @@ func (t *Task) check(ctx context.Context, in Input, r Reading) (Verdict, error) 
 	return v, nil
 }
 
-// abstention returns the model's reason when a reply says that the input is
-// not of the task's kind.
-func (t *Task) abstention(reply string) (why string, ok bool) {
+// abstention words the model's reason when a reply says that the input is not
+// of the task's kind, and is "" otherwise.
+func (t *Task) abstention(reply string) string {
 	if t.Abstain == "" || !strings.Contains(reply, abstainKey) {
-		return "", false
+		return ""
 	}
-	res, err := rescue.JSON(reply, nil)
+	const unexplained = "no reason given"
+	var why string
+	res, _ := rescue.JSON(reply, nil)
 	object, _ := res.Data.(map[string]any)
 	switch v := object[abstainKey].(type) {
 	case string:
-		return clip(v, maxMessageBytes), err == nil && v != ""
+		if why = v; why == "" && len(object) == 1 {
+			why = unexplained
+		}
 	case bool:
-		return "no reason given", err == nil && v
+		if v {
+			why = unexplained
+		}
+	default: // the word without the JSON around it, unless it is one of the task's own
+		text, _, _ := rescue.Text(reply, func(text string) bool { return strings.HasPrefix(text, abstainKey) })
+		if rest, ok := strings.CutPrefix(text, abstainKey); ok && !strings.Contains(t.Output.Prompt(), abstainKey) {
+			why = cmp.Or(strings.Trim(rest, ":-.\" \n"), unexplained)
+		}
 	}
-	return "", false
+	if why == "" {
+		return ""
+	}
+	return fmt.Sprintf("the model says that the input is not %s: %s", t.Abstain, clip(why, maxMessageBytes))
 }

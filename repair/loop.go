@@ -156,9 +156,9 @@ func (r *run) loop(ctx context.Context) (Outcome, error) {
 // judge makes an attempt of the reply at the end of the history.
 func (r *run) judge(ctx context.Context) (Verdict, error) {
 	a := &r.History[len(r.History)-1]
-	if why, ok := r.task.abstention(a.Reply); ok && !a.Cut {
+	if why := r.task.abstention(a.Reply); why != "" && !a.Cut {
 		r.Spent.Attempts++
-		return Verdict{}, &ending{ReasonFlagged, fmt.Sprintf("the model says that the input is not %s: %s", r.task.Abstain, why)}
+		return Verdict{}, &ending{ReasonFlagged, why}
 	}
 	v, err := r.task.check(ctx, r.job.Input, r.read(a))
 	if errors.Is(err, ErrTooLarge) {

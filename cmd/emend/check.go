@@ -28,7 +28,7 @@ func (a *app) checkCommand() *cobra.Command {
 and reports their faults and the schema keywords that would be ignored.
 
 With --reply it judges a reply against one task, without a model, and exits 1 if
-the reply would be asked again. With --prompt it prints what the model would get.`,
+the reply is not valid. With --prompt it prints what the model would get.`,
 		Example: `  emend check
   emend check --task invoice.yaml --reply reply.txt --input invoice.txt
   echo 'Label: Positive.' | emend check --task sentiment.yaml --reply -`,

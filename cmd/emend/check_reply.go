@@ -77,16 +77,20 @@ func (a *app) checkReply(ctx context.Context, e *engine, t *task.Task, in repair
 		defer e.remote.Conn.Close()
 	}
 	v, err := t.Judge(ctx, in, reply)
-	if err == nil {
-		err = a.printVerdict(v)
+	if err != nil {
+		return err
 	}
-	if err == nil && len(v.Problems) > 0 {
-		err = errors.New("the reply would be asked again")
+	var flagged string
+	if len(v.Problems) == 0 && t.Flag != nil {
+		flagged = t.Flag(ctx, &repair.Subject{Input: in, Output: v.Value})
+	}
+	if err = a.printVerdict(v, flagged); err == nil && len(v.Problems) > 0 {
+		err = errors.New("the reply would not be accepted")
 	}
 	return err
 }
 
-func (a *app) printVerdict(v repair.Verdict) error {
+func (a *app) printVerdict(v repair.Verdict, flagged string) error {
 	report := struct {
 		Valid     bool               `json:"valid"`
 		Value     stdjson.RawMessage `json:"value,omitzero"`
@@ -94,7 +98,8 @@ func (a *app) printVerdict(v repair.Verdict) error {
 		Fixes     []repair.Fix       `json:"fixes"`
 		Problems  []repair.Problem   `json:"problems"`
 		Evidence  []repair.Span      `json:"evidence,omitempty"`
-	}{Valid: len(v.Problems) == 0, Value: v.Value.JSON, Fixes: v.Fixes, Problems: v.Problems, Evidence: v.Evidence}
+		Flagged   string             `json:"flagged,omitzero"`
+	}{Valid: len(v.Problems) == 0, Flagged: flagged, Value: v.Value.JSON, Fixes: v.Fixes, Problems: v.Problems, Evidence: v.Evidence}
 	if !report.Valid {
 		report.Value, report.Candidate = nil, v.Value.JSON
 	}
@@ -103,6 +108,9 @@ func (a *app) printVerdict(v repair.Verdict) error {
 	}
 	for _, fix := range v.Fixes {
 		fmt.Fprintln(a.stderr, "fixed:", oneLine(fix.Kind+" "+fix.Path))
+	}
+	if flagged != "" {
+		fmt.Fprintln(a.stderr, "flagged for review:", oneLine(flagged))
 	}
 	for _, p := range v.Problems {
 		fmt.Fprintln(a.stdout, "problem:", oneLine(describeProblem(p)))
