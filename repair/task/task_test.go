@@ -244,3 +244,36 @@ func TestExampleTasks(t *testing.T) {
 		}
 	}
 }
+
+func TestTheSentimentExampleFollowsTheReasoning(t *testing.T) {
+	loaded, err := task.Load("../../examples/tasks/sentiment.yaml", env)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for reasoning, want := range map[string]string{
+		"The customer is angry and disappointed.":                    "negative",
+		"The customer loves the product.":                            "positive",
+		"This is not positive at all.":                               "negative",
+		"It isn’t very positive.":                                    "negative",
+		"Without any negative remarks, it reads well.":               "positive",
+		"Despite one positive remark, the overall tone is negative.": "negative",
+		"The tone is positive rather than negative.":                 "positive",
+		"No, the writer is delighted.":                               "positive",
+		"The buyer is not only pleased but back for more.":           "positive",
+		"The buyer is dissatisfied.":                                 "negative",
+		"They love the food but hate the wait.":                      "positive negative",
+		"It broke on the first day.":                                 "positive negative",
+		"            ":                                               "",
+	} {
+		var passed []string
+		for _, label := range []string{"positive", "negative"} {
+			reply := fmt.Sprintf(`{"reasoning":%q,"label":%q,"confidence":0.9}`, reasoning, label)
+			if v, err := loaded.Judge(t.Context(), repair.Input{}, reply); err == nil && len(v.Problems) == 0 {
+				passed = append(passed, label)
+			}
+		}
+		if got := strings.Join(passed, " "); got != want {
+			t.Errorf("%q goes with %q, want %q", reasoning, got, want)
+		}
+	}
+}
