@@ -180,8 +180,13 @@ func disowns(at place) bool {
 		"that is wrong", "that's wrong", "is incorrect", "correct answer is", "made a mistake") {
 		return true
 	}
-	prose := strings.ReplaceAll(strings.ToLower(at.before)+" "+after, "’", "'")
+	prose := strings.ToLower(at.before) + " " + after
 	inSentence := !endsLine(strings.TrimLeft(after, ".`")) || strings.HasPrefix(at.text, "[") && !at.isAlone()
-	return containsAny(prose, "i can't", "i cannot", "unable to", "not able to", "i don't have", "i don't see", "i won't") &&
+	return refuses(prose) &&
 		(inSentence || containsAny(prose, "example", "would look", "would be", "would return", "template", "placeholder", "sample", "e.g.", "such as"))
+}
+
+func refuses(text string) bool {
+	return containsAny(strings.ReplaceAll(strings.ToLower(text), "’", "'"),
+		"i can't", "i cannot", "unable to", "not able to", "i don't have", "i don't see", "i won't")
 }

@@ -93,7 +93,7 @@ func TestRefusesWhatIsNotOneWholeAnswer(t *testing.T) {
 		`"a": @, "page_count": 2}`, `"name": "X", "sequel": @}`, `@, "page_count": 2}`, "@\n\"page_count\": 2}", "@, page_count: 2}",
 		"I can't open the file. An example would be:\n@", "Sorry, I cannot return @ for this.", "@\nWait, that is the sequel.",
 		`@ and more"}`, "{\"name\": \"a \"// b\" c\"\n}", "{\"name\": \"press \" # \" twice\",\n\"page_count\": 1}", `Here: {"name": "..."}`,
-		`{"name": "a", "note": NaN, "b": "</think> @"}`,
+		`{"name": "a", "note": NaN, "b": "</think> @"}`, `{"message": "Sorry, I can’t help with that."}`,
 	).run(t, book)
 }
 

@@ -126,7 +126,7 @@ func (o options) isDescribedBy(object *node) bool {
 }
 
 // checkRecord refuses an object that optional keys would let through although
-// it is not the answer: the schema, an error, or a wrapper that has other members.
+// it is not the answer: the schema, an error, a refusal, or a wrapper that has other members.
 func (o options) checkRecord(object *node, isRoot bool) error {
 	if o.kinds()&kindObject == 0 || !o.isRecord() {
 		return nil
@@ -141,7 +141,7 @@ func (o options) checkRecord(object *node, isRoot bool) error {
 		return nil
 	}
 	for member := range object.children() {
-		if isRoot && (isNoAnswerKey(member.key) || member.key == "properties") || o.holdsRecord(member) {
+		if isRoot && (isNoAnswerKey(member.key) || member.key == "properties" || refuses(member.text)) || o.holdsRecord(member) {
 			return errForeign
 		}
 	}
