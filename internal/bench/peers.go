@@ -43,8 +43,8 @@ const checkSubject = "checks.invoice"
 func startEmend(program string) func(*trial) (*process, error) {
 	return func(t *trial) (*process, error) {
 		files := map[string]string{
-			"emend.yaml": fmt.Sprintf("models: [{model: fake, base_url: %q}]\nconcurrency: %d\ntasks: [\"*.task.yaml\"]\n%s",
-				t.providerURL+"/v1", t.inFlight, t.config),
+			"emend.yaml": fmt.Sprintf("models: [{model: fake, base_url: %q, dialect: %q}]\nconcurrency: %d\ntasks: [\"*.task.yaml\"]\n%s",
+				t.providerURL+"/v1", t.dialect, t.inFlight, t.config),
 		}
 		for n := range t.tasks {
 			name := taskName(n, t.tasks)

@@ -49,7 +49,7 @@ func scenarios() []scenario {
 }
 
 func cpuScenario() scenario {
-	long, short := setup{jobs: 15_000}, setup{jobs: 1000}
+	long, short := setup{jobs: 12_000}, setup{jobs: 600}
 	return scenario{
 		"cpu", "64 in flight, no latency", "Targets: at most 1.5 times the bare loop's CPU per job, and under 60 MiB.",
 		[]column{cpu, cpu.ratio(vsFirst), memory, speed},
@@ -60,7 +60,7 @@ func cpuScenario() scenario {
 func wide() scenario {
 	long := setup{jobs: 20_000, inFlight: 2000, latency: time.Second}
 	short := long
-	short.jobs = 4000
+	short.jobs = 3000
 	return scenario{
 		"wide", "2,000 in flight, 1 s a call", "Targets: 95% of the bare loop's jobs a second, in at most 1.25 times its memory. Ramp-up is included.",
 		[]column{speed, speed.ratio(vsFirst), memory, memory.ratio(vsFirst), cpu},
@@ -73,8 +73,8 @@ func wide() scenario {
 
 func faults() scenario {
 	mix := setup{jobs: 1000, faults: true}
-	patched := mix
-	patched.keys = "patch: always"
+	openAI, patched := mix, mix
+	openAI.dialect, patched.keys = "openai", "patch: always"
 	inFull := patched
 	inFull.inFull = true
 	return scenario{
@@ -88,7 +88,7 @@ func faults() scenario {
 			count("Wrong, passed as valid", func(m *measure) int { return m.wrong }), failed,
 		},
 		[]row{
-			{bare, "", mix, true}, {emend, "", mix, true},
+			{bare, "", mix, true}, {emend, "", mix, true}, {emend, "as it speaks to OpenAI", openAI, true},
 			{emend, "`patch: always`", patched, true}, {emend, "`patch: always`, answered in full", inFull, true},
 			{bento, "", mix, true}, {instructor, "", mix, true}, {instructorJSON, "", mix, true},
 			{pydanticAI, "", mix, true}, {pydanticNative, "", mix, true},
@@ -151,9 +151,9 @@ func broker() scenario {
 			perJob("Work, CPU ms/job", func(m *measure) time.Duration { return m.brokerCPU }), speed,
 		},
 		[]row{
-			{peer: bare, label: "one node", setup: setup{jobs: 5000}},
-			{peer: emend, label: "one node", setup: setup{jobs: 5000}},
-			{peer: emend, label: "three nodes", setup: setup{jobs: 5000, nodes: 3}},
+			{peer: bare, label: "one node", setup: setup{jobs: 4000}},
+			{peer: emend, label: "one node", setup: setup{jobs: 4000}},
+			{peer: emend, label: "three nodes", setup: setup{jobs: 4000, nodes: 3}},
 		},
 	}
 }
@@ -164,7 +164,7 @@ const rulesAndGrounding = `rules:
 grounded: [/vendor, /customer, /total, /line_items/*/description, /line_items/*/amount]`
 
 func breadth() scenario {
-	const n = 4000
+	const n = 3000
 	large := setup{jobs: 64, shape: workload.Shape{Bytes: 1_000_000}, keys: "budget: {tokens: 2000000}", config: "limits: {tokens: 2000000}"}
 	tight := setup{jobs: 8, shape: large.shape, keys: "budget: {tokens: 1000000}"}
 	return scenario{

@@ -39,6 +39,7 @@ type setup struct {
 	// For emend alone: keys is YAML to add to each task, and config to the config.
 	workers, tasks int
 	keys, config   string
+	dialect        string
 	inline         bool
 }
 
