@@ -173,3 +173,15 @@ func TestWhatCountsAsDeleting(t *testing.T) {
 		}
 	}
 }
+
+func TestAFragmentInPlaceOfAPatchIsNoValue(t *testing.T) {
+	const schema = `{"properties":{"to":{"properties":{"n":{"minimum":0}}}}}`
+	const bad, right = `{"to":{"n":-1,"town":"Ayr"},"ok":true}`, `{"to":{"n":1,"town":"Ayr"},"ok":true}`
+	for _, fragment := range []string{
+		`{"to":{"n":1,"town":"Ayr"}}`, `{"to":{"n":1},"ok":true}`, `{"/to/n":1,"/to/town":"Ayr","/ok":true}`, `{"/to/n":1,` + right[1:],
+	} {
+		task := newTask(t, schema, says(bad, fragment, right))
+		task.Patch = repair.PatchAlways
+		expect(t, run(t, task, repair.Job{}), "repaired 3 "+right)
+	}
+}

@@ -24,7 +24,7 @@ var (
 	// job's state, and is judged first when the job is run again.
 	ErrCheck = errors.New("a check cannot judge now")
 
-	// ErrTooLarge, from a [Check], says that it can never judge a subject of
+	// ErrTooLarge says that a [Check] can never judge a subject of
 	// that size. The job ends as a fallback.
 	ErrTooLarge = errors.New("too large to be checked")
 )

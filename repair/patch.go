@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -74,7 +75,7 @@ func (t *Task) readPatch(base *Candidate, reply string) Reading {
 	if !ok {
 		r := t.read(reply)
 		// Under a lenient schema a fragment would pass, and lose all other fields.
-		if r.Value.JSON != nil && len(r.Value.JSON) < len(base.JSON)/2 && len(r.Value.JSON) < keptSize(base)/2 {
+		if r.Value.JSON != nil && !base.isRewrittenBy(r.Value.Data) {
 			return unreadable("expected the corrected values by path, or the whole value")
 		}
 		return r
@@ -95,16 +96,42 @@ func (t *Task) readPatch(base *Candidate, reply string) Reading {
 	return r
 }
 
-// keptSize is about how many bytes of the candidate lie outside its problems.
-func keptSize(c *Candidate) int {
-	_, data, _ := jsonvalue.Parse(string(c.JSON))
-	size := len(c.JSON)
-	for _, path := range c.paths() {
-		v, _ := jsonvalue.At(data, path)
-		b, _ := json.Marshal(v)
-		size -= len(b)
+// isRewrittenBy says whether value is the whole candidate again, and no part or patch of it.
+func (c *Candidate) isRewrittenBy(value any) bool {
+	paths := c.paths()
+	object, _ := value.(map[string]any)
+	if slices.ContainsFunc(paths, func(path string) bool { _, isKey := object[path]; return isKey }) {
+		return false
 	}
-	return size
+	_, data, _ := jsonvalue.Parse(string(c.JSON))
+	return keepsKeys("", data, value, paths)
+}
+
+// keepsKeys says whether after has a place for each value of before that lies outside the
+// paths. A list whose length has changed is left to [dropped].
+func keepsKeys(path string, before, after any, paths []string) bool {
+	if slices.Contains(paths, path) {
+		return true
+	}
+	switch b := before.(type) {
+	case map[string]any:
+		a, _ := after.(map[string]any)
+		for key, v := range b {
+			child := jsonvalue.Child(path, key)
+			if _, kept := a[key]; !kept && v != nil && !slices.Contains(paths, child) || !keepsKeys(child, v, a[key], paths) {
+				return false
+			}
+		}
+	case []any:
+		a, isList := after.([]any)
+		for i := 0; len(a) == len(b) && i < len(b); i++ {
+			if !keepsKeys(path+"/"+strconv.Itoa(i), b[i], a[i], paths) {
+				return false
+			}
+		}
+		return isList
+	}
+	return true
 }
 
 // patchValues reads a reply as values by path, all of them among those asked for.

@@ -9,7 +9,7 @@ import (
 // MaxLost bounds the calls of one job that may have been billed but were never answered.
 const MaxLost = 8
 
-// FirstCall, as [State.InFlight], stands for the worst case of a job's first call.
+// FirstCall stands, as [State.InFlight], for the worst case of a job's first call.
 const FirstCall = -1
 
 // State is all that a job needs to go on where it stopped. The zero value is a
