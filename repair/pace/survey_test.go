@@ -55,7 +55,7 @@ func TestSurvey(t *testing.T) {
 		{kind: "bucket", span: 0.1}, {kind: "fixed", span: 60}, {kind: "sliding", span: 60},
 	}
 	for _, l := range kinds {
-		if !strings.HasPrefix(fmt.Sprint(l.kind, l.span, "s"), strings.TrimPrefix(*survey, "all")) {
+		if !strings.HasPrefix(fmt.Sprintf("%s%vs", l.kind, l.span), strings.TrimPrefix(*survey, "all")) {
 			continue
 		}
 		for _, l.headers = range []bool{false, true} {
