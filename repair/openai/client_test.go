@@ -73,7 +73,7 @@ func TestACutBodyKeepsAnErrorsStatus(t *testing.T) {
 
 func TestCallTimeout(t *testing.T) {
 	m := serve(t, openai.Config{CallTimeout: budget.Duration(300 * time.Millisecond)}, repairtest.Script(turn{Delay: time.Hour}))
-	wantFailure(t, mustFail(t, m, cityRequest()), repair.Hung, "timeout", true)
+	wantFailure(t, mustFail(t, m, cityRequest()), repair.Down, "timeout", true)
 }
 
 func TestTheCallersContextEnds(t *testing.T) {

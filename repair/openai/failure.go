@@ -49,7 +49,7 @@ var causes = map[string]struct {
 	causeConnectionLost:   {repair.Down, ""},
 	causeBadResponse:      {repair.Down, "check that base_url is the API's address, which usually ends in /v1"},
 	causeUnreachable:      {repair.Down, "check base_url, the network, and that the server is running"},
-	causeTimeout:          {repair.Hung, "raise call_timeout if the model is merely slow"},
+	causeTimeout:          {repair.Down, "raise call_timeout if the model is merely slow"},
 	causeBadKey:           {repair.Blocked, "set a valid key in the variable that api_key_env names (OPENAI_API_KEY by default)"},
 	causeForbidden:        {repair.Blocked, "check that the key may use this model, from this network"},
 	causeUnknownModel:     {repair.Blocked, "check the model's name, and base_url, which usually ends in /v1"},

@@ -16,10 +16,6 @@ const (
 	// wrongBlame is the chance accepted that a healthy job fails all its tries.
 	wrongBlame = 1e-6
 
-	// lastJobWait is how long the last job of a batch must keep failing when no
-	// call sent after it has passed.
-	lastJobWait = 6 * time.Second
-
 	// rejectedWait is how long a rejected job waits to see if others are too.
 	rejectedWait = 2 * time.Second
 
@@ -115,20 +111,10 @@ func (h *health) keepsFailing(j *job, t *trouble, now time.Time) bool {
 	if h.suspects(t) && t.witnessed >= tries {
 		return true
 	}
-	if h.firm() || h.othersFailing(t) > 0 {
+	if !h.suspects(t) || h.firm() || h.othersFailing(t) > 0 {
 		return false
 	}
-	stuck := j.spent() && t.err.Unconfirmed && !h.vouched(t) && !now.Before(t.retry())
-	if h.suspects(t) {
-		return stuck || t.fails >= tries && t.since >= several
-	}
-	// The last job of a batch has no later call to witness it. Calls that passed
-	// beside it must do, unless the provider says that the trouble is its own.
-	beside := h.answered.After(j.began) && h.answered.After(t.first.Add(-time.Second))
-	admitted := t.err.Status == 502 || t.err.Status == 503 || t.err.Status == 529 || t.err.RetryAfter > 0
-	sent := t.err.Status != 0 || t.err.Unconfirmed
-	return beside && sent && !admitted && h.flying == 0 && !h.vouched(t) && h.recovered.Before(t.first) &&
-		(t.fails >= tries || t.err.Unconfirmed && t.fails > several) && !now.Before(latest(t.first, h.answered).Add(lastJobWait))
+	return h.stranded(j, t) && !now.Before(t.retry()) || t.fails >= tries && t.since >= several
 }
 
 // blameOnce judges a hang or a rejection, which is not worth a second try

@@ -11,7 +11,8 @@ import (
 // call is one try.
 type call struct {
 	route   *route
-	healths [2]*health // the endpoint's, and the task's if there is one
+	req     *repair.Request // the job's, or the canary
+	healths [2]*health      // the endpoint's, and the task's if there is one
 	probes  [2]bool
 	charge  charge
 	size    size

@@ -118,8 +118,7 @@ func (f *Fleet) Resume() {
 	for _, g := range f.gates {
 		g.throttle.lift(now)
 		for _, h := range g.healths {
-			h.resumed = now
-			h.end(now)
+			h.resume(now)
 		}
 		g.dispatch(now)
 	}

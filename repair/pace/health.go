@@ -18,7 +18,8 @@ type health struct {
 	sent      time.Time // the latest call
 	passed    time.Time // when the latest call to pass was sent
 	answered  time.Time // when a call last passed
-	resumed   time.Time // when an operator vouched for it
+	resumed   time.Time // when an operator or a canary vouched for it
+	canary    time.Time // when a canary last ended
 	revived   time.Time // when an outage of several probes ended
 	recovered time.Time // when a job from that outage last passed
 	failed    time.Time // when a call last failed
@@ -54,10 +55,8 @@ func (h *health) allFailing() int {
 
 func (h *health) firm() bool { return h.outage != nil && h.outage.Firm }
 
-// pass records a call that the endpoint served.
+// pass records a job's call that the endpoint served.
 func (h *health) pass(j *job, c *call, now time.Time) {
-	news := h.failing > 0 || h.failed.After(h.passed)
-	h.passed, h.answered = latest(h.passed, c.sent), now
 	h.passes, h.stumbles = 0.99*h.passes+1, 0.99*h.stumbles
 	if t := j.troubles[h]; t != nil && t.err.Fault != repair.Limited {
 		h.stumbles += float64(min(t.fails, several))
@@ -65,6 +64,13 @@ func (h *health) pass(j *job, c *call, now time.Time) {
 			h.recovered = now
 		}
 	}
+	h.served(c, now)
+}
+
+// served records that the endpoint worked when c was sent.
+func (h *health) served(c *call, now time.Time) {
+	news := h.failing > 0 || h.failed.After(h.passed)
+	h.passed, h.answered = latest(h.passed, c.sent), now
 	if o := h.outage; o == nil {
 		h.newRun()
 	} else if !o.Firm || c.sent.After(o.Began) {
@@ -73,6 +79,12 @@ func (h *health) pass(j *job, c *call, now time.Time) {
 	if news {
 		h.gate.fleet.changed.fire()
 	}
+}
+
+// resume clears any outage on somebody's word, and lets every job try again.
+func (h *health) resume(now time.Time) {
+	h.resumed = now
+	h.end(now)
 }
 
 func (h *health) newRun() { h.run, h.failing, h.failures = h.run+1, 0, 0 }
@@ -100,13 +112,9 @@ func (h *health) fail(j *job, c *call, e *repair.CallError, now time.Time) {
 	// flight can look like a run.
 	most := e.Fault != repair.Down || 2*h.failures > h.lastSeq-h.firstSeq+1
 	firm := blocked || most && h.allFailing() >= several
-	stranded := !firm && e.Fault == repair.Down && e.Unconfirmed && j.spare <= 1
-	if !firm && !stranded && h.outage == nil && (e.Fault != repair.Down || t.fails < several) {
+	if !firm && h.outage == nil && (e.Fault != repair.Down || t.fails < several) {
 		return
 	}
-	hold := Hold{Cause: e.Cause, Cure: e.Cure, Since: h.since, Lasting: blocked || stranded || e.RetryAfter > lastingWait}
-	if stranded {
-		hold.Cure = "a job has lost too many calls to probe again: once the provider is back, resume or submit another job"
-	}
+	hold := Hold{Cause: e.Cause, Cure: e.Cure, Since: h.since, Lasting: blocked || e.RetryAfter > lastingWait}
 	h.hold(outage{Hold: hold, Firm: firm, Shown: hold.Lasting || e.Fault == repair.Hung}, e.RetryAfter, now)
 }

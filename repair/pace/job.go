@@ -40,6 +40,10 @@ func (m *Model) Pace(ctx context.Context, req *repair.Request, meter repair.Mete
 		if err != nil {
 			return repair.Reply{}, err
 		}
+		if c.req == canary {
+			j.sing(ctx, c)
+			continue
+		}
 		reply, err := meter.Call(ctx, c.target(j), req)
 		if j.settle(c, &reply, err, ctx.Err() != nil) {
 			continue
@@ -97,7 +101,7 @@ func (j *job) choose(now time.Time) (*call, time.Time, error) {
 	var soonest time.Time
 	for i := range j.model.routes {
 		r := &j.model.routes[i]
-		c := &call{route: r, healths: r.gate.healthsOf(j.task)}
+		c := &call{route: r, req: j.req, healths: r.gate.healthsOf(j.task)}
 		v := j.consult(c, now)
 		if v.fault != nil {
 			return nil, now, v.fault
@@ -130,7 +134,10 @@ func (j *job) consult(c *call, now time.Time) verdict {
 		if v.wait || v.fault != nil {
 			return v
 		}
-		c.probes[i] = v.probe
+		if c.probes[i] = v.probe; v.canary {
+			c.req = canary
+			break
+		}
 	}
 	return verdict{}
 }
@@ -143,7 +150,7 @@ func (j *job) commit(c *call, now time.Time) {
 			h.probe(now)
 		}
 	}
-	c.size = size{input: float64(j.req.Bound()), output: float64(j.req.MaxOutput)}
+	c.size = size{input: float64(c.req.Bound()), output: float64(c.req.MaxOutput)}
 }
 
 func (j *job) unpark() {

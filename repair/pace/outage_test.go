@@ -122,7 +122,7 @@ func TestLoneJob(t *testing.T) {
 			w.expect(t, 4*max(err.RetryAfter, 250*time.Millisecond)+100*time.Millisecond, 1, 0)
 		})
 	}
-	for _, err := range []*repair.CallError{err500, errNoHost, errBadKey, err429} {
+	for _, err := range []*repair.CallError{err500, errCut, errNoHost, errBadKey, err429} {
 		bubble(t, "outlasts "+err.Cause, func(t *testing.T, w *world) {
 			w.submit("t", 1)
 			w.workers(2, 4, pace.Endpoint{Model: failing(err, 0, between(50*time.Millisecond, 10*time.Minute))})
@@ -132,17 +132,6 @@ func TestLoneJob(t *testing.T) {
 			w.expect(t, 10*time.Minute+30*time.Second, 2, 0)
 		})
 	}
-	bubble(t, "loses a bounded number of calls", func(t *testing.T, w *world) {
-		p := failing(errCut, 0, between(0, time.Minute))
-		w.submit("t", 1)
-		k := w.worker(4, "t", pace.Endpoint{Model: p})
-		w.expect(t, 2*time.Minute, 0, 0)
-		if n := p.count(failed); n != spareCalls || len(k.Holds()) != 1 || !k.Holds()[0].Lasting {
-			t.Errorf("%d calls lost, holds %+v", n, k.Holds())
-		}
-		w.submit("t", 1)
-		w.expect(t, 2*time.Minute+time.Second, 2, 0)
-	})
 	for _, err := range []*repair.CallError{errHang, errRejected} {
 		bubble(t, "owns "+err.Cause, func(t *testing.T, w *world) {
 			p := failing(err, 0, among("t0"))
@@ -165,12 +154,17 @@ func TestPoisonJobs(t *testing.T) {
 		"first, 1 slot": {10, 1, []string{"t0"}},
 		"middle":        {2000, 16, []string{"t50"}},
 		"last":          {10, 16, []string{"t9"}},
+		"the last few":  {10, 16, []string{"t6", "t7", "t8", "t9"}},
+		"last, 1 slot":  {10, 1, []string{"t9"}},
 		"at the head":   {60, 16, []string{"t0", "t1", "t2", "t3", "t4", "t5"}},
 		"scattered":     {200, 16, []string{"t3", "t40", "t41", "t90", "t120"}},
 	}
 	within := map[*repair.CallError]time.Duration{err500: 9 * time.Second, errCut: 9 * time.Second, errRejected: 4 * time.Second, errHang: 2*jobTimeout + 4*time.Second}
 	for name, c := range cases {
 		for err, limit := range within {
+			if err == errRejected && name == "the last few" {
+				continue // job after job, which holds the task
+			}
 			for _, workers := range []int{1, 4} {
 				bubble(t, fmt.Sprint(name, "/", err.Cause, workers), func(t *testing.T, w *world) {
 					w.submit("t", c.jobs)

@@ -62,9 +62,9 @@ func (p *purse) reserve(j *job, c *call, now time.Time) (ok bool, until time.Tim
 		return true, until, nil
 	}
 	profile := c.route.Model.Profile()
-	ch := charge{price: profile.Price, input: j.req.Bound() + profile.Framing, output: j.req.MaxOutput}
-	if profile.SchemaTwice && j.req.Format != nil {
-		ch.input += int64(len(j.req.Format.Schema))
+	ch := charge{price: profile.Price, input: c.req.Bound() + profile.Framing, output: c.req.MaxOutput}
+	if profile.SchemaTwice && c.req.Format != nil {
+		ch.input += int64(len(c.req.Format.Schema))
 	}
 	least := min(max(int64(2*p.output), 4*budget.MinOutput), ch.output)
 	if j.cut {

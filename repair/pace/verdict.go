@@ -13,6 +13,7 @@ type verdict struct {
 	until     time.Time // when to ask again, if known
 	elsewhere bool      // a failover endpoint may take it meanwhile
 	probe     bool
+	canary    bool // the probe is not the job's own call
 }
 
 // judge says what a job that has failed, or that meets an outage, should do.
@@ -22,12 +23,13 @@ func (h *health) judge(j *job, now time.Time) verdict {
 		if v := h.blame(j, t, now); v.wait || v.fault != nil {
 			return v
 		}
-		if j.spent() && t.err.Unconfirmed && !h.vouched(t) {
-			return verdict{wait: true, elsewhere: true, until: h.reconsider(t, now)}
-		}
+	}
+	stranded := h.stranded(j, t)
+	if stranded && h.outage == nil {
+		h.hold(outage{Hold: Hold{Cause: t.err.Cause, Cure: t.err.Cure, Since: t.ended}}, 0, now)
 	}
 	o := h.outage
-	if o == nil || !o.Firm && (t == nil || h.vouched(t) || h.suspects(t)) {
+	if o == nil || !o.Firm && !stranded && (t == nil || h.vouched(t) || h.suspects(t)) {
 		if t != nil && now.Before(t.retry()) {
 			return verdict{wait: true, until: t.retry()}
 		}
@@ -36,28 +38,22 @@ func (h *health) judge(j *job, now time.Time) verdict {
 	if j.spent() && h.fresh > 0 {
 		return verdict{wait: true, elsewhere: true}
 	}
-	if due := h.turn(j, t); now.Before(due) {
-		if t != nil {
-			due = earliest(due, h.reconsider(t, now))
+	due, canaryDue := h.turn(j, t), h.canaryDue(t)
+	if !canaryDue.IsZero() {
+		due = earliest(due, latest(canaryDue, o.Next))
+	}
+	if now.Before(due) {
+		if t != nil && now.Before(t.retry()) {
+			due = earliest(due, t.retry()) // time alone may then change the blame
 		}
 		return verdict{wait: true, elsewhere: true, until: due}
 	}
-	return verdict{probe: true}
+	return verdict{probe: true, canary: stranded || !canaryDue.IsZero() && !now.Before(canaryDue)}
 }
 
 // vouched says whether the endpoint has been seen to work since t's last failure.
 func (h *health) vouched(t *trouble) bool {
 	return h.witness(t).After(t.last) || h.resumed.After(t.last)
-}
-
-// reconsider is when time alone may next change the verdict on t.
-func (h *health) reconsider(t *trouble, now time.Time) time.Time {
-	for _, at := range []time.Time{t.retry(), latest(t.first, h.answered).Add(lastJobWait)} {
-		if at.After(now) {
-			return at
-		}
-	}
-	return time.Time{}
 }
 
 // turn is when the job may probe. Workers take turns; within one, the job that
