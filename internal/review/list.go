@@ -18,6 +18,9 @@ const (
 	inFlight = 16
 
 	listBatch = 256
+
+	// oneByOne is how many items are read before a consumer is made, which costs more than a page does.
+	oneByOne = 64
 )
 
 // List visits the open items that a filter picks, oldest first. Unless limit is
@@ -57,13 +60,27 @@ func (d *Desk) List(ctx context.Context, f Filter, limit int, visit func(Summary
 // scan visits the review shelf of a task, or of all. A few of its items may have been replaced.
 func (d *Desk) scan(ctx context.Context, task string, visit func(Summary) error) error {
 	subject := d.Store.Layout.Outcomes(wire.Review, cmp.Or(task, "*"), "*")
-	return d.Store.Scan(ctx, store.Scan{Subjects: []string{subject}}, func(r *store.Record) error {
+	from := uint64(1)
+	read := func(r *store.Record) error {
 		s, err := d.summarize(ctx, r)
 		if err != nil {
 			return err
 		}
+		from = r.Seq + 1
 		return visit(s)
-	})
+	}
+	for range oneByOne {
+		r, err := d.Store.Next(ctx, subject, from)
+		if err != nil {
+			return ignoreMissing(err)
+		}
+		if err := read(r); errors.Is(err, store.ErrStop) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	return d.Store.Scan(ctx, store.Scan{Subjects: []string{subject}, From: from}, read)
 }
 
 // confirm returns those of the items that are still open, each with any retry that is on its way.
