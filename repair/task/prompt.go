@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/emend/emend/internal/jsonvalue"
 	"github.com/emend/emend/repair"
@@ -29,8 +30,15 @@ func (c *compiler) prompt() (err error) {
 	return nil
 }
 
+// maxExampleTime keeps an inline task from holding a worker with many examples that are each slow to check.
+const maxExampleTime = 10 * time.Second
+
 func (c *compiler) examples() error {
+	began := time.Now()
 	for i, e := range c.Examples {
+		if time.Since(began) > maxExampleTime {
+			return c.file.Errorf("/examples", "the examples take more than %v to check", maxExampleTime)
+		}
 		example, err := c.example(e)
 		if err != nil {
 			return c.file.Errorf(item("examples", i), "example %d: %w", i+1, err)
