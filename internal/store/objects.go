@@ -4,13 +4,16 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/emend/emend/consumer/wire"
@@ -56,19 +59,39 @@ func (s *Store) objectBucket(ctx context.Context) (jetstream.ObjectStore, error)
 	})
 }
 
+// putObject writes what the client library would, but a chunk at a time. The
+// library pipelines them and, when a leader changes, sends some again out of
+// order and from a buffer that it has reused, and still reports success.
 func (s *Store) putObject(ctx context.Context, kind, task, key string, data []byte) (*wire.Ref, error) {
-	bucket, err := s.objectBucket(ctx)
-	if err != nil {
+	if _, err := s.objectBucket(ctx); err != nil {
 		return nil, err
 	}
 	ctx, done := s.transfer(ctx, int64(len(data)))
 	defer done()
-	name := strings.Join([]string{kind, task, key, rand.Text()}, ".")
-	meta := jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(min(128<<10, s.room(nil)))}}
-	if _, err := bucket.Put(ctx, meta, bytes.NewReader(data)); err != nil {
+	info := jetstream.ObjectInfo{Bucket: s.name("OBJECTS"), NUID: rand.Text(), Size: uint64(len(data))}
+	info.Name = strings.Join([]string{kind, task, key, info.NUID}, ".")
+	if err := s.writeObject(ctx, info, data); err != nil {
+		_ = s.purgeObjects(ctx, s.chunkSubject(info.NUID)) // or else the sweep does
 		return nil, fmt.Errorf("storing a large %s: %w", kind, err)
 	}
-	return &wire.Ref{Object: name, Bytes: int64(len(data))}, nil
+	return &wire.Ref{Object: info.Name, Bytes: int64(len(data))}, nil
+}
+
+func (s *Store) writeObject(ctx context.Context, info jetstream.ObjectInfo, data []byte) error {
+	digest := sha256.New()
+	for chunk := range slices.Chunk(data, min(128<<10, s.room(nil))) {
+		if _, err := s.JS.Publish(ctx, s.chunkSubject(info.NUID), chunk); err != nil {
+			return err
+		}
+		digest.Write(chunk)
+		info.Chunks++
+	}
+	info.Digest = jetstream.GetObjectDigestValue(digest)
+	description, err := json.Marshal(&info)
+	if err == nil {
+		_, err = s.JS.Publish(ctx, s.objectInfoSubject(info.Name), description)
+	}
+	return err
 }
 
 // getObject fetches an object that has just the size that ref states.

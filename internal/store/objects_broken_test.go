@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/natstest"
 )
@@ -27,4 +29,29 @@ func TestSweepDeletesTheChunksOfAWriteThatWasCutShort(t *testing.T) {
 	if noError(t, s.Sweep(ctx, time.Now().Add(time.Minute))); stored() != whole {
 		t.Errorf("%d messages are left, want the %d of the whole object", stored(), whole)
 	}
+}
+
+// For a moment nothing answers the chunks, as during an election.
+func TestAnObjectIsStoredWholeOrNotAtAll(t *testing.T) {
+	s, ctx := natstest.Start(t).Store(), t.Context()
+	noError(t, s.Prepare(ctx))
+	stream, err := s.JS.Stream(ctx, "OBJ_EMEND_OBJECTS")
+	noError(t, err)
+	back := stream.CachedInfo().Config
+	away := back
+	away.Subjects = []string{"$O.EMEND_OBJECTS.M.>"}
+	_, err = s.JS.UpdateStream(ctx, away)
+	noError(t, err)
+	job := &wire.Job{ID: "1", Input: wire.Text(strings.Repeat("seven, ", 160_000))}
+	time.AfterFunc(200*time.Millisecond, func() { _, _ = s.JS.UpdateStream(ctx, back) }) // or else no try succeeds
+
+	var msg *nats.Msg
+	natstest.Eventually(t, "the job to be stored", func() bool {
+		msg, err = s.JobMessage(ctx, "t", job)
+		return err == nil
+	})
+	stub, err := wire.DecodeJob(msg.Data)
+	noError(t, err)
+	_, err = s.FetchJob(ctx, "t", stub)
+	noError(t, err)
 }
