@@ -114,7 +114,7 @@ func (r *rig) run(p plan) *havoc {
 	stopHarm()
 	beside.Wait()
 	if !until(ctx, func() bool { return r.messages(ctx, r.store.Jobs) == 0 }) {
-		r.t.Errorf("the queue still holds %d jobs", r.messages(r.t.Context(), r.store.Jobs))
+		r.t.Errorf("time is up with %d jobs still queued, which count as lost", r.messages(r.t.Context(), r.store.Jobs))
 	} else if !until(ctx, func() bool { return r.healthy(ctx) }) {
 		r.t.Error("the replicas do not catch up")
 	}
