@@ -169,3 +169,13 @@ func TestATaskThatAlwaysFailsIsPausedUntilItChanges(t *testing.T) {
 	r.expect("399", `first_try 1 {"n":-1}`)
 	r.drained()
 }
+
+func TestTasksThatCannotRunLeaveTheOldOnesInForce(t *testing.T) {
+	r := newRig(t, echo)
+	w := r.start(consumer.Config{})
+	if err := w.SetTasks(w.env, r.parse(w, `{name: count, labels: [a], source: {stream: MISSING}}`)...); err == nil {
+		t.Error("a task that reads a missing stream was taken")
+	}
+	r.send("count", job("1", `{"n":1}`))
+	r.expect("1", `first_try 1 {"n":1}`)
+}

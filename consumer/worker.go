@@ -10,9 +10,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -23,10 +20,8 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
-	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair/pace"
-	"github.com/emend/emend/repair/task"
 )
 
 // Worker runs the jobs of its tasks. It is safe for concurrent use.
@@ -47,8 +42,11 @@ type Worker struct {
 	unpublished, fullSince atomic.Int64
 	troubled               rate.Sometimes
 
-	wanted atomic.Pointer[taskSet]
-	reload signal
+	// changing is held while tasks are put in force. Running has a goroutine for each lane.
+	changing sync.Mutex
+	tasks    *taskSet
+	running  sync.WaitGroup
+
 	report signal
 	ready  chan struct{}
 
@@ -61,58 +59,24 @@ type Worker struct {
 	lanes map[store.Feed]*lane
 }
 
-// taskSet is what a worker is to run.
-type taskSet struct {
-	tasks  []*task.Task
-	env    task.Env
-	inline *task.Inline
-}
-
 // New returns a worker with no tasks. It starts nothing.
 func New(cfg Config) *Worker {
 	cfg = cfg.withDefaults()
 	w := &Worker{
 		cfg: cfg, id: strings.ToLower(rand.Text()[:12]), log: cfg.Log,
 		slots: semaphore.NewWeighted(int64(cfg.Concurrency)), bytes: semaphore.NewWeighted(cfg.MaxBytes),
-		reload: newSignal(), report: newSignal(), ready: make(chan struct{}), lanes: map[store.Feed]*lane{},
+		tasks: &taskSet{}, report: newSignal(), ready: make(chan struct{}), lanes: map[store.Feed]*lane{},
 	}
 	w.troubled.Interval = 10 * time.Second
 	w.working, w.abort = context.WithCancel(context.Background())
 	w.state = newSharedState(w)
 	w.fleet = pace.NewFleet(pace.FleetConfig{Board: w.state, Worker: w.id, Caps: cfg.Caps, OnHold: w.logHold})
-	w.wanted.Store(&taskSet{})
 	return w
 }
 
 // Fleet makes models that wait out rate limits and outages together with all
 // other workers. Tasks should use its models.
 func (w *Worker) Fleet() *pace.Fleet { return w.fleet }
-
-// SetTasks replaces the worker's tasks, before or while it runs. Jobs in
-// progress finish under the task that they began with. If env has models, the
-// worker also runs the task "inline", and lets a job name its model.
-func (w *Worker) SetTasks(env task.Env, tasks ...*task.Task) error {
-	seen := map[string]bool{wire.InlineTask: true}
-	for _, t := range tasks {
-		if err := wire.ValidTask(t.Name); err != nil {
-			return err
-		}
-		if seen[t.Name] {
-			return fmt.Errorf("the task name %q is taken", t.Name)
-		}
-		if seen[t.Name] = true; t.Output == nil || len(t.Steps) == 0 {
-			return fmt.Errorf("task %s needs an output and a model", t.Name)
-		}
-	}
-	set := &taskSet{tasks: tasks, env: env}
-	if env.Model != nil {
-		set.env.Ceiling = w.cfg.Limits
-		set.inline = task.NewInline(set.env)
-	}
-	w.wanted.Store(set)
-	w.reload.raise()
-	return nil
-}
 
 // Ready is closed once the worker has its streams and consumers, and takes jobs.
 func (w *Worker) Ready() <-chan struct{} { return w.ready }
@@ -139,21 +103,26 @@ func (w *Worker) Run(ctx context.Context, nc *nats.Conn) (err error) {
 
 	// What serves the jobs outlives them.
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
-	var services, lanes sync.WaitGroup
+	var services sync.WaitGroup
 	services.Go(func() { w.state.watch(serving) })
 	select {
 	case <-w.state.loaded:
 		services.Go(func() { w.fleet.Run(serving) })
 		services.Go(func() { w.announce(serving) })
 		services.Go(func() { w.tend(w.pulling) })
-		w.fail(w.runLanes(&lanes))
+		if err := w.begin(); err != nil {
+			w.fail(err)
+		}
 	case <-w.pulling.Done():
 	}
+	<-w.pulling.Done()
 
 	w.log.Info().Msg("stopping: finishing the calls in flight")
 	grace := time.AfterFunc(w.cfg.Grace, w.abort)
 	defer grace.Stop()
-	lanes.Wait()
+	w.changing.Lock() // so that no lane is added meanwhile
+	w.running.Wait()
+	w.changing.Unlock()
 	w.crew.dismiss()
 	stopServing()
 	services.Wait()
@@ -170,76 +139,6 @@ func unlessStopped(ctx context.Context, err error) error {
 	return err
 }
 
-// runLanes keeps a lane running for each feed of each task, until the worker is to stop.
-func (w *Worker) runLanes(running *sync.WaitGroup) error {
-	w.reload.lower()
-	if err := w.apply(w.wanted.Load(), running); err != nil {
-		return err
-	}
-	w.publishPresence(w.pulling)
-	close(w.ready)
-	for {
-		select {
-		case <-w.pulling.Done():
-			return nil
-		case <-w.reload:
-			if err := w.apply(w.wanted.Load(), running); err != nil {
-				w.log.Error().Err(err).Msg("the new tasks cannot run; the old ones stay in force")
-			}
-			w.report.raise()
-		}
-	}
-}
-
-// apply puts a set of tasks in force, wholly or not at all.
-func (w *Worker) apply(set *taskSet, running *sync.WaitGroup) error {
-	wanted, err := set.duties()
-	if err == nil {
-		err = w.store.CheckLoops(slices.Collect(maps.Keys(wanted)))
-	}
-	if err != nil {
-		return err
-	}
-	old, next := w.laneList(), map[store.Feed]*lane{}
-	for _, l := range old {
-		if wanted[l.feed] != nil {
-			next[l.feed] = l
-		}
-	}
-	var added []*lane
-	for feed := range wanted {
-		if next[feed] == nil {
-			next[feed] = newLane(w, feed)
-			added = append(added, next[feed])
-		}
-	}
-	if err := connectAll(w.pulling, added); err != nil {
-		return err
-	}
-	for feed, l := range next {
-		l.assign(wanted[feed])
-	}
-	w.mu.Lock()
-	w.lanes = next
-	w.mu.Unlock()
-	for _, l := range old {
-		if next[l.feed] == nil {
-			l.close()
-		}
-	}
-	for _, l := range added {
-		running.Go(l.run)
-	}
-	w.publishDefinitions(set.tasks)
-	return nil
-}
-
-func (w *Worker) laneList() []*lane {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return slices.Collect(maps.Values(w.lanes))
-}
-
 // signal wakes one goroutine, however often it is raised meanwhile.
 type signal chan struct{}
 
@@ -248,13 +147,6 @@ func newSignal() signal { return make(signal, 1) }
 func (s signal) raise() {
 	select {
 	case s <- struct{}{}:
-	default:
-	}
-}
-
-func (s signal) lower() {
-	select {
-	case <-s:
 	default:
 	}
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -104,19 +103,6 @@ func (e *engine) compile(files ...string) ([]*task.Task, error) {
 		}
 	}
 	return tasks, usage(err)
-}
-
-// load puts the config's tasks, and those in extra files, in force.
-func (e *engine) load(extra []string) error {
-	files, err := e.cfg.TaskFiles()
-	if err != nil {
-		return usage(err)
-	}
-	tasks, err := e.compile(slices.Concat(files, extra)...)
-	if err != nil {
-		return err
-	}
-	return e.use(tasks...)
 }
 
 // use puts tasks in force.

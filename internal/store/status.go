@@ -195,7 +195,12 @@ func (s *Store) count(ctx context.Context, t *TaskStatus, unanswered, taken uint
 	if t.Workers == 0 && unanswered > 0 {
 		t.add(Hold{Cause: "no_worker", Cure: "no worker knows this task: start one that has its file, or cancel the jobs", Since: time.Now(), Lasting: true})
 	}
-	if wire.ValidTask(t.Task) == nil {
+	if wire.ValidTask(t.Task) != nil {
+		return nil
+	}
+	// Counting takes a consumer, which a task with no items is spared.
+	oldest, err := s.OldestReview(ctx, t.Task)
+	if !oldest.IsZero() {
 		t.Review, err = s.Count(ctx, s.Layout.Outcomes(wire.Review, t.Task, "*"))
 	}
 	return err
