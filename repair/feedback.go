@@ -18,10 +18,14 @@ const (
 	emptyReply = "(empty)"
 )
 
-// tidy bounds and sorts problems. It cuts before it sorts, so those of the
-// schema, which are found first, are never crowded out.
+// tidy bounds and sorts problems. Those of rules and grounding are cut first: a
+// reviewer may overrule them, so they must not hide any other.
 func tidy(problems []Problem) []Problem {
-	problems = problems[:min(len(problems), maxProblems)]
+	if len(problems) > maxProblems {
+		rank := map[string]int{CheckRule: 1, CheckGrounded: 1}
+		slices.SortStableFunc(problems, func(a, b Problem) int { return rank[a.Check] - rank[b.Check] })
+		problems = problems[:maxProblems]
+	}
 	for i := range problems {
 		p := &problems[i]
 		p.Path, p.Message, p.Check = clip(p.Path, maxMessageBytes), clip(p.Message, maxMessageBytes), cmp.Or(p.Check, CheckCustom)

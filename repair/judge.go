@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/emend/emend/repair/rescue"
 )
 
@@ -23,7 +25,7 @@ func (t *Task) Judge(ctx context.Context, in Input, reply string) (Verdict, erro
 // JudgeValue is [Task.Judge] for a value that a person wrote: nothing is rescued.
 func (t *Task) JudgeValue(ctx context.Context, in Input, value json.RawMessage) (Verdict, error) {
 	reply := string(value)
-	if t.Output.Schema() == nil && json.Unmarshal(value, &reply) != nil {
+	if t.Output.Schema() == nil && (jsontext.Value(value).Kind() != jsontext.KindString || json.Unmarshal(value, &reply) != nil) {
 		return Verdict{Reading: unreadable("expected a JSON string")}, nil
 	}
 	return t.check(ctx, in, t.Output.Read(reply, false))

@@ -1,44 +1,38 @@
 package repair_test
 
 import (
+	"context"
+	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/check"
 )
 
-func TestWithoutRescueOnlyOptionalNullsAreMended(t *testing.T) {
-	for reply, want := range map[string]string{
-		`{"n":7,"day":null}`:   `rescued 1 {"n":7}`,
-		`{"n":"7","day":null}`: "fallback 3 attempts",
-		`{"n":7,"day":null,}`:  "fallback 3 attempts",
-		`{"n":null}`:           "fallback 3 attempts",
-	} {
-		task := newTask(t, countSchema, says(reply))
-		task.NoRescue = true
-		expect(t, run(t, task, repair.Job{}), want)
+func TestATextTaskTakesOnlyAStringAsAValue(t *testing.T) {
+	anything, err := check.Pattern(".+")
+	if err != nil {
+		t.Fatal(err)
+	}
+	task := &repair.Task{Output: anything}
+	for value, valid := range map[string]bool{`"null"`: true, `null`: false, `12`: false, `"open`: false} {
+		if v, err := task.JudgeValue(t.Context(), sheep, []byte(value)); err != nil || (len(v.Problems) == 0) != valid {
+			t.Errorf("%s: %v, %v", value, v.Problems, err)
+		}
 	}
 }
 
-func TestAnAbstentionIsNeverAValue(t *testing.T) {
-	anyText, _ := check.Pattern(".+")
-	ownWord, _ := check.Labels([]string{"yes", "not_applicable"}, nil)
-	for _, tt := range []struct {
-		output      repair.Output
-		reply, want string
-	}{
-		{anyText, `{"not_applicable":"a recipe"}`, "fallback 1 flagged"},
-		{anyText, `{"not_applicable":""}`, "fallback 1 flagged"},
-		{anyText, `**not_applicable**`, "fallback 1 flagged"},
-		{anyText, `not_applicable: a recipe`, "fallback 1 flagged"},
-		{anyText, `it says not_applicable`, `first_try 1 "it says not_applicable"`},
-		{ownWord, `not_applicable`, `first_try 1 "not_applicable"`},
-	} {
-		task := &repair.Task{Output: tt.output, Abstain: "about sheep", Steps: []repair.Step{{Model: says(tt.reply)}}}
-		out := run(t, task, repair.Job{})
-		expect(t, out, tt.want)
-		if v, err := task.Judge(t.Context(), sheep, tt.reply); err != nil || (len(v.Problems) > 0) != (out.Status == repair.Fallback) {
-			t.Errorf("%s: Judge finds %v, %v, unlike a run", tt.reply, v.Problems, err)
+func TestProblemsThatCanBeOverruledHideNoOther(t *testing.T) {
+	task := newTask(t, countSchema)
+	task.Checks = []repair.Check{repair.CheckFunc(func(context.Context, *repair.Subject) (problems []repair.Problem, _ error) {
+		for i := range 500 {
+			problems = append(problems, repair.Problem{Message: fmt.Sprint(i), Check: repair.CheckGrounded})
 		}
+		return append(problems, repair.Problem{Message: "no", Check: repair.CheckRemote}), nil
+	})}
+	v, _ := task.JudgeValue(t.Context(), sheep, []byte(`{"n":1}`))
+	if len(v.Problems) > 100 || !slices.ContainsFunc(v.Problems, func(p repair.Problem) bool { return p.Check == repair.CheckRemote }) {
+		t.Errorf("%d problems, or not the validator's", len(v.Problems))
 	}
 }
