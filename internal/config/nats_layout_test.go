@@ -32,7 +32,11 @@ func (s site) work(st *store.Store, turns ...repairtest.Turn) *consumer.Worker {
 	case err := <-ended:
 		s.Fatal(err)
 	}
-	s.Cleanup(func() { <-ended })
+	s.Cleanup(func() {
+		if err := <-ended; err != nil {
+			s.Error(err)
+		}
+	})
 	return w
 }
 

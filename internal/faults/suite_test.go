@@ -110,7 +110,9 @@ func (r *rig) run(p plan) *havoc {
 	r.feed(ctx, r.provider.jobs, func(j *job) {
 		until(harm, func() bool { return j.n*p.faults < int(h.total.Load()+1)*p.jobs })
 	})
-	until(harm, func() bool { return r.messages(harm, r.store.Outcomes) >= p.jobs*99/100 && int(h.total.Load()) >= p.faults })
+	until(harm, func() bool {
+		return r.messages(harm, r.store.Outcomes) >= p.jobs*99/100 && int(h.total.Load()) >= p.faults
+	})
 	stopHarm()
 	beside.Wait()
 	if !until(ctx, func() bool { return r.messages(ctx, r.store.Jobs) == 0 }) {
