@@ -70,12 +70,17 @@ func (s *Store) EachState(ctx context.Context, prefix string, visit func(key str
 		return err
 	}
 	subject := "$KV." + s.name("STATE") + "." + prefix
-	return s.each(ctx, "KV_"+s.name("STATE"), subject+">", func(m *message) error {
-		if len(m.Data) == 0 {
-			return nil
-		}
-		return visit(m.Subject[len(subject):], m.Data)
+	latest := map[string][]byte{} // a key that is written meanwhile is read twice
+	err := s.each(ctx, "KV_"+s.name("STATE"), subject+">", func(m *message) error {
+		latest[m.Subject[len(subject):]] = m.Data
+		return nil
 	})
+	for key, value := range latest {
+		if err == nil && len(value) > 0 {
+			err = visit(key, value)
+		}
+	}
+	return err
 }
 
 // WatchState reports the keys that steer workers, then calls replayed, then
