@@ -104,7 +104,7 @@ func (c *call) failed(ctx context.Context, err error) error {
 			return nil
 		}
 	case e.Fault.mayPass() && !paced:
-		return err // only a pacer can tell this job's failure from an outage
+		return cmp.Or(c.Waiting(ctx), err) // only a pacer can tell this job's failure from an outage
 	}
 	r.Spent.Worked += c.took
 	for next := c.step + 1; next < len(r.steps); next++ {
@@ -165,12 +165,6 @@ func (c *call) Call(ctx context.Context, m Model, req *Request) (Reply, error) {
 	}
 	if ctx.Err() != nil {
 		return Reply{}, ctx.Err()
-	}
-	// A worker that dies before the next try must not be thought to have died in a call.
-	if r.InFlight = 0; e.Fault.mayPass() {
-		if err := c.Waiting(ctx); err != nil {
-			return Reply{}, err
-		}
 	}
 	return Reply{}, e
 }

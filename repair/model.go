@@ -38,7 +38,9 @@ type Meter interface {
 	Call(ctx context.Context, m Model, req *Request) (Reply, error)
 
 	// Waiting says that the next try is not soon, so that a worker can save
-	// the job and lend out its slot. Repeats before the next Call are free.
+	// the job and lend out its slot. Repeats before the next Call are free. It
+	// should also follow a failed try, or a worker that dies before the next
+	// one is thought to have died in a call.
 	Waiting(ctx context.Context) error
 
 	// Spare is how many more unconfirmed calls the job may lose. At zero the

@@ -87,7 +87,9 @@ func (j *job) settle(c *call, reply *repair.Reply, err error, abandoned bool) (a
 // fail sends a failure to whatever learns from it.
 func (j *job) fail(c *call, e *repair.CallError, now time.Time) (again bool) {
 	endpoint, task := c.healths[0], c.healths[1]
-	c.route.gate.throttle.hear(c, e.Usage, e.Quota, now)
+	if e.Fault == repair.Limited || e.Usage.Tokens() > 0 { // a gateway's errors can state limits that its replies do not
+		c.route.gate.throttle.hear(c, e.Usage, e.Quota, now)
+	}
 	switch e.Fault {
 	case repair.Limited:
 		c.route.gate.refused(j, c, e, now)

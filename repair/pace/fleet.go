@@ -61,7 +61,8 @@ type Fleet struct {
 	mu      sync.Mutex
 	gates   map[string]*gate
 	peers   map[string]report
-	adrift  bool // the board is down, so silence says nothing of a peer
+	adrift  bool          // the board is down, so silence says nothing of a peer
+	lag     time.Duration // the longest of the recent writes to the board
 	purse   purse
 	clock   time.Time // the latest stamp
 	changed signal    // wakes held jobs

@@ -123,7 +123,7 @@ func (g *gate) wait(c *call, now time.Time) time.Duration {
 func (g *gate) send(c *call, now time.Time) {
 	g.sent++
 	c.sent, c.seq, c.era = now, g.sent, g.ramp.era
-	g.ramp.take(g.throttle.workers, now)
+	g.ramp.take(rampTime(g.throttle.workers, g.fleet.lag), now)
 	g.throttle.take(c, now)
 	for _, h := range c.healths {
 		if h != nil {

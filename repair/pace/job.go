@@ -46,6 +46,10 @@ func (m *Model) Pace(ctx context.Context, req *repair.Request, meter repair.Mete
 		}
 		reply, err := meter.Call(ctx, c.target(j), req)
 		if j.settle(c, &reply, err, ctx.Err() != nil) {
+			// Saving takes a round trip, so the others hear of the failure first.
+			if err := meter.Waiting(ctx); err != nil {
+				return repair.Reply{}, err
+			}
 			continue
 		}
 		if _, named := errors.AsType[*repair.CallError](err); named && ctx.Err() != nil {

@@ -2,10 +2,17 @@ package pace
 
 import "time"
 
-// rampTime is how long the calls in flight take to grow by a factor of e.
-// A fleet takes twice as long. A 429 or a dead endpoint then shows
-// before the whole backlog is sent.
-const rampTime = 30 * time.Millisecond
+const (
+	quickestRamp = 30 * time.Millisecond
+	slowestRamp  = 300 * time.Millisecond
+)
+
+// rampTime is how long the calls in flight take to grow by a factor of e, so
+// that a 429 or a dead endpoint shows before the whole backlog is sent. News
+// is slower in a fleet, and slower still where the board or the machine lags.
+func rampTime(workers int, lag time.Duration) time.Duration {
+	return min(time.Duration(min(workers, 2))*max(quickestRamp, 2*lag), slowestRamp)
+}
 
 // ramp limits how fast the number of calls in flight may set new records.
 type ramp struct {
@@ -22,11 +29,11 @@ func (r *ramp) wait(now time.Time) time.Duration {
 	return r.next.Sub(now)
 }
 
-func (r *ramp) take(workers int, now time.Time) {
+func (r *ramp) take(growth time.Duration, now time.Time) {
 	if r.flying++; r.flying > r.peak {
 		r.peak++
 		// Steps are shorter than a timer's, so a late timer may make several.
-		step := rampTime * time.Duration(min(workers, 2)) / time.Duration(r.peak)
-		r.next = latest(r.next, now.Add(-2*time.Millisecond)).Add(step)
+		step := growth / time.Duration(r.peak)
+		r.next = latest(r.next, now.Add(-growth/8)).Add(step)
 	}
 }

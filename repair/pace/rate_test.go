@@ -19,6 +19,7 @@ func TestUsesTheLimit(t *testing.T) {
 		{kind: "bucket", span: 1, rate: 50, tokens: true},
 		{kind: "bucket", span: 1, rate: 50, tokens: true, countsCap: true},
 		{kind: "fixed", span: 1, rate: 50},
+		{kind: "fixed", span: 1, rate: 100},
 		{kind: "sliding", span: 1, rate: 50},
 	} {
 		for _, l.headers = range []bool{false, true} {
@@ -119,6 +120,34 @@ func TestConfiguredLimit(t *testing.T) {
 					t.Errorf("%d jobs wait in workers; %d were saved", waiting, w.saves)
 				}
 			})
+		})
+	}
+}
+
+func TestHeadersOfAnErrorSetNoPace(t *testing.T) {
+	bubble(t, "", func(t *testing.T, w *world) {
+		e := *err500
+		e.Quota.Requests = repair.Allowance{Limit: 20}
+		w.submit("t", 100)
+		w.workers(1, 16, pace.Endpoint{Model: failing(&e, 0, between(0, time.Second))})
+		w.expect(t, 3*time.Second, 100, 0)
+	})
+}
+
+func TestRampReachesEverySlotSoon(t *testing.T) {
+	for lag, within := range map[time.Duration]time.Duration{0: 400 * time.Millisecond, time.Second: 3 * time.Second} {
+		bubble(t, lag.String(), func(t *testing.T, w *world) {
+			p := healthy(time.Minute)
+			w.board.lag = lag
+			w.worker(2000, "t", pace.Endpoint{Model: p})
+			time.Sleep(2 * time.Second)
+			w.submit("t", 2000)
+			time.Sleep(within / 2)
+			early := p.count(passed)
+			time.Sleep(within / 2)
+			if n := p.count(passed); early > 1000 || n != 2000 {
+				t.Errorf("%d calls were in flight after %v, and %d half way", n, within, early)
+			}
 		})
 	}
 }

@@ -101,12 +101,13 @@ func (f *Fleet) publish(ctx context.Context, last *report, final bool) {
 func (f *Fleet) put(ctx context.Context, prefix string, v any, ttl time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, 4*beat)
 	defer cancel()
+	began := time.Now()
 	value, err := json.Marshal(v)
 	if err == nil {
 		err = f.cfg.Board.Put(ctx, prefix+f.id, value, ttl)
 	}
 	f.mu.Lock()
-	f.adrift = err != nil
+	f.adrift, f.lag = err != nil, max(f.lag*3/4, time.Since(began))
 	f.mu.Unlock()
 }
 

@@ -20,6 +20,9 @@ type stated struct {
 	heard          time.Time // when the header last came
 	read           time.Time // when the call was sent whose header set the level
 	total          float64   // all that this worker has drawn
+
+	// The capacities that headers have implied. A bucket's stays the same.
+	least, most float64
 }
 
 // reading places a header among this worker's calls.
@@ -63,11 +66,17 @@ func (s *stated) hear(a repair.Allowance, r reading, at seat, now time.Time) {
 		return
 	}
 	s.bucket.wait(0, at.share*s.rate(), now)
+	if rate != s.header {
+		s.least, s.most = 0, 0
+	}
 	s.header, s.heard, s.read, s.burst = rate, now, r.sent, 0
 	workers, remaining := float64(at.workers), float64(a.Remaining)
 	capacity := min(remaining+rate*a.Reset.Seconds(), max(float64(a.Limit), remaining))
 	reserve := (2*workers-1)*r.unit + min(rate, capacity)/10
-	evenly := !r.bursts && a.Period <= time.Minute || s.config > 0 && s.config < rate
+	s.least, s.most = lower(s.least, capacity), max(s.most, capacity)
+	// A short window gives back nothing between its ends, and a burst into one gains little.
+	windowed := s.most < 5*rate && s.most > 1.25*s.least+2*r.unit
+	evenly := windowed || !r.bursts && a.Period <= time.Minute || s.config > 0 && s.config < rate
 	if evenly || remaining < 0 || capacity < reserve+r.unit {
 		return
 	}

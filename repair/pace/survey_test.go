@@ -59,24 +59,12 @@ func TestSurvey(t *testing.T) {
 			continue
 		}
 		for _, l.headers = range []bool{false, true} {
-			for _, l.rate = range []float64{1, 10, 30, 100, 1000} {
-				if l.rate*l.span < 1 || l.rate*l.span > 6000 || l.tokens && l.rate == 1 {
-					continue
-				}
-				row := fmt.Sprintf("%-7s %3vs tokens=%-5t cap=%-5t headers=%-5t %4v/s", l.kind, l.span, l.tokens, l.countsCap, l.headers, l.rate)
-				for _, run := range []struct{ latency, length time.Duration }{
-					{0, 15 * time.Second}, {200 * time.Millisecond, 15 * time.Second}, {200 * time.Millisecond, 30 * time.Second},
-					{3 * time.Second, 30 * time.Second}, {200 * time.Millisecond, 2 * time.Minute},
-				} {
-					if l.rate > 100 && run.length > time.Minute || l.kind != "bucket" && l.span > run.length.Seconds() {
-						row += " |            "
-						continue
-					}
-					used, refused := saturate(t, l, run.latency, run.length)
-					row += fmt.Sprintf(" | %5.1f %4.1f%s", used, refused, map[bool]string{true: " ", false: "*"}[meets(l.headers, used, refused)])
-				}
-				fmt.Println(row)
+			row := fmt.Sprintf("%-7s %3vs tokens=%-5t cap=%-5t headers=%-5t", l.kind, l.span, l.tokens, l.countsCap, l.headers)
+			for _, l.rate = range []float64{10, 30, 100} {
+				used, refused := saturate(t, l, 200*time.Millisecond, time.Duration(max(30, 2*l.span))*time.Second)
+				row += fmt.Sprintf(" | %v/s: %5.1f %4.1f", l.rate, used, refused)
 			}
+			fmt.Println(row)
 		}
 	}
 }

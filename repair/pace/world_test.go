@@ -21,6 +21,7 @@ type board struct {
 	watchers map[chan change]bool
 	cut      string // writes to keys that hold this fail
 	puts     int
+	lag      time.Duration // of a write
 }
 
 type change struct {
@@ -40,6 +41,7 @@ func (b *board) cutOff(part string) {
 }
 
 func (b *board) Put(_ context.Context, key string, value []byte, _ time.Duration) error {
+	time.Sleep(b.lag)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.cut != "" && strings.Contains(key, b.cut) {
