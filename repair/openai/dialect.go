@@ -34,7 +34,8 @@ type dialect struct {
 	// framing is the most input tokens that the provider adds.
 	framing int64
 
-	// countsCap says that the output cap counts against the token limit.
+	// countsCap says that the output cap is known to count against the token
+	// limit. A wrong no is corrected by a 429, and a wrong yes by nothing.
 	countsCap bool
 
 	// dailyRequests says that the request headers speak of a day.
@@ -45,7 +46,7 @@ type dialect struct {
 }
 
 var (
-	generic = &dialect{name: "generic", cap: maxTokens, mode: Object, subset: strict, framing: 32, countsCap: true}
+	generic = &dialect{name: "generic", cap: maxTokens, mode: Object, subset: strict, framing: 32}
 	openAI  = &dialect{
 		name: "openai", domains: []string{"api.openai.com"}, path: "/v1",
 		cap: maxCompletionTokens, mode: Schema, subset: strict, shows: true, framing: 64, countsCap: true,

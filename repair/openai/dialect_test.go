@@ -206,8 +206,8 @@ func TestHostsAreRecognised(t *testing.T) {
 		"":                                    {true, true},
 		"https://API.anthropic.com/v1":        {true, false},
 		"https://team.openai.azure.com":       {true, true},
-		"https://api.anthropic.com.test/v1":   {false, true},
-		"https://notopenrouter.ai.example/v1": {false, true},
+		"https://api.anthropic.com.test/v1":   {false, false},
+		"https://notopenrouter.ai.example/v1": {false, false},
 		"http://localhost:11434":              {false, false},
 	} {
 		if m := build(t, openai.Config{BaseURL: base}); m.NeedsKey() != want.key || m.CountsCap() != want.countsCap {
