@@ -49,6 +49,7 @@ type Model struct {
 	capIgnored  atomic.Bool
 	maxOutput   atomic.Int64
 	hiddenInput atomic.Int64
+	longestRead atomic.Int64 // of the prompts that Ollama has reported
 }
 
 // New checks cfg and returns its model. It opens no connection.

@@ -58,7 +58,12 @@ func asOneTurn(turns []repair.Message) []repair.Message {
 
 // checkWindow fails a reply that was written without the whole of its prompt.
 func (m *Model) checkWindow(c *call, u budget.Usage) *failure {
-	if m.dialect.Load() != ollama || m.hosted || !wasCut(c.req.Messages, u, m.cfg.ContextTokens) {
+	if m.dialect.Load() != ollama || m.hosted {
+		return nil
+	}
+	longest := max(m.longestRead.Load(), u.InputTokens)
+	m.longestRead.Store(longest) // a store that is lost to a race only makes the check stricter
+	if !wasCut(c.req.Messages, u, m.cfg.ContextTokens, longest) {
 		return nil
 	}
 	f := newFailure(causeInputCut, fmt.Sprintf(
@@ -67,21 +72,26 @@ func (m *Model) checkWindow(c *call, u budget.Usage) *failure {
 	return f
 }
 
-// wasCut judges a call by its usage. An unknown size is taken to be the least
-// power of two that holds the prompt as reported.
-func wasCut(prompt []repair.Message, u budget.Usage, size int64) bool {
-	read := u.InputTokens
+// leastContext is the smallest usual context that holds so many tokens.
+func leastContext(tokens int64) int64 {
+	return 1 << bits.Len64(uint64(max(tokens-edge, ollamaContext)-1))
+}
+
+// wasCut judges a call by its usage. With the size unknown, a prompt must not
+// end on any usual size, and the reply must fit the least that the longest prompt so far proves.
+func wasCut(prompt []repair.Message, u budget.Usage, size, longest int64) bool {
+	read, room := u.InputTokens, size
 	switch {
 	case size > 0:
 	case oldOllamaContext-edge <= read && read <= oldOllamaContext+edge:
 		return true
 	default:
-		size = 1 << bits.Len64(uint64(max(read-edge, ollamaContext)-1))
+		size, room = leastContext(read), leastContext(longest)
 	}
 	if read == 0 {
 		return textBytes(prompt) > size // no usage, so only a prompt that surely fits can pass
 	}
-	if read >= size-edge || u.Tokens() > size {
+	if read >= size-edge || u.Tokens() > room {
 		return true
 	}
 	return textBytes(prompt) > min(size, oldOllamaContext) && read < leastTokens(prompt)

@@ -46,6 +46,14 @@ func TestASilentCutIsNoReply(t *testing.T) {
 	}
 }
 
+func TestALongPromptProvesALargerContext(t *testing.T) {
+	script := repairtest.Script(turn{Text: "{}", Input: 9000, Output: 9}, turn{Text: "{}", Input: 4000, Output: 500}, turn{Text: "{}", Input: 4096, Output: 9})
+	m := serve(t, openai.Config{Dialect: "ollama"}, script)
+	mustReply(t, m, words(8900))
+	mustReply(t, m, words(3900))
+	wantFailure(t, mustFail(t, m, words(4200)), repair.TooLarge, "input_cut", false) // the server may have been restarted
+}
+
 func TestTheResponseThatRevealsOllamaIsChecked(t *testing.T) {
 	script := repairtest.Script(raw(200,
 		`{"system_fingerprint":"fp_ollama","choices":[{"message":{"content":"{}"}}],"usage":{"prompt_tokens":4096}}`))
