@@ -8,14 +8,9 @@ import (
 	"regexp"
 	"strconv"
 	"sync/atomic"
-	"time"
 
 	"github.com/emend/emend/repair/repairtest"
 )
-
-// dropAfter is how long the provider works on a reply that it drops. The client takes a hang-up
-// that comes sooner for a kept connection that had been closed, and so for a call that was never made.
-const dropAfter = 300 * time.Millisecond
 
 // provider is a model that writes all it may, and bills each call as it arrives, answered or not.
 type provider struct {
@@ -56,9 +51,6 @@ func (p *provider) answer(c repairtest.Call) repairtest.Turn {
 	turn := repairtest.Turn{
 		Text: fmt.Sprintf(`{"try":%d,"answer":%d}`, try, answer), Delay: j.delay, Drop: trouble != nil,
 		Input: int64(len(text)+3) / 4, Output: c.MaxOutput,
-	}
-	if turn.Drop {
-		turn.Delay += dropAfter
 	}
 	p.calls.Add(1)
 	if j.billed.Add(turn.Input + turn.Output); try == 1 {

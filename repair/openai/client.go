@@ -19,14 +19,7 @@ import (
 	"github.com/emend/emend/repair"
 )
 
-const (
-	maxRedirects = 3
-
-	// A connection that fails within staleFailure of its reuse, after lying idle
-	// for staleIdle, was closed by the server before the request reached it.
-	staleIdle    = time.Second
-	staleFailure = 250 * time.Millisecond
-)
+const maxRedirects = 3
 
 // errRead ends go-openai's part in a call. Its own decoding would cost a second
 // pass, and lose headers, usage and most providers' errors.
@@ -45,12 +38,11 @@ type client struct {
 
 // An exchange is one request and what became of it.
 type exchange struct {
-	body  []byte
-	resp  response
-	trace httptrace.ClientTrace
-	conn  httptrace.GotConnInfo
-	got   time.Time
-	sent  atomic.Bool
+	body   []byte
+	resp   response
+	trace  httptrace.ClientTrace
+	reused bool
+	sent   atomic.Bool
 }
 
 type exchangeKey struct{}
@@ -127,7 +119,7 @@ func (c *client) post(ctx context.Context, body []byte) (response, error) {
 func (c *client) exchange(ctx context.Context, body []byte) (*exchange, error) {
 	x := &exchange{body: body}
 	x.trace.GetConn = func(string) { x.sent.Store(false) } // again on a redirect or a failed write
-	x.trace.GotConn = func(conn httptrace.GotConnInfo) { x.conn, x.got = conn, time.Now() }
+	x.trace.GotConn = func(conn httptrace.GotConnInfo) { x.reused = conn.Reused }
 	x.trace.WroteRequest = func(w httptrace.WroteRequestInfo) { x.sent.Store(w.Err == nil) }
 	ctx = httptrace.WithClientTrace(context.WithValue(ctx, exchangeKey{}, x), &x.trace)
 	if _, err := c.api.CreateChatCompletion(ctx, goopenai.ChatCompletionRequest{}); !errors.Is(err, errRead) {
@@ -163,13 +155,13 @@ func (c *client) Do(req *http.Request) (*http.Response, error) {
 	return nil, errRead
 }
 
-// stale reports whether the request failed only because the server had closed a kept connection.
+// stale reports whether the server had closed a kept connection before the request
+// could reach it. Any later failure may have been billed, and is not sent again here.
 func (x *exchange) stale(err error) bool {
-	if !x.conn.Reused || x.resp.status != 0 {
+	if !x.reused || x.resp.status != 0 {
 		return false
 	}
-	return !x.sent.Load() || strings.Contains(err.Error(), "server closed idle connection") || // not exported
-		x.conn.IdleTime >= staleIdle && time.Since(x.got) < staleFailure
+	return !x.sent.Load() || strings.Contains(err.Error(), "server closed idle connection") // not exported
 }
 
 func networkFailure(err error, sent, timedOut bool) *failure {

@@ -55,12 +55,17 @@ func TestACutCallIsNotSentAgain(t *testing.T) {
 	}
 }
 
-func TestAStaleConnectionIsNoOutage(t *testing.T) {
-	t.Parallel()
-	m := serve(t, openai.Config{}, repairtest.Script(valid, turn{Drop: true}, valid))
-	mustReply(t, m, cityRequest())
-	time.Sleep(time.Second) // the connection's age is what is tested
-	mustReply(t, m, cityRequest())
+func TestAServerThatKeepsNoConnectionIsNoOutage(t *testing.T) {
+	hangUp := valid
+	hangUp.Header = http.Header{"Connection": {"close"}}
+	script := repairtest.Script(hangUp)
+	m := serve(t, openai.Config{}, script)
+	for range 20 {
+		mustReply(t, m, cityRequest())
+	}
+	if n := len(script.Calls()); n != 20 {
+		t.Errorf("got %d calls, want 20", n)
+	}
 }
 
 func TestACutBodyKeepsAnErrorsStatus(t *testing.T) {
