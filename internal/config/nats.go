@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -42,12 +44,18 @@ type TLS struct {
 	Key  string `json:"key,omitzero"`
 }
 
+// pasted matches a seed, a JWT or a PEM block, which the error for a missing file would echo.
+var pasted = regexp.MustCompile(`^\s*(S[A-Z2-7]{57}|eyJ[\w-]+\.eyJ|-----BEGIN)`)
+
 // Validate reports a setting that cannot work.
 func (n NATS) Validate() error {
 	for _, name := range []string{n.TokenEnv, n.PasswordEnv} {
 		if name != "" && !envName.MatchString(name) {
 			return errors.New("token_env and password_env name a variable, and do not hold the secret itself")
 		}
+	}
+	if slices.ContainsFunc([]string{n.Credentials, n.NKey, n.TLS.Key}, pasted.MatchString) {
+		return errors.New("credentials, nkey and tls.key name a file, and do not hold the secret itself")
 	}
 	if (n.TLS.Cert == "") != (n.TLS.Key == "") {
 		return errors.New("tls needs both cert and key, or neither")

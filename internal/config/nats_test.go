@@ -127,12 +127,13 @@ func TestSignIn(t *testing.T) {
 		{"password", fmt.Sprintf("authorization {user: ada, password: %q}", secret), "user: ada, password_env: RIGHT",
 			[]string{"user: ada, password_env: WRONG", "user: bob, password_env: RIGHT", "user: ada, password: " + guess}},
 		{"nkey", fmt.Sprintf("authorization {users: [{nkey: %s}]}", public), "nkey: right.nk",
-			[]string{"nkey: wrong.nk", "nkey: cut.nk", "nkey: missing.nk"}},
+			[]string{"nkey: wrong.nk", "nkey: cut.nk", "nkey: missing.nk", "nkey: " + strangeSeed}},
 		{"credentials", operatorConf(account), "credentials: right.creds",
-			[]string{"credentials: wrong.creds", "credentials: wrong.nk", "credentials: missing.creds"}},
+			[]string{"credentials: wrong.creds", "credentials: wrong.nk", "credentials: missing.creds", "credentials: " + strangeSeed}},
 		{"tls", "tls {" + serverTLS + "}", "tls: {ca: ca.pem}", []string{"tls: {ca: stranger.pem}", "tls: {ca: client.key}"}},
 		{"mutual tls", "tls {verify: true, " + serverTLS + "}", "tls: {ca: ca.pem, cert: client.pem, key: client.key}",
-			[]string{"tls: {ca: ca.pem}", "tls: {ca: ca.pem, cert: stranger.pem, key: stranger.key}", "tls: {ca: ca.pem, cert: client.pem}"}},
+			[]string{"tls: {ca: ca.pem}", "tls: {ca: ca.pem, cert: stranger.pem, key: stranger.key}", "tls: {ca: ca.pem, cert: client.pem}",
+				`tls: {ca: ca.pem, cert: client.pem, key: "-----BEGIN PRIVATE KEY-----\ns3cret"}`}},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
