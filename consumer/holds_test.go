@@ -19,9 +19,9 @@ var pause = store.Pause{Hold: store.Hold{Cause: "paused"}}
 
 func idle(s store.TaskStatus) bool { return s.Running+s.Waiting == 0 }
 
-func (r *rig) sendMany(task string, n int, input string) {
+func (r *rig) sendMany(n int, input string) {
 	for i := range n {
-		r.send(task, job(fmt.Sprint(i), input))
+		r.send("count", job(fmt.Sprint(i), input))
 	}
 }
 
@@ -31,7 +31,7 @@ func TestAWorkerPullsOnlyForFreeSlots(t *testing.T) {
 	wait, open := gate(t)
 	r := newRig(t, func(c call) turn { return turn{Text: document(c), Wait: wait} })
 	r.addModel("other", echo)
-	r.sendMany("count", 20, `{"n":1}`)
+	r.sendMany(20, `{"n":1}`)
 	r.start(consumer.Config{Concurrency: 3}, countTask, otherTask)
 	r.awaitCalls(3)
 	if s := r.awaitStatus("three jobs to run", func(s store.TaskStatus) bool { return s.Running >= 3 }); s.Queued != 17 {
@@ -45,7 +45,7 @@ func TestAWorkerPullsOnlyForFreeSlots(t *testing.T) {
 func TestABackfillDoesNotStarveAnotherTask(t *testing.T) {
 	r := newRig(t, func(c call) turn { return turn{Text: document(c), Delay: 50 * time.Millisecond} })
 	r.addModel("other", echo)
-	r.sendMany("count", 500, `{"n":1}`)
+	r.sendMany(500, `{"n":1}`)
 	r.start(consumer.Config{Concurrency: 2}, countTask, otherTask)
 	r.awaitCalls(2)
 	r.send("other", job("1", "yes"))
@@ -64,7 +64,7 @@ func TestAnOutageHoldsItsQueueAndNoOther(t *testing.T) {
 		return turn{Status: http.StatusUnauthorized}
 	})
 	r.addModel("other", echo)
-	r.sendMany("count", 100, `{"n":1}`)
+	r.sendMany(100, `{"n":1}`)
 	r.start(consumer.Config{Concurrency: 4}, countTask, otherTask)
 	if s := r.awaitHold("bad_key"); s.Queued < 80 || s.Review != 0 {
 		t.Errorf("status %+v, want the backlog left in the stream", s)
@@ -116,7 +116,7 @@ func TestPauseResumeAndCancel(t *testing.T) {
 	r := newRig(t, echo)
 	r.must(r.store.Pause(t.Context(), "count", pause))
 	r.start(consumer.Config{})
-	r.sendMany("count", 5, `{"n":1}`)
+	r.sendMany(5, `{"n":1}`)
 	r.send("unknown", job("1", "x"))
 	if s := r.awaitHold("paused"); s.Queued != 5 || s.Workers != 1 {
 		t.Errorf("status %+v", s)
@@ -139,7 +139,7 @@ func TestPauseResumeAndCancel(t *testing.T) {
 
 func TestCancelDropsJobsThatWaitInAWorker(t *testing.T) {
 	r := newRig(t, func(call) turn { return limited("3600") })
-	r.sendMany("count", 5, `{"n":1}`)
+	r.sendMany(5, `{"n":1}`)
 	r.start(consumer.Config{})
 	r.awaitStatus("waiting jobs", func(s store.TaskStatus) bool { return s.Waiting == 5 })
 	_, err := r.store.Cancel(t.Context(), "count")
@@ -159,7 +159,7 @@ func TestCancelDropsJobsThatWaitInAWorker(t *testing.T) {
 
 func TestATaskThatAlwaysFailsIsPausedUntilItChanges(t *testing.T) {
 	r := newRig(t, echo)
-	r.sendMany("count", 400, `{"n":-1}`)
+	r.sendMany(400, `{"n":-1}`)
 	w := r.start(consumer.Config{Concurrency: 8})
 	r.awaitHold("failing")
 	if s := r.awaitStatus("an idle task", idle); s.Review < 200 || s.Review > 300 {
