@@ -22,20 +22,13 @@ const (
 
 var extensions = map[string]string{".jsonl": formatLines, ".ndjson": formatLines, ".json": formatJSON, ".csv": formatCSV, ".tsv": formatTSV}
 
-func returnToNewline(r rune) rune {
-	if r == '\r' {
-		return '\n'
-	}
-	return r
-}
-
 var firstBreakIsReturn = regexp.MustCompile(`^[^\r\n]*\r+[^\r\n]`)
 
 // recognise settles the source's format, given its first bytes.
 func (s *source) recognise(head []byte, o *Options) (err error) {
 	s.format = cmp.Or(o.Format, extensions[strings.ToLower(filepath.Ext(s.name))])
 	if s.returns = firstBreakIsReturn.Match(head); s.returns {
-		head = bytes.Map(returnToNewline, head)
+		head = bytes.ReplaceAll(head, []byte("\r"), newline)
 	}
 	start := bytes.TrimSpace(head)
 	first, rest, _ := bytes.Cut(start, newline)

@@ -123,7 +123,7 @@ func (in *Input) check(ctx context.Context, s *source) error {
 		return cmp.Or(checkText(text), s.recognise(head, &in.options))
 	})
 	if err == nil && s.table != nil {
-		err = in.open(s, func(text *bufio.Reader) error { return s.table.checkQuotes(text) })
+		err = in.settleQuotes(s)
 	}
 	if err != nil {
 		return err

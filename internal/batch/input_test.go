@@ -92,7 +92,10 @@ func TestFilesThatAreRefused(t *testing.T) {
 		{"a.csv", "\uFEFFid,input\n2,caf\xe9\n", Options{Encoding: "utf-8"}, "a.csv:2: not valid text"},
 		{"a.csv", "i\x00d\x00", Options{}, "a.csv:1: not valid text"},
 		{"a.csv", "id,input\n1,\"open\n2,b\n3,c\n", Options{}, "a.csv:2: a quoted cell does not end"},
-		{"a.tsv", "note\tinput\n5\" disk\t\"open\nb\tc\n", Options{}, "a.tsv:2: from here on, stray quotes"},
+		{"a.csv", "note,input\n5\" disk,\"open\nb,c\n", Options{}, "a.csv:2: from here on, stray quotes"},
+		{"a.tsv", "\"id\"\t\"input\"\n\"1\"\t\"a \"b\" c\"\n", Options{}, "a.tsv:2: a quoted cell does not end"},
+		{"a.csv", "word,kind\n\"two\nlines\",x\ninput,y\nlast,z\n", Options{}, "a.csv:4: this row names \"input\", but line 1 may be the header"},
+		{"a.csv", "id,input\n1,a\n2,caf\xe9 x\n", Options{Encoding: "shift_jis"}, "a.csv:3: not valid text"},
 		{"a.csv", "text,label\na,b\n", Options{}, `among ["text", "label"]: name the right one with --input-column`},
 		{"a.csv", "input,n\na,b\n", Options{IDColumn: "key"}, "--id-column"},
 		{"a.csv", "id,input,input\n1,a,b\n", Options{}, `a.csv:1: two columns are named "input"`},
@@ -104,6 +107,22 @@ func TestFilesThatAreRefused(t *testing.T) {
 		files(t, tt.name, tt.content)
 		if _, err := read(t, tt.options, "", tt.name); err == nil || !strings.Contains(err.Error(), tt.want) {
 			t.Errorf("%q gives %v, want %q", tt.content, err, tt.want)
+		}
+	}
+}
+
+func TestUntidyFilesKeepTheirRows(t *testing.T) {
+	for _, tt := range [][3]string{
+		{"literal-quotes.tsv", "id\tinput\n1\t\"Great\" product\n2\t\"open\n3\t\"whole\"\n", `1|"Great" product| 2|"open| 3|"whole"|`},
+		{"quoted.tsv", "id\tinput\n1\t\"a \"\"b\"\"\"\n", `1|a "b"|`},
+		{"details.csv", "Exported by,Ann\n\ninput,n\na,b\n", `|a|{"n":"b"}`},
+		{"wide-title.csv", "Report,\ninput,n\na,b\n", `|a|{"n":"b"}`},
+		{"trailing.csv", "id,input,n\n1,a,b,\n2,hello, world,\n", `1|a|{"n":"b"} 2!trailing.csv:3: the row has 4 cells`},
+		{"joined.jsonl", "\uFEFF{\"id\":1,\"input\":\"a\"}\n\uFEFF{\"id\":2,\"input\":\"b\"}\n", "1|a| 2|b|"},
+	} {
+		files(t, tt[0], tt[1])
+		if got, err := read(t, Options{}, "", tt[0]); !strings.Contains(strings.Join(got, " "), tt[2]) {
+			t.Errorf("%s gives %q, %v", tt[0], got, err)
 		}
 	}
 }
@@ -155,7 +174,10 @@ func TestFoldersAndPatternsHoldDocuments(t *testing.T) {
 	if got, err := read(t, o, "", "d", "d/*/*.md"); !slices.Equal(got, []string{"d/a/x.md|one|", "d/b.txt|id,input\ntwo|", "d/a/x.md|one|"}) {
 		t.Errorf("got %q, %v", got, err)
 	}
-	for _, path := range []string{"d/out.jsonl", "d/*.pdf"} {
+	if got, err := read(t, o, "", "d/*"); len(got) != 2 {
+		t.Errorf("a pattern that matches the output gives %q, %v", got, err)
+	}
+	for _, path := range []string{"d/out.jsonl", "d/*.jsonl", "d/*.pdf"} {
 		if _, err := read(t, o, "", path); err == nil {
 			t.Errorf("%s is read", path)
 		}

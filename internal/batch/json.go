@@ -26,8 +26,9 @@ func (o *Options) readLines(text *bufio.Reader, emit func(Record) error) error {
 				line = append(line, part...)
 			}
 		}
-		if len(bytes.TrimSpace(line)) > 0 {
-			if err := emit(o.record(&dec, bytes.TrimSpace(line), n)); err != nil {
+		// Files that were joined keep their byte order marks.
+		if data := bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF"))); len(data) > 0 {
+			if err := emit(o.record(&dec, data, n)); err != nil {
 				return err
 			}
 		}

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
 )
 
@@ -60,13 +59,17 @@ func (in *Input) addMatches(ctx context.Context, pattern string, missing error) 
 	if len(matches) == 0 || matches[0] == pattern {
 		return missing
 	}
+	before := len(in.sources)
 	for _, path := range matches {
-		if hidden(path) && !hidden(pattern) {
+		if hidden(path) && !hidden(pattern) || sameFile(path, in.options.Exclude) {
 			continue
 		}
 		if err := in.add(ctx, path); err != nil {
 			return err
 		}
+	}
+	if len(in.sources) == before {
+		return fmt.Errorf("%s matches only hidden files and the command's own", pattern)
 	}
 	return nil
 }
@@ -150,7 +153,7 @@ func (in *Input) open(s *source, use func(text *bufio.Reader) error) (err error)
 	}
 	text := decode(file, in.encoding)
 	if s.returns {
-		text = transform.NewReader(text, runes.Map(returnToNewline))
+		text = transform.NewReader(text, replacing('\r', '\n'))
 	}
 	in.text.Reset(text)
 	err = use(in.text)

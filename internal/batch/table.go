@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/transform"
+
 	"github.com/emend/emend/consumer/wire"
 )
 
@@ -29,11 +31,16 @@ type table struct {
 	names     []string
 	id, input int
 
-	// rows counts the rows under strict quoting, and stray is the first line with a quote in a plain cell.
-	rows, stray int
+	// unquoted says that a quote is a character like any other, as in most TSV that programs write.
+	unquoted bool
+
+	quoting
 }
 
 func (t *table) reader(text io.Reader, lazyQuotes bool) *csv.Reader {
+	if t.unquoted {
+		text = transform.NewReader(text, replacing('"', hiddenQuote))
+	}
 	r := csv.NewReader(text)
 	r.Comma, r.TrimLeadingSpace, r.LazyQuotes, r.FieldsPerRecord, r.ReuseRecord = t.comma, t.padded, lazyQuotes, -1, true
 	return r
@@ -70,8 +77,30 @@ func (o *Options) findTable(head []byte, usual rune) (*table, error) {
 	if best == nil {
 		return nil, cmp.Or[error](fault, &columnError{"--input-column", o.inputColumn(), widest})
 	}
+	if best.id < 0 && best.continuesTable(head) {
+		return nil, &lineError{best.line, fmt.Errorf("this row names %q, but line 1 may be the header: name its column with --input-column, or put an empty line below a title", o.inputColumn())}
+	}
 	best.nameAll()
 	return best, nil
+}
+
+// continuesTable says that all lines above the header are full rows, which a title is not.
+func (t *table) continuesTable(head []byte) bool {
+	if t.line == 1 || len(t.names) == 1 {
+		return false
+	}
+	rows := t.reader(bytes.NewReader(head), true)
+	for next := 1; next < t.line; {
+		cells, err := rows.Read()
+		if err != nil || len(cells) != len(t.names) || allBlank(cells[1:]) {
+			return false
+		}
+		if line, _ := rows.FieldPos(0); line != next {
+			return false
+		}
+		next += 1 + strings.Count(strings.Join(cells, ""), "\n")
+	}
+	return true
 }
 
 func (t *table) beats(other *table) bool {
@@ -103,30 +132,6 @@ func (t *table) nameAll() {
 	}
 }
 
-// checkQuotes refuses a quoted cell that does not end where it should, since it
-// could swallow the rows after it. A quote within a plain cell is just a character.
-func (t *table) checkQuotes(text io.Reader) error {
-	counted := &lineCounter{Reader: text}
-	for rows, line := t.reader(counted, false), 0; ; {
-		counted.limit = counted.read + 2*wire.MaxJobBytes
-		_, err := rows.Read()
-		e, malformed := errors.AsType[*csv.ParseError](err)
-		switch {
-		case errors.Is(err, errTooLarge):
-			return &lineError{line + 1, fmt.Errorf("%w: look for a quote that is not closed", errTooLarge)}
-		case errors.Is(err, csv.ErrQuote):
-			return &lineError{e.StartLine, errors.New(`a quoted cell does not end at a separator: close its quote, and write each " within it as ""`)}
-		case malformed:
-			t.stray = cmp.Or(t.stray, e.Line)
-		case err != nil:
-			return unlessEOF(err)
-		default:
-			line, _ = rows.FieldPos(0)
-		}
-		t.rows++
-	}
-}
-
 func (t *table) read(text io.Reader, emit func(Record) error) error {
 	for rows, n := t.reader(text, true), 0; ; n++ {
 		cells, err := rows.Read()
@@ -147,16 +152,21 @@ func allBlank(cells []string) bool {
 	return !slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
 }
 
+// splitsProse tells a comma within a text, which pushed an empty cell off the row's end, from a separator at the end.
+func splitsProse(cells []string) bool {
+	return slices.ContainsFunc(cells, func(cell string) bool { return strings.HasPrefix(cell, " ") })
+}
+
 func (t *table) record(cells []string, line int) Record {
 	r := Record{Line: line}
-	if n := len(t.names); len(cells) > n && !allBlank(cells[n:]) {
+	if n := len(t.names); len(cells) > n && (!allBlank(cells[n:]) || splitsProse(cells[1:n])) {
 		r.Err = fmt.Errorf("the row has %d cells and the header %d: put quotes around a cell that holds %q", len(cells), n, t.comma)
 	}
 	var others []field
 	for i, name := range t.names {
 		var cell string
 		if i < len(cells) {
-			cell = cells[i]
+			cell = strings.ReplaceAll(cells[i], string(hiddenQuote), `"`)
 		}
 		if i == t.id {
 			r.Job.ID = wire.ID(strings.TrimSpace(cell))

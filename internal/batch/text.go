@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
 
 	"github.com/emend/emend/consumer/wire"
@@ -57,7 +59,20 @@ func findEncoding(name string) (encoding.Encoding, error) {
 }
 
 func decode(r io.Reader, e encoding.Encoding) io.Reader {
-	return transform.NewReader(r, unicode.BOMOverride(e.NewDecoder()))
+	var decoder transform.Transformer = e.NewDecoder()
+	if e != encoding.Nop { // what the encoding does not have becomes a NUL, for checkText to refuse
+		decoder = transform.Chain(decoder, replacing(utf8.RuneError, 0))
+	}
+	return transform.NewReader(r, unicode.BOMOverride(decoder))
+}
+
+func replacing(from, to rune) transform.Transformer {
+	return runes.Map(func(r rune) rune {
+		if r == from {
+			return to
+		}
+		return r
+	})
 }
 
 // checkText refuses what is not text, before any of it is paid for.
