@@ -50,10 +50,7 @@ func (w *Worker) publishPresence(ctx context.Context) {
 // publishDefinitions lets reviewers check their edits without the task files.
 func (w *Worker) publishDefinitions(tasks []*task.Task) {
 	for _, t := range tasks {
-		if t.Definition.Name == "" { // built in Go
-			continue
-		}
-		data, err := wire.Encode(&t.Definition)
+		data, err := sharedDefinition(t)
 		if stored, _ := w.store.GetState(w.pulling, store.DefinitionKey+t.Name); err == nil && string(stored) != string(data) {
 			err = w.store.PutState(w.pulling, store.DefinitionKey+t.Name, data, 0)
 		}
@@ -61,6 +58,15 @@ func (w *Worker) publishDefinitions(tasks []*task.Task) {
 			w.log.Warn().Err(err).Str("task", t.Name).Msg("the task's definition could not be shared; reviewers need its file")
 		}
 	}
+}
+
+// sharedDefinition is [store.InGo] for a task with checks that its definition does not give.
+func sharedDefinition(t *task.Task) ([]byte, error) {
+	data, err := wire.Encode(&t.Definition)
+	if plain, _ := task.Parse(t.Name, data, task.Env{}); t.Definition.Name == "" || plain != nil && len(plain.Checks) != len(t.Checks) {
+		return []byte(store.InGo), nil
+	}
+	return data, err
 }
 
 // tend writes decisions that wait for room, and sweeps up leftovers.

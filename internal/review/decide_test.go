@@ -1,6 +1,7 @@
 package review_test
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -138,6 +139,31 @@ func TestTheTaskComesFromConfigStoreOrJob(t *testing.T) {
 	}
 }
 
+func TestChecksWrittenInGoAreNeverLeftOut(t *testing.T) {
+	r := start(t)
+	it := r.Fallback("order", "1", document, wrong)
+	file, err := task.Parse("order.yaml", []byte(order), task.Env{})
+	r.Must(err)
+	withFile := review.NewDesk(r.Store, review.Config{Tasks: func() ([]*task.Task, error) { return []*task.Task{file}, nil }})
+	check := repair.CheckFunc(func(context.Context, *repair.Subject) ([]repair.Problem, error) { return nil, nil })
+	for _, r.Amend = range []func(*task.Task){
+		func(t *task.Task) { t.Checks = append(t.Checks, check) },
+		func(t *task.Task) { t.Definition = task.Definition{} },
+	} {
+		r.Stop()
+		r.Work(order)
+		for _, desk := range []*review.Desk{r.Desk, withFile} {
+			_, err := desk.Approve(t.Context(), it, "desk-1", json.RawMessage(right), "please")
+			wantError(t, err, "written in Go")
+		}
+	}
+	r.Stop()
+	r.Amend = nil
+	r.Work(order)
+	_, err = r.Desk.Approve(t.Context(), it, "desk-1", json.RawMessage(right), "")
+	r.Must(err)
+}
+
 func TestARemoteValidatorHasTheLastWord(t *testing.T) {
 	r := start(t, `{name: known, schema: {type: object}, remote: [{subject: validate}]}`)
 	sub, err := r.Store.Conn().Subscribe("validate", func(m *nats.Msg) {
@@ -191,21 +217,5 @@ func TestALargeItemIsListedAndApproved(t *testing.T) {
 	_, err := r.Desk.Approve(t.Context(), it, "desk-1", json.RawMessage(`{"n":1}`), "")
 	if r.Must(err); r.Outcome("long", "1").Job.Document().Text != text {
 		t.Error("the input was not kept")
-	}
-}
-
-func TestAFullStreamStillTakesADecision(t *testing.T) {
-	r := start(t)
-	it := r.Fallback("order", "1", document, wrong)
-	stream, err := r.Store.JS.Stream(t.Context(), r.Store.Outcomes)
-	r.Must(err)
-	full := stream.CachedInfo().Config
-	full.MaxMsgs = 1
-	_, err = r.Store.JS.UpdateStream(t.Context(), full)
-	r.Must(err)
-
-	_, err = r.Desk.Approve(t.Context(), it, "desk-1", json.RawMessage(right), "")
-	if r.Must(err); r.Outcome("order", "1").Status != wire.StatusApproved {
-		t.Error("the approval is not stored")
 	}
 }

@@ -2,7 +2,6 @@ package review
 
 import (
 	"context"
-	"errors"
 	"sync"
 
 	"github.com/emend/emend/consumer/wire"
@@ -53,6 +52,13 @@ func (d *Desk) Task(ctx context.Context, it *Item) (*task.Task, error) {
 }
 
 func (s *taskSource) named(ctx context.Context, name string) (*task.Task, error) {
+	definition, err := s.store.GetState(ctx, store.DefinitionKey+name)
+	if ignoreMissing(err) != nil {
+		return nil, err
+	}
+	if string(definition) == store.InGo { // a file of that name would leave checks out
+		return nil, refuse("task %s has checks written in Go, which only its workers can run: retry or discard the item, or serve them as remote checks", name)
+	}
 	if s.local != nil {
 		tasks, err := s.local()
 		if err != nil {
@@ -64,11 +70,8 @@ func (s *taskSource) named(ctx context.Context, name string) (*task.Task, error)
 			}
 		}
 	}
-	definition, err := s.store.GetState(ctx, store.DefinitionKey+name)
-	if errors.Is(err, store.ErrNotFound) {
+	if definition == nil {
 		return nil, refuse("no value can be checked without the definition of task %s: add its file to `tasks` in the config", name)
-	} else if err != nil {
-		return nil, err
 	}
 
 	s.mu.Lock()

@@ -15,6 +15,9 @@ import (
 // stream has no room for yet. A worker writes it as soon as there is.
 var ErrDeferred = errors.New("the decision is recorded, and is published when the outcomes stream has room")
 
+// InGo is stored in place of the definition of a task that only its workers can judge values for.
+const InGo = "go"
+
 // pending is a decision that waits in the state bucket.
 type pending struct {
 	Draft *Draft `json:"draft"`

@@ -31,6 +31,9 @@ type Rig struct {
 	// Fast is the default model, and Strong is named "strong".
 	Fast, Strong *repairtest.Model
 
+	// Amend, unless nil, changes each task of a worker that is started.
+	Amend func(*task.Task)
+
 	// Stop ends the worker.
 	Stop func()
 
@@ -76,6 +79,9 @@ func (r *Rig) Work(files ...string) {
 	for _, file := range files {
 		t, err := task.Parse("test.yaml", []byte(file), env)
 		r.Must(err)
+		if r.Amend != nil {
+			r.Amend(t)
+		}
 		tasks = append(tasks, t)
 	}
 	worker, nc := consumer.New(consumer.Config{}), r.Server.Connect()
