@@ -3,9 +3,6 @@ package consumer
 import (
 	"slices"
 	"time"
-
-	"github.com/emend/emend/repair"
-	"github.com/emend/emend/repair/pace"
 )
 
 var (
@@ -18,9 +15,9 @@ var (
 
 // Holds says, by task, why work waits in this worker.
 func (w *Worker) Holds() map[string][]Hold {
-	holds, paced := map[string][]Hold{}, w.fleet.Holds()
+	holds := map[string][]Hold{}
 	for _, l := range w.laneList() {
-		for _, h := range l.holds(paced) {
+		for _, h := range l.holds() {
 			if task := l.feed.Task; !slices.Contains(holds[task], h) {
 				holds[task] = append(holds[task], h)
 			}
@@ -29,7 +26,7 @@ func (w *Worker) Holds() map[string][]Hold {
 	return holds
 }
 
-func (l *lane) holds(paced []pace.Hold) (holds []Hold) {
+func (l *lane) holds() (holds []Hold) {
 	duty := l.duty.Load()
 	if p := l.w.state.pause(l.feed.Task, duty.version()); p != nil {
 		holds = append(holds, p.Hold)
@@ -40,10 +37,11 @@ func (l *lane) holds(paced []pace.Hold) (holds []Hold) {
 	if l.stalled.Load() > 0 {
 		holds = append(holds, since(stallHold, l.stalledSince.Load()))
 	}
-	for _, h := range paced {
-		used := slices.ContainsFunc(duty.models, func(m repair.Model) bool { return m.Profile().Name == h.Model })
-		if (h.Task == "" || h.Task == l.feed.Task) && (h.Model == "" || used) {
-			holds = append(holds, Hold{Cause: h.Cause, Cure: h.Cure, Model: h.Model, Since: h.Since, Until: h.Until, Lasting: h.Lasting})
+	for _, m := range duty.models {
+		if g, ok := m.(gate); ok {
+			for _, h := range g.Holds(l.feed.Task) {
+				holds = append(holds, Hold{Cause: h.Cause, Cure: h.Cure, Model: h.Model, Since: h.Since, Until: h.Until, Lasting: h.Lasting})
+			}
 		}
 	}
 	return holds

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/emend/emend/internal/store"
+	"github.com/emend/emend/repair/pace"
 )
 
 const (
@@ -17,9 +18,10 @@ const (
 	idlePull = 3 * time.Second
 )
 
-// A gate is a model that knows whether more jobs are worth pulling.
+// A gate is a model that knows whether more jobs are worth pulling, and why not.
 type gate interface {
 	Room(task string) (n int, changed <-chan struct{})
+	Holds(task string) []pace.Hold
 }
 
 // pull takes jobs until the shift ends. It asks only for as many as it has

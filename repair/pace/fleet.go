@@ -7,9 +7,7 @@
 package pace
 
 import (
-	"cmp"
 	"crypto/rand"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -87,28 +85,6 @@ func NewFleet(cfg FleetConfig) *Fleet {
 	}
 	f.purse = newPurse(f)
 	return f
-}
-
-// Holds lists the holds in force, oldest first.
-func (f *Fleet) Holds() []Hold {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	var holds []Hold
-	add := func(h *Hold) {
-		if h != nil {
-			holds = append(holds, *h)
-		}
-	}
-	add(f.purse.shown)
-	for _, g := range f.gates {
-		for _, h := range g.healths {
-			add(h.shown)
-		}
-	}
-	slices.SortFunc(holds, func(a, b Hold) int {
-		return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Model, b.Model), cmp.Compare(a.Task, b.Task))
-	})
-	return holds
 }
 
 // Resume clears this worker's holds and pauses now. Those whose cause remains

@@ -115,6 +115,30 @@ func (m *Model) Room(task string) (n int, changed <-chan struct{}) {
 	return n, f.room.listen()
 }
 
+// Holds lists what stops the task's calls: a spend cap, and each endpoint up to the first that takes them.
+func (m *Model) Holds(task string) (holds []Hold) {
+	f := m.fleet
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.purse.shown != nil {
+		holds = append(holds, *f.purse.shown)
+	}
+	for _, r := range m.routes {
+		before := len(holds)
+		for _, h := range r.gate.healthsOf(task) {
+			if h != nil && h.shown != nil {
+				hold := *h.shown
+				hold.Model = r.Model.Profile().Name // several models can share an endpoint
+				holds = append(holds, hold)
+			}
+		}
+		if len(holds) == before {
+			break
+		}
+	}
+	return holds
+}
+
 // Complete is [Model.Pace] for a caller with no account to keep. Only the end
 // of ctx limits its wait.
 func (m *Model) Complete(ctx context.Context, req *repair.Request) (repair.Reply, error) {

@@ -66,6 +66,7 @@ func (h *health) hold(o outage, hint time.Duration, now time.Time) {
 	if h.task != "" {
 		o.Hold.Cure = cmp.Or(o.Hold.Cure, "the provider rejects every job of this task: check its schema and settings")
 	}
+	o.Hold.Cure = cmp.Or(o.Hold.Cure, "the provider is failing; work goes on by itself when it answers again")
 	if hint > 0 {
 		o.Hold.Until = now.Add(hint)
 	}
@@ -161,6 +162,9 @@ func (h *health) merge(peers peerHealth, theirs *outage, now time.Time) {
 			o.local, o.Next = true, now
 			h.gate.fleet.wake()
 		}
+	}
+	if theirs == nil && h.firm() && h.sent.IsZero() {
+		h.end(now) // it was only heard of, from a worker that has gone
 	}
 	if theirs == nil || !theirs.Began.After(latest(latest(h.passed, h.resumed), peers.passed)) {
 		return

@@ -76,7 +76,7 @@ func TestOutageHoldsTheQueue(t *testing.T) {
 				all := w.workers(workers, slots, pace.Endpoint{Model: p})
 				time.Sleep(length - time.Second)
 				for _, k := range all {
-					if h := k.Holds(); len(h) != 1 || h[0].Model != "m" || h[0].Lasting != (err == errBadKey) {
+					if h := k.Holds(); len(h) != 1 || h[0].Model != "m" || h[0].Cure == "" || h[0].Lasting != (err == errBadKey) {
 						t.Errorf("holds are %+v", h)
 					}
 				}
@@ -259,7 +259,7 @@ func TestRejectedTaskIsHeldAlone(t *testing.T) {
 			w.submit("good", 100)
 			k := w.worker(slots, "bad good", pace.Endpoint{Model: p})
 			w.expect(t, time.Minute, 100, 0)
-			if h := k.Holds(); len(h) != 1 || h[0].Task != "bad" || !h[0].Lasting || h[0].Cure == "" {
+			if h := k.model.Holds("bad"); len(k.model.Holds("good")) > 0 || len(h) != 1 || h[0].Task != "bad" || !h[0].Lasting || h[0].Cure == "" {
 				t.Errorf("holds are %+v", h)
 			}
 			k.Resume()
@@ -303,6 +303,42 @@ func TestFailover(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestHoldsNameEachEndpointThatStopsAModel(t *testing.T) {
+	bubble(t, "", func(t *testing.T, w *world) {
+		endpoint := func(name, key string) pace.Endpoint {
+			p := failing(errBadKey, 0, between(0, time.Hour))
+			p.profile.Name = name
+			return pace.Endpoint{Model: p, Key: key}
+		}
+		w.submit("t", 10)
+		k := w.worker(4, "t", endpoint("m", "one"), endpoint("spare", "two"))
+		time.Sleep(time.Second)
+		if h := k.Model(endpoint("twin", "one"), endpoint("spare", "two")).Holds("t"); len(h) != 2 || h[0].Model != "twin" || h[1].Model != "spare" {
+			t.Errorf("holds are %+v", h)
+		}
+		if h := k.Model(endpoint("free", "three"), endpoint("spare", "two")).Holds("t"); len(h) != 0 {
+			t.Errorf("a model that works has the holds %+v", h)
+		}
+	})
+}
+
+func TestAHoldDiesWithItsWorker(t *testing.T) {
+	bubble(t, "", func(t *testing.T, w *world) {
+		const length = 3 * time.Minute
+		e := pace.Endpoint{Model: failing(errBadKey, 0, between(0, length))}
+		w.submit("t", 10)
+		first := w.worker(4, "t", e)
+		time.Sleep(length)
+		w.board.cutOff(first.name)
+		first.stop()
+		w.worker(4, "u", e)
+		w.worker(4, "u", e)
+		time.Sleep(100 * time.Millisecond)
+		w.submit("u", 10)
+		w.expect(t, length+3*time.Second, 10, 0)
+	})
 }
 
 func TestDeadlineEndsAnyWait(t *testing.T) {

@@ -71,7 +71,7 @@ func (g *gate) report(now time.Time) gateReport {
 	r.Requests, r.Tokens = g.throttle.requests.firstHand(now), g.throttle.tokens.firstHand(now)
 	for task, h := range g.healths {
 		hr := healthReport{Flying: h.flying, Failing: h.failing, Parked: h.parked, Passed: h.passed, Failed: h.failed}
-		if h.firm() && !h.outage.local {
+		if h.firm() && !h.outage.local && !h.sent.IsZero() {
 			hr.Outage = *h.outage
 		}
 		r.Healths[task] = hr

@@ -279,6 +279,8 @@ type worker struct {
 	stop  context.CancelFunc
 }
 
+func (k *worker) Holds() []pace.Hold { return k.model.Holds("t") }
+
 // worker starts a worker with so many slots on the tasks, named with spaces between.
 func (w *world) worker(slots int, tasks string, endpoints ...pace.Endpoint) *worker {
 	ctx, stop := context.WithCancel(w.ctx)
