@@ -57,15 +57,8 @@ It needs no broker and keeps nothing. Exit status 1 means a missed threshold or 
 	shareFlag(&v.thresholds.MinValid, "min-valid", "fail unless this `SHARE` of cases is valid")
 	shareFlag(&v.thresholds.MaxWrong, "max-wrong", "fail if more than this `SHARE` of cases is valid but wrong")
 	_ = cmd.MarkFlagRequired("task") // the flag exists
-
-	// Of the flags for reading and writing files, only the first kind applies.
-	var both cobra.Command
-	v.files.add(&both)
-	for _, name := range []string{"input-column", "id-column", "input-format", "encoding"} {
-		flags.AddFlag(both.Flags().Lookup(name))
-	}
-	a.modelFlag(cmd)
-	cmd.Flags().StringVar(&a.natsURL, "nats", "", "the NATS `URL` at which remote checks answer")
+	v.files.addInput(cmd)
+	a.soloFlags(cmd)
 	a.jsonFlag(cmd)
 	return cmd
 }
@@ -86,7 +79,7 @@ func (v *evaluation) run(ctx context.Context, paths []string) error {
 		if trials[i], err = v.prepare(file, cases); err != nil {
 			return err
 		}
-		defer trials[i].engine.remote.Conn.Close()
+		defer trials[i].engine.close()
 	}
 	var report evalReport
 	for i, t := range trials {

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"io"
 
 	"github.com/spf13/cobra"
 
@@ -48,19 +47,4 @@ has a line for each result, and the last is the current one.`,
 		}
 		return err
 	})
-}
-
-// dataWriter is stdout for whole lines of data, which a terminal must show and not obey.
-func (a *app) dataWriter() io.Writer {
-	if isTerminal(a.stdout) {
-		return printableWriter{a.stdout}
-	}
-	return a.stdout
-}
-
-type printableWriter struct{ io.Writer }
-
-func (w printableWriter) Write(p []byte) (int, error) {
-	_, err := io.WriteString(w.Writer, printable(string(p)))
-	return len(p), err
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/emend/emend/budget"
 	"github.com/emend/emend/internal/batch"
 	"github.com/emend/emend/repair/pace"
-	"github.com/emend/emend/repair/task"
 )
 
 // batchRun is one `emend run`.
@@ -25,8 +24,7 @@ type batchRun struct {
 	maxWait                 time.Duration
 	forecast                bool
 
-	engine *engine
-	task   *task.Task
+	engine *soloEngine
 	input  *batch.Input
 }
 
@@ -40,7 +38,7 @@ CSV and TSV files, the text files of a folder or pattern, or stdin.
 
 After an interruption the same command resumes, and pays only for the calls that
 were in flight. A changed task, model or row is done anew. Without --state, the
-state is in your cache folder, and is deleted by a run that leaves nothing to review.`,
+state is in your cache folder, and is deleted by a run that leaves nothing to review or mend.`,
 		Example: `  emend run --task invoice.yaml --model gpt-4o-mini invoices.jsonl > results.jsonl
   emend run --task intent.yaml --input-column text tickets.csv --output intents.csv
   emend run --task invoice.yaml scans/ --sample 20
@@ -63,10 +61,9 @@ state is in your cache folder, and is deleted by a run that leaves nothing to re
 	flags.IntVar(&r.sample, "sample", 0, "run only `N` records, spread over the input, and project the cost of all")
 	_ = cmd.MarkFlagRequired("task") // the flag exists
 	cmd.MarkFlagsMutuallyExclusive("forecast", "sample")
-	r.files.add(cmd)
-	a.modelFlag(cmd)
-	a.natsFlag(cmd)
-	cmd.PersistentFlags().Lookup("nats").Usage = "the NATS `URL` at which the task's remote checks answer"
+	r.files.addInput(cmd)
+	r.files.addOutput(cmd)
+	a.soloFlags(cmd)
 	a.jsonFlag(cmd)
 	return cmd
 }
@@ -90,20 +87,14 @@ func (r *batchRun) prepare(cmd *cobra.Command) (err error) {
 		return err
 	}
 	cfg.Concurrency = cmp.Or(r.concurrency, cfg.Concurrency)
-	cfg.NATS.MaxJobsBytes, cfg.NATS.MaxOutcomesBytes, cfg.NATS.ResultTTL = 0, 0, 0 // those are for the shared broker
 	build := r.newEngine
 	if r.forecast {
 		build = r.buildEngine
 	}
-	if r.engine, err = build(cfg, engineOptions{embedded: true, quiet: true, total: r.total}); err != nil {
+	if r.engine, err = r.newSoloEngine(cfg, r.taskFile, r.total, build); err != nil {
 		return err
 	}
-	tasks, err := r.engine.compile(r.taskFile)
-	if err == nil {
-		r.task = tasks[0]
-		r.task.Source = nil
-	}
-	return err
+	return r.files.spare(r.taskFile, cfg.Path)
 }
 
 func (r *batchRun) run(ctx context.Context, paths []string) (err error) {
@@ -114,18 +105,10 @@ func (r *batchRun) run(ctx context.Context, paths []string) (err error) {
 	if r.forecast {
 		return r.foresee()
 	}
-	if err := r.engine.use(r.task); err != nil {
+	if err := r.engine.open(); err != nil {
 		return err
 	}
-	if len(r.task.Definition.Remote) > 0 {
-		if r.engine.cfg.NATS.URL == "" {
-			return usagef("task %s has remote checks: say with --nats URL where their validators listen", r.task.Name)
-		}
-		if r.engine.remote.Conn, err = r.connect(r.engine.cfg); err != nil {
-			return err
-		}
-		defer r.engine.remote.Conn.Close()
-	}
+	defer r.engine.close()
 	state, err := r.openState(paths)
 	if err != nil {
 		return err
@@ -149,12 +132,12 @@ func (r *batchRun) run(ctx context.Context, paths []string) (err error) {
 func (r *batchRun) rows() int { return min(cmp.Or(r.sample, r.input.Rows), r.input.Rows) }
 
 func (r *batchRun) work(ctx context.Context, state *runState) (tally batch.Tally, err error) {
-	plan, err := state.resume(ctx, r.engine.cfg, r.task)
+	plan, err := state.resume(ctx, r.engine.cfg, r.engine.task)
 	if err != nil {
 		return tally, err
 	}
 	err = r.engine.run(ctx, state.conn, func(ctx context.Context) (err error) {
-		tally, err = r.files.writeRows(r.app, r.input, r.rows(), batch.Fields(r.task.Definition.Schema), func(each func(*batch.Row) error) error {
+		tally, err = r.files.writeRows(r.app, r.input, r.rows(), batch.Fields(r.engine.task.Definition.Schema), func(each func(*batch.Row) error) error {
 			return r.engine.runJobs(ctx, plan, r.input.Sample(r.sample), r.maxWait, each)
 		})
 		if errors.Is(err, context.Canceled) {
@@ -169,7 +152,7 @@ func (r *batchRun) work(ctx context.Context, state *runState) (tally batch.Tally
 }
 
 func (r *batchRun) foresee() error {
-	f, err := batch.Foresee(r.task.Task, r.input.Records())
+	f, err := batch.Foresee(r.engine.task.Task, r.input.Records())
 	if err != nil {
 		return err
 	} else if r.asJSON {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -20,12 +20,16 @@ type fileFlags struct {
 	format, output string
 }
 
-func (f *fileFlags) add(cmd *cobra.Command) {
+func (f *fileFlags) addInput(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.InputColumn, "input-column", "", "the column or key `NAME` that holds the input (default input, in any case)")
 	flags.StringVar(&f.IDColumn, "id-column", "", "the column or key `NAME` that holds the id (default id, if there is one)")
 	flags.StringVar(&f.Format, "input-format", "", "the `FORMAT` of the input: jsonl, json, csv, tsv or text (default by name or content)")
 	flags.StringVar(&f.Encoding, "encoding", "", "the `NAME` of the input's encoding, such as windows-1252 (default UTF-8, or as a byte order mark says)")
+}
+
+func (f *fileFlags) addOutput(cmd *cobra.Command) {
+	flags := cmd.Flags()
 	flags.StringVar(&f.format, "format", "", "the `FORMAT` of the output: jsonl or csv (default jsonl, or csv for --output FILE.csv)")
 	flags.StringVarP(&f.output, "output", "o", "", "write the outcomes to `FILE` (default stdout)")
 }
@@ -44,16 +48,36 @@ func (f *fileFlags) open(ctx context.Context, a *app, paths []string, own ...str
 			f.Exclude = append(f.Exclude, info)
 		}
 	}
-	if stdout, ok := a.stdout.(*os.File); ok {
-		if info, err := stdout.Stat(); err == nil {
-			f.Exclude = append(f.Exclude, info)
-		}
+	f.Exclude = append(f.Exclude, fileBehind(a.stdout), fileBehind(a.stderr))
+	if output, err := os.Stat(f.output); err == nil && os.SameFile(output, fileBehind(a.stdin)) {
+		return nil, usagef("%s is both input and output: write to another file", f.output)
 	}
 	in, err := batch.Open(ctx, paths, a.stdin, f.Options)
 	if ctx.Err() == nil {
 		err = usage(err)
 	}
 	return in, err
+}
+
+// fileBehind returns the regular file that a standard stream is redirected to, or nil.
+func fileBehind(stream any) fs.FileInfo {
+	if file, ok := stream.(*os.File); ok {
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+			return info
+		}
+	}
+	return nil
+}
+
+// spare refuses an output that would overwrite one of the files that set the command up.
+func (f *fileFlags) spare(paths ...string) error {
+	output, _ := os.Stat(f.output) // nil is the same as no file
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil && os.SameFile(info, output) {
+			return usagef("the output would overwrite %s: write to another file", path)
+		}
+	}
+	return nil
 }
 
 // writeRows has run produce rows, and writes and counts each, with a bar for that
@@ -91,17 +115,12 @@ func (f *fileFlags) writeRows(a *app, in *batch.Input, rows int, fields []string
 const shownBad = 20
 
 // reportBad names a bad row, which tally has counted.
-func reportBad(stderr io.Writer, tally *batch.Tally, row *batch.Row) {
+func (a *app) reportBad(tally *batch.Tally, row *batch.Row) {
 	switch {
 	case row.Err == nil:
 	case tally.Bad <= shownBad:
-		fmt.Fprintln(stderr, oneLine(row.Place()+": "+row.Err.Error()))
+		a.say("%s", oneLine(row.Place()+": "+row.Err.Error()))
 	case tally.Bad == shownBad+1:
-		fmt.Fprintln(stderr, "Further bad rows are counted but not named here.")
+		a.say("Further bad rows are counted but not named here.")
 	}
-}
-
-// say writes a line for the user on stderr.
-func (a *app) say(format string, args ...any) {
-	fmt.Fprintln(a.stderr, printable(fmt.Sprintf(format, args...)))
 }

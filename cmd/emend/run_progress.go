@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"time"
 
@@ -17,8 +16,9 @@ import (
 
 // progress is the output of a batch, with a bar below it when stderr is a terminal.
 type progress struct {
-	out, stderr io.Writer
-	bar         *progressbar.ProgressBar
+	app *app
+	out io.Writer
+	bar *progressbar.ProgressBar
 
 	// shared says that the output goes to the terminal too.
 	shared    bool
@@ -26,7 +26,7 @@ type progress struct {
 }
 
 func (a *app) startProgress(rows int, out io.Writer) *progress {
-	p := &progress{out: out, stderr: a.stderr}
+	p := &progress{app: a, out: out}
 	if _, p.shared = out.(printableWriter); isTerminal(a.stderr) && rows > 0 {
 		p.bar = progressbar.NewOptions(rows, progressbar.OptionSetWriter(a.stderr), progressbar.OptionThrottle(100*time.Millisecond),
 			progressbar.OptionSetWidth(15), progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString("rows"),
@@ -45,7 +45,7 @@ func (p *progress) Write(line []byte) (int, error) {
 func (p *progress) count(tally *batch.Tally, row *batch.Row) {
 	if row.Err != nil {
 		p.finish()
-		reportBad(p.stderr, tally, row)
+		p.app.reportBad(tally, row)
 	}
 	if p.bar == nil {
 		return
@@ -64,21 +64,7 @@ func (p *progress) finish() {
 	}
 }
 
-func shortCost(u budget.Usage) string {
-	if u.USD == nil {
-		return plural(u.Tokens(), "token")
-	}
-	return roundUSD(u.USD.Float())
-}
-
-// roundUSD shows cents, or three digits of a smaller amount.
-func roundUSD(usd float64) string {
-	if usd >= 1 {
-		return fmt.Sprintf("$%.2f", usd)
-	}
-	rounded, _ := strconv.ParseFloat(fmt.Sprintf("%.3g", usd), 64)
-	return "$" + strconv.FormatFloat(rounded, 'f', -1, 64)
-}
+func shortCost(u budget.Usage) string { return spent(u.USD, u.Tokens()) }
 
 // describeUsage gives the tokens and money of u, multiplied by scale.
 func describeUsage(u budget.Usage, scale float64) string {

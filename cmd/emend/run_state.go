@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -49,7 +50,7 @@ func (r *batchRun) defaultState(paths []string) string {
 		absolute, _ := filepath.Abs(path)
 		command = append(command, cmp.Or(absolute, path))
 	}
-	name := "run-" + r.task.Name + "-" + wire.Key(strings.Join(command, "\x00"))[:12]
+	name := "run-" + r.engine.task.Name + "-" + wire.Key(strings.Join(command, "\x00"))[:12]
 	if cache, err := os.UserCacheDir(); err == nil && os.MkdirAll(filepath.Join(cache, "emend"), 0o700) == nil {
 		return filepath.Join(cache, "emend", name)
 	}
@@ -61,7 +62,14 @@ func (s *runState) resume(ctx context.Context, cfg *config.Config, t *task.Task)
 	if err != nil {
 		return batch.Plan{}, err
 	}
-	plan, err := batch.Resume(ctx, st, t.Name, t.Version+"-"+cfg.Identity())
+	maker := batch.Maker{Task: t.Name, Version: t.Version, Settings: cfg.Identity()}
+	for _, step := range t.Steps {
+		maker.Models = append(maker.Models, step.Model.Profile().Name)
+	}
+	for _, m := range cfg.Models {
+		maker.Models = append(maker.Models, m.Failover...)
+	}
+	plan, err := batch.Resume(ctx, st, maker)
 	if errors.Is(err, batch.ErrNotARun) {
 		err = usagef("--state %s: %w: name another folder", s.dir, err)
 	}
@@ -78,8 +86,12 @@ func (r *batchRun) closeState(s *runState, tally *batch.Tally) error {
 	s.close()
 	switch {
 	case tally.Statuses[repair.Fallback] > 0:
-		r.say("Review the fallbacks with `emend review list --state %s` or `emend serve --data %[1]s`; the same command then writes the output with your decisions.", s.dir)
+		config := flagText("config", r.configPath)
+		r.say("Review the fallbacks with `emend review list%s` or `emend serve%s`; the same command then writes the output with your decisions.",
+			flagText("state", s.dir)+config, flagText("data", s.dir)+config+flagText("task", r.taskFile)+flagText("model", r.model))
 	case r.state != "":
+	case tally.Bad > 0:
+		r.say("Mend the bad rows and run the same command: the answers so far are kept in %s", s.dir)
 	case r.rows() < r.input.Rows:
 		r.say("The sample's answers are kept for the full run, in %s", s.dir)
 	case tally.Decided > 0:
@@ -88,4 +100,16 @@ func (r *batchRun) closeState(s *runState, tally *batch.Tally) error {
 		return os.RemoveAll(s.dir)
 	}
 	return nil
+}
+
+var plainWord = regexp.MustCompile(`^[\pL\pN_./:@+-]+$`)
+
+// flagText is a flag to paste into a shell, after a space, or nothing if it has no value.
+func flagText(name, value string) string {
+	if value == "" {
+		return ""
+	} else if !plainWord.MatchString(value) {
+		value = "'" + strings.ReplaceAll(value, "'", `'\''`) + "'"
+	}
+	return " --" + name + " " + value
 }

@@ -2,7 +2,11 @@ package main
 
 import (
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -147,6 +151,64 @@ func TestRunWritesReviewDecisions(t *testing.T) {
 	mended.Store(true)
 	if got := s.pairs(s.run(0, runArgs(state)...)); !strings.HasPrefix(got, "a=7 b=9 c=") || len(s.model.Calls()) != 10 {
 		t.Errorf("got %q after %d calls", got, len(s.model.Calls()))
+	}
+}
+
+func TestRunKeepsItsAnswersUntilBadRowsAreMended(t *testing.T) {
+	s := newRunSite(t, echo)
+	s.write("in.csv", "id,input\na,1\nb,\n")
+	s.expect(exitReview, "a=1 b=bad_job", 1)
+	s.write("in.csv", "id,input\na,1\nb,2\n")
+	s.expect(0, "a=1 b=2", 1)
+}
+
+func TestRunTakesNoAnswerThatServeMadeWithAnotherTaskOrModel(t *testing.T) {
+	s := newRunSite(t, echo)
+	s.write("loose.yaml", "{name: n, schema: {type: number}}")
+	s.write("in.csv", "id,input\na,1\n")
+	s.expect(0, "a=1", 1, "--state=state")
+	for _, serve := range [][3]string{{"b", "loose.yaml", "m"}, {"c", "n.yaml", "other"}, {"d", "n.yaml", "m"}} {
+		broker := natstest.StartIn(t, filepath.Join(s.dir, "state"))
+		worker := s.start("worker", "--task", serve[1], "--model", serve[2], "--nats", broker.URL)
+		s.write("more.csv", "id,input\n"+serve[0]+",2\n")
+		s.run(0, "submit", "--task=n", "more.csv", "--wait", "--nats", broker.URL)
+		worker.signal(os.Interrupt)
+		worker.wait()
+		broker.Stop()
+	}
+	s.expect(0, "a=1", 0, "--state=state")
+	s.write("in.csv", "id,input\na,1\nb,2\nc,2\nd,2\n")
+	s.expect(0, "a=1 b=2 c=2 d=2", 2, "--state=state")
+	s.expect(0, "a=1 b=2 c=2 d=2", 0, "--state=state")
+}
+
+func TestRunOverwritesNothingThatItReads(t *testing.T) {
+	s := newRunSite(t, echo)
+	s.write("in.csv", "id,input\na,1\n")
+	s.write("emend.yaml", "concurrency: 1")
+	for _, file := range []string{"in.csv", "n.yaml", "emend.yaml", "absent/out.csv"} {
+		s.expect(exitUsage, "", 0, "--output", file)
+	}
+	redirected := exec.CommandContext(t.Context(), "sh", "-c", "emend run --task n.yaml --model m --output in.csv < in.csv")
+	redirected.Dir, redirected.Env = s.dir, append(os.Environ(), s.env...)
+	if status := exitStatus(redirected.Run()); status != exitUsage {
+		t.Errorf("an output that is stdin gives exit status %d", status)
+	}
+	s.expect(0, "a=1", 1)
+}
+
+func TestRunAndEvalTrace(t *testing.T) {
+	s := newRunSite(t, echo)
+	var spans syncBuffer
+	collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(&spans, r.Body) }))
+	defer collector.Close()
+	s.env = append(s.env, "OTEL_EXPORTER_OTLP_ENDPOINT="+collector.URL)
+	s.write("in.csv", "input,truth\n1,1\n")
+	for i, command := range []string{"run", "eval"} {
+		s.run(0, command, "--task=n.yaml", "--model=m", "in.csv")
+		if got := spans.String(); strings.Count(got, "process n") != i+1 || strings.Count(got, "chat m") != i+1 {
+			t.Errorf("after %s the collector has %q", command, got)
+		}
 	}
 }
 

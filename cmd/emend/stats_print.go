@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/emend/emend/budget"
 	"github.com/emend/emend/internal/review"
 	"github.com/emend/emend/internal/stats"
 )
@@ -22,17 +21,6 @@ func (a *app) printStats(r stats.Report) error {
 		advice = append(advice, []any{tip.Task + ": " + tip.Text})
 	}
 	return a.printTables(groupRows(r), summaryRows(r), callRows("ATTEMPT", r.Attempts), callRows("MODEL", r.Models), pathRows(r.Paths), advice)
-}
-
-// printTables puts a blank line between tables, and leaves out those that have only a header.
-func (a *app) printTables(tables ...[][]any) error {
-	var rows [][]any
-	for _, table := range tables {
-		if len(table) > 1 {
-			rows = append(append(rows, nil), table...) // an empty row also ends the columns
-		}
-	}
-	return a.printTable(rows[1:])
 }
 
 func groupRows(r stats.Report) [][]any {
@@ -95,18 +83,4 @@ func pathRows(paths []stats.Path) [][]any {
 // countOf is a count with its share, such as "3 (1.5%)".
 func countOf[N ~int | ~int64](part, whole N) string {
 	return fmt.Sprintf("%d (%v%%)", part, stats.Percent(part, whole))
-}
-
-// spent is dollars, to the millionth where that leaves three digits, or tokens when the price is unknown.
-func spent(usd *budget.USD, tokens int64) string {
-	const millionth = budget.Dollar / 1e6
-	switch {
-	case usd == nil && tokens == 0:
-		return "-"
-	case usd == nil:
-		return plural(tokens, "token")
-	case *usd < 100*millionth:
-		return fmt.Sprint("$", *usd-*usd%(millionth/1000))
-	}
-	return fmt.Sprint("$", usd.Plus(millionth/2)/millionth*millionth)
 }

@@ -45,12 +45,16 @@ a record that has been answered is not paid for again, unless --again asks for t
 	cmd.Flags().BoolVar(&s.wait, "wait", false, "wait, and print each record's outcome in input order")
 	cmd.Flags().BoolVar(&s.plan.Again, "again", false, "have the records that were answered already done anew")
 	_ = cmd.MarkFlagRequired("task") // the flag exists
-	s.files.add(cmd)
+	s.files.addInput(cmd)
+	s.files.addOutput(cmd)
 	a.jsonFlag(cmd)
 	return a.storeCommand(cmd, s.run)
 }
 
-func (s *submission) run(ctx context.Context, _ *config.Config, st *store.Store, paths []string) error {
+func (s *submission) run(ctx context.Context, cfg *config.Config, st *store.Store, paths []string) error {
+	if err := s.files.spare(cfg.Path); err != nil {
+		return err
+	}
 	in, err := s.files.open(ctx, s.app, paths)
 	if err != nil {
 		return err
@@ -67,7 +71,7 @@ func (s *submission) run(ctx context.Context, _ *config.Config, st *store.Store,
 	var tally batch.Tally
 	err = batch.Submit(ctx, c, s.plan, in.Records(), func(row *batch.Row) error {
 		tally.Add(row)
-		reportBad(s.stderr, &tally, row)
+		s.reportBad(&tally, row)
 		return nil
 	})
 	if err != nil {

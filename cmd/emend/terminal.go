@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strconv"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/term"
 
+	"github.com/emend/emend/budget"
 	"github.com/emend/emend/consumer/wire"
 )
 
@@ -39,6 +41,26 @@ var flatten = strings.NewReplacer("\n", `\n`, "\t", `\t`)
 // oneLine is [printable] for a cell of a table.
 func oneLine(s string) string { return printable(flatten.Replace(s)) }
 
+// say writes a line for the user on stderr.
+func (a *app) say(format string, args ...any) {
+	fmt.Fprintln(a.stderr, printable(fmt.Sprintf(format, args...)))
+}
+
+// dataWriter is stdout for whole lines of data, which a terminal must show and not obey.
+func (a *app) dataWriter() io.Writer {
+	if isTerminal(a.stdout) {
+		return printableWriter{a.stdout}
+	}
+	return a.stdout
+}
+
+type printableWriter struct{ io.Writer }
+
+func (w printableWriter) Write(p []byte) (int, error) {
+	_, err := io.WriteString(w.Writer, printable(string(p)))
+	return len(p), err
+}
+
 // printTable writes rows in columns. The first row is the header.
 func (a *app) printTable(rows [][]any) error {
 	w := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
@@ -50,6 +72,17 @@ func (a *app) printTable(rows [][]any) error {
 		fmt.Fprintln(w, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
 	}
 	return w.Flush()
+}
+
+// printTables puts a blank line between tables, and leaves out those that have only a header.
+func (a *app) printTables(tables ...[][]any) error {
+	var rows [][]any
+	for _, table := range tables {
+		if len(table) > 1 {
+			rows = append(append(rows, nil), table...) // an empty row also ends the columns
+		}
+	}
+	return a.printTable(rows[1:])
 }
 
 // printJSON writes one line, or on a terminal an indented value.
@@ -98,4 +131,24 @@ func plural[N ~int | ~int64 | ~uint64](n N, noun string) string {
 		noun += "s"
 	}
 	return fmt.Sprint(n, " ", noun)
+}
+
+// roundUSD shows cents, or three digits of a smaller amount.
+func roundUSD(usd float64) string {
+	if usd >= 1 {
+		return fmt.Sprintf("$%.2f", usd)
+	}
+	rounded, _ := strconv.ParseFloat(fmt.Sprintf("%.3g", usd), 64)
+	return "$" + strconv.FormatFloat(rounded, 'f', -1, 64)
+}
+
+// spent is dollars, or tokens when the price is unknown.
+func spent(usd *budget.USD, tokens int64) string {
+	switch {
+	case usd != nil:
+		return roundUSD(usd.Float())
+	case tokens == 0:
+		return "-"
+	}
+	return plural(tokens, "token")
 }

@@ -1,10 +1,12 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go"
@@ -12,6 +14,7 @@ import (
 	"github.com/emend/emend/client"
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/store"
+	"github.com/emend/emend/repair"
 )
 
 // markKey, with a task's name, is the state key of its mark.
@@ -21,6 +24,24 @@ const markKey = "run."
 type mark struct {
 	Identity string `json:"identity"`
 	Stale    uint64 `json:"stale"`
+
+	// Checked is the sequence up to which no other worker's outcome is in force.
+	Checked uint64 `json:"checked"`
+}
+
+// Maker is all that answers depend on besides the row.
+type Maker struct {
+	Task, Version string
+
+	// Models has the names of the models that the task may call, and Settings a digest of how they are called.
+	Models   []string
+	Settings string
+}
+
+// made says whether an outcome could be its own.
+func (m *Maker) made(o *wire.Outcome) bool {
+	return cmp.Or(o.TaskVersion, m.Version) == m.Version &&
+		!slices.ContainsFunc(o.History, func(a repair.Attempt) bool { return !slices.Contains(m.Models, a.Model) })
 }
 
 // resumption is what a run knows of the runs before it.
@@ -34,18 +55,25 @@ type resumption struct {
 	// retries are the jobs that a reviewer has sent again.
 	retries map[wire.ID]*wire.Job
 
+	// foreign has the sequences of outcomes that `emend serve` made in the store with another task or model.
+	foreign map[wire.ID]uint64
+
 	// seen has the start of the fingerprint that each id first came with.
 	seen map[[16]byte][12]byte
 }
 
 // Resume prepares a store that nobody else is using for a run of a task, before
-// its worker starts. Identity stands for all that answers depend on besides the
-// row. Under the plan, a row keeps its outcome only while neither has changed.
+// its worker starts. Under the plan, a row keeps its outcome only while neither
+// it nor the maker has changed.
 //
 // What earlier runs left queued is dropped, since the rows that are still wanted
 // come again, and go on from their checkpoints with no crash held against them.
-func Resume(ctx context.Context, s *store.Store, task, identity string) (Plan, error) {
-	r := &resumption{store: s, task: task, open: map[wire.ID]*wire.Job{}, retries: map[wire.ID]*wire.Job{}, seen: map[[16]byte][12]byte{}}
+func Resume(ctx context.Context, s *store.Store, maker Maker) (Plan, error) {
+	task, identity := maker.Task, maker.Version+"-"+maker.Settings
+	r := &resumption{
+		store: s, task: task, open: map[wire.ID]*wire.Job{}, retries: map[wire.ID]*wire.Job{},
+		foreign: map[wire.ID]uint64{}, seen: map[[16]byte][12]byte{},
+	}
 	m, err := r.mark(ctx)
 	if err != nil {
 		return Plan{}, err
@@ -54,7 +82,7 @@ func Resume(ctx context.Context, s *store.Store, task, identity string) (Plan, e
 	if m.Identity = identity; changed {
 		m.Stale, err = s.LastSeq(ctx)
 	} else {
-		err = r.readReviews(ctx)
+		err = errors.Join(r.readReviews(ctx), r.findForeign(ctx, &maker, &m))
 	}
 	if err == nil {
 		err = errors.Join(s.ResetQueue(ctx, task, !changed), s.DropState(ctx, store.PauseKey+task))
@@ -93,6 +121,30 @@ func (r *resumption) mark(ctx context.Context) (m mark, err error) {
 	return m, err
 }
 
+// findForeign reads the outcomes that are new since the last run began. What follows a reviewer's decision stands.
+func (r *resumption) findForeign(ctx context.Context, maker *Maker, m *mark) error {
+	last := max(m.Stale, m.Checked)
+	scan := store.Scan{Subjects: []string{r.store.Layout.Outcomes(wire.AnyShelf, r.task, "*")}, From: last + 1}
+	err := r.store.Scan(ctx, scan, func(item *store.Record) error {
+		last = item.Seq
+		o, err := r.store.Load(ctx, item)
+		switch {
+		case errors.Is(err, store.ErrNotFound): // a large outcome that has been replaced
+			return nil
+		case err != nil || o.Key != wire.Key(o.ID):
+		case o.Decision != nil || maker.made(o):
+			delete(r.foreign, wire.ID(o.ID))
+		default:
+			r.foreign[wire.ID(o.ID)] = item.Seq
+		}
+		return err
+	})
+	if len(r.foreign) == 0 {
+		m.Checked = last
+	}
+	return err
+}
+
 func (r *resumption) readReviews(ctx context.Context) error {
 	s := r.store
 	err := s.Scan(ctx, store.Scan{Subjects: []string{s.Layout.Outcomes(wire.Review, r.task, "*")}}, func(item *store.Record) error {
@@ -117,8 +169,8 @@ func (r *resumption) readReviews(ctx context.Context) error {
 	})
 }
 
-// adjust gives a row whose id was taken by another input an id of its own, and
-// has a fallback done anew if a reviewer asked for that or its row has other terms now.
+// adjust gives a row whose id was taken by another input an id of its own. It has a foreign
+// outcome done anew, and a fallback if a reviewer asked for that or its row has other terms now.
 func (r *resumption) adjust(job *wire.Job) {
 	fingerprint := job.Fingerprint()
 	key, start := [16]byte([]byte(wire.Key(string(job.ID)))), [12]byte([]byte(fingerprint))
@@ -133,5 +185,7 @@ func (r *resumption) adjust(job *wire.Job) {
 		*job = *retry
 	case item != nil && item.Retry == nil && (!reflect.DeepEqual(item.Budget, job.Budget) || !item.Deadline.Equal(job.Deadline)):
 		job.After = item.After
+	default:
+		job.After = r.foreign[job.ID]
 	}
 }
