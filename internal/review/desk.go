@@ -117,7 +117,7 @@ func (d *Desk) Open(ctx context.Context, task, key string, seq uint64) (*Item, e
 	if wire.ValidTask(task) != nil || !wire.IsKey(key) {
 		return nil, &ClosedError{}
 	}
-	r, err := d.Store.Current(ctx, task, key)
+	r, err := d.current(ctx, task, key)
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return nil, &ClosedError{}
@@ -127,6 +127,15 @@ func (d *Desk) Open(ctx context.Context, task, key string, seq uint64) (*Item, e
 		return nil, d.closedBy(ctx, r)
 	}
 	return d.item(ctx, r)
+}
+
+// current returns a job's outcome, which may be a decision that still waits for room.
+func (d *Desk) current(ctx context.Context, task, key string) (*store.Record, error) {
+	r, err := d.Store.Current(ctx, task, key)
+	if errors.Is(err, store.ErrNotFound) {
+		return d.Store.Deferred(ctx, task, key)
+	}
+	return r, err
 }
 
 func (d *Desk) item(ctx context.Context, r *store.Record) (it *Item, err error) {
@@ -146,6 +155,9 @@ func (d *Desk) item(ctx context.Context, r *store.Record) (it *Item, err error) 
 func (d *Desk) Find(ctx context.Context, task, idOrKey string) (*Item, error) {
 	missing := fmt.Errorf("task %s has no review item %.80q: %w", task, idOrKey, store.ErrNotFound)
 	r, err := d.Store.Find(ctx, task, idOrKey)
+	if errors.Is(err, store.ErrNotFound) {
+		r, err = d.Store.Deferred(ctx, task, wire.Key(idOrKey))
+	}
 	if err == nil {
 		it, err := d.item(ctx, r)
 		// Whoever loses a race for an id must be told so, and not be handed another item.

@@ -12,6 +12,7 @@ import (
 	"github.com/emend/emend/budget"
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/store"
+	"github.com/emend/emend/repair"
 )
 
 // Changes is what a retry does differently. The zero value changes nothing.
@@ -64,7 +65,7 @@ func (d *Desk) Retry(ctx context.Context, it *Item, by string, c Changes) (id st
 
 // stillRetrying tells of a decision that came first. Workers drop the retried job then, without a call.
 func (d *Desk) stillRetrying(ctx context.Context, it *Item) error {
-	current, err := d.Store.Current(ctx, it.Task, it.Key)
+	current, err := d.current(ctx, it.Task, it.Key)
 	if err == nil && (current.Status() == wire.StatusApproved || current.Status() == wire.StatusDiscarded) {
 		return d.closedBy(ctx, current)
 	}
@@ -106,11 +107,13 @@ func (it *Item) jobToRetry(c Changes) (*wire.Job, error) {
 // refile makes a new job of an item that is keyed on its message. The job is
 // queued first, so that a crash between the two steps loses nothing.
 func (d *Desk) refile(ctx context.Context, it *Item, job *wire.Job) error {
-	taken, err := d.Store.Current(ctx, it.Task, wire.Key(string(job.ID)))
+	taken, err := d.current(ctx, it.Task, wire.Key(string(job.ID)))
 	switch {
 	case err == nil && taken.Fingerprint() != job.Fingerprint():
 		return refuse("the id %.80q has been answered for another input: give the job a new id", job.ID)
-	case err != nil && !errors.Is(err, store.ErrNotFound):
+	case err == nil && taken.Status() == repair.Fallback: // workers would take the job for answered
+		return refuse("the id %.80q has a review item of its own for this input: retry that one, and discard this", job.ID)
+	case ignoreMissing(err) != nil:
 		return err
 	}
 	if _, err := d.Open(ctx, it.Task, it.Key, it.Seq); err != nil {

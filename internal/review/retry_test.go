@@ -158,3 +158,14 @@ func TestABadJobIsRetriedOnceItIsCorrected(t *testing.T) {
 		}
 	}
 }
+
+func TestABadJobIsNotClosedByARetryThatWouldNotRun(t *testing.T) {
+	r := start(t)
+	message := `{"id":"1","input":"` + document + `","budget":{"attempts":99}}`
+	r.Send("order", message)
+	r.Fallback("order", "1", document, wrong)
+	_, err := r.Desk.Retry(t.Context(), r.Item("order", wire.MessageKey([]byte(message))), "desk-1", review.Changes{Budget: budget.Spec{Attempts: new(5)}})
+	if wantError(t, err, "item of its own"); len(list(r, review.Filter{}, 0)) != 2 {
+		t.Error("an item was closed")
+	}
+}

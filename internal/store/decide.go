@@ -29,10 +29,10 @@ func decisionKey(task, key string) string { return DecisionKey + task + "." + ke
 // Decide replaces a review item with an approval or a discard. Of two racing
 // decisions one gets a [*LostError].
 func (s *Store) Decide(ctx context.Context, item *Record, o *wire.Outcome) error {
-	if waiting, err := s.GetState(ctx, decisionKey(o.Task, o.Key)); ignoreMissing(err) != nil {
+	if waiting, err := s.Deferred(ctx, o.Task, o.Key); ignoreMissing(err) != nil {
 		return err
 	} else if err == nil {
-		return lostTo(waiting)
+		return &LostError{Winner: waiting}
 	}
 	d, err := s.Draft(ctx, o, nil, false)
 	if err != nil {
@@ -54,12 +54,17 @@ func (s *Store) Decide(ctx context.Context, item *Record, o *wire.Outcome) error
 	return err
 }
 
-func lostTo(waiting []byte) error {
-	var p pending
-	if err := json.Unmarshal(waiting, &p); err != nil {
-		return err
+// Deferred returns the outcome of a job's decision that waits for room, or [ErrNotFound].
+func (s *Store) Deferred(ctx context.Context, task, key string) (*Record, error) {
+	value, err := s.GetState(ctx, decisionKey(task, key))
+	if err != nil {
+		return nil, err
 	}
-	return &LostError{Winner: &Record{Subject: p.Draft.Subject, Header: p.Draft.Header, Data: p.Draft.Data}}
+	var p pending
+	if err := json.Unmarshal(value, &p); err != nil {
+		return nil, err
+	}
+	return &Record{Subject: p.Draft.Subject, Header: p.Draft.Header, Data: p.Draft.Data}, nil
 }
 
 // decideWhenFull records the decision first, and then makes room for it by
@@ -73,12 +78,9 @@ func (s *Store) decideWhenFull(ctx context.Context, p pending) error {
 	if err != nil {
 		return err
 	}
-	key := decisionKey(p.Draft.Task, p.Draft.Key)
-	if _, err := kv.Create(ctx, key, data); errors.Is(err, jetstream.ErrKeyExists) {
-		if data, err = s.GetState(ctx, key); err != nil {
-			return &LostError{}
-		}
-		return lostTo(data)
+	if _, err := kv.Create(ctx, decisionKey(p.Draft.Task, p.Draft.Key), data); errors.Is(err, jetstream.ErrKeyExists) {
+		winner, _ := s.Deferred(ctx, p.Draft.Task, p.Draft.Key) // it only adds to the message
+		return &LostError{Winner: winner}
 	} else if err != nil {
 		return fmt.Errorf("recording the decision: %w", err)
 	}

@@ -164,6 +164,11 @@ func (s *Store) Write(ctx context.Context, d *Draft, after uint64) error {
 	if winner != nil && bytes.Equal(winner.Data, d.Data) {
 		return nil // an earlier try of this draft did arrive
 	}
+	if winner == nil { // a decision may have deleted the item to make room
+		if winner, err = s.Deferred(ctx, d.Task, d.Key); ignoreMissing(err) != nil {
+			return err
+		}
+	}
 	return &LostError{Winner: winner}
 }
 
