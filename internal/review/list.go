@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -31,8 +30,9 @@ func (d *Desk) List(ctx context.Context, f Filter, limit int, visit func(Summary
 	}
 	var batch []Summary
 	var visited int
+	survey := survey{desk: d, task: f.Task}
 	flush := func() error {
-		open, err := d.confirm(ctx, batch)
+		open, err := survey.confirm(ctx, batch)
 		for i := 0; i < len(open) && err == nil; i++ {
 			err = visit(open[i])
 		}
@@ -81,34 +81,6 @@ func (d *Desk) scan(ctx context.Context, task string, visit func(Summary) error)
 		}
 	}
 	return d.Store.Scan(ctx, store.Scan{Subjects: []string{subject}, From: from}, read)
-}
-
-// confirm returns those of the items that are still open, each with any retry that is on its way.
-func (d *Desk) confirm(ctx context.Context, items []Summary) ([]Summary, error) {
-	if len(items) == 0 {
-		return nil, nil
-	}
-	queued, err := d.Store.Queued(ctx)
-	if err != nil {
-		return nil, err
-	}
-	items = slices.Clone(items)
-	err = forEach(ctx, len(items), func(ctx context.Context, i int) error {
-		s := &items[i]
-		r, err := d.Store.Current(ctx, s.Task, s.Key)
-		if err != nil || r.Seq != s.Seq {
-			s.Seq = 0
-			return ignoreMissing(err)
-		}
-		if queued[s.Task] > 0 { // or else none of its items is being retried
-			s.Retrying, err = d.Store.Retrying(ctx, r)
-		}
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(items, func(s Summary) bool { return s.Seq == 0 }), nil
 }
 
 // forEach calls do with 0 to n-1, several at once, until one call fails.

@@ -99,13 +99,35 @@ func TestFilters(t *testing.T) {
 	}
 }
 
+// halfDiscard does all that a decider does who dies before deleting the item.
+func halfDiscard(r *reviewtest.Rig, it *review.Item) {
+	r.Helper()
+	draft, err := r.Store.Draft(r.Context(), &wire.Outcome{ID: it.ID, Key: it.Key, Task: it.Task, Outcome: repair.Outcome{Status: wire.StatusDiscarded}}, nil, false)
+	r.Must(err)
+	r.Must(r.Store.Write(r.Context(), draft, it.Seq))
+}
+
+func TestALongListDoesNotAskAboutEachItem(t *testing.T) {
+	r := start(t)
+	r.Copy(r.Fallback("order", "first", document, wrong), 1500)
+	r.Stop()
+	halfDiscard(r, r.Item("order", "copy-1400"))
+	_, err := r.Desk.Retry(t.Context(), r.Item("order", "copy-1499"), "desk-1", review.Changes{})
+	r.Must(err)
+
+	before := r.Store.Conn().Stats().OutMsgs
+	got := list(r, review.Filter{}, 0)
+	if requests := r.Store.Conn().Stats().OutMsgs - before; requests > 750 {
+		t.Errorf("the list took %d requests", requests)
+	}
+	if len(got) != 1500 || strings.Contains(ids(got), "copy-1400") || got[1498].Retrying != nil || got[1499].Retrying == nil {
+		t.Errorf("got %d items, ending in %+v", len(got), got[len(got)-2:])
+	}
+}
+
 func TestAReplacedItemIsNotOpen(t *testing.T) {
 	r := start(t)
-	it := r.Fallback("order", "1", document, wrong)
-	// This is all that a decider does who dies before deleting the item.
-	draft, err := r.Store.Draft(t.Context(), &wire.Outcome{ID: "1", Key: it.Key, Task: "order", Outcome: repair.Outcome{Status: wire.StatusDiscarded}}, nil, false)
-	r.Must(err)
-	r.Must(r.Store.Write(t.Context(), draft, it.Seq))
+	halfDiscard(r, r.Fallback("order", "1", document, wrong))
 	r.Fallback("order", "2", document, wrong)
 
 	if scanned, indexed := ids(list(r, review.Filter{}, 1)), ids(pages(r, index(r), review.Filter{})); scanned != "2" || indexed != "2" {

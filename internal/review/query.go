@@ -45,7 +45,7 @@ func (x *Index) Page(ctx context.Context, q Query) (Page, error) {
 	}
 	for {
 		page := x.pick(q)
-		open, err := x.desk.confirm(ctx, page.Items)
+		open, err := x.desk.confirm(ctx, page.Items, nil)
 		if err != nil || len(open) == len(page.Items) {
 			page.Items = open
 			return page, err

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -113,4 +115,18 @@ func (s *Store) claimRetry(ctx context.Context, item *Record, d wire.Decision) e
 			return MarkFull(err)
 		}
 	}
+}
+
+// Retried returns the sequences of the review items that a retry has been asked for, whatever became of it.
+func (s *Store) Retried(ctx context.Context) ([]uint64, error) {
+	prefix := "$KV." + s.name("STATE") + ".retry."
+	subjects, err := s.subjects(ctx, "KV_"+s.name("STATE"), prefix+">")
+	var seqs []uint64
+	for subject := range subjects {
+		number, _, _ := strings.Cut(subject[len(prefix):], ".")
+		if seq, err := strconv.ParseUint(number, 10, 64); err == nil {
+			seqs = append(seqs, seq)
+		}
+	}
+	return seqs, err
 }

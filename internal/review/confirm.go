@@ -1,0 +1,93 @@
+package review
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/store"
+	"github.com/emend/emend/repair"
+)
+
+// scannedPerLookup is about how many headers a scan reads in the time that one lookup takes.
+const scannedPerLookup = 32
+
+// confirm returns those of the items that are still open, each with any retry that is on its way.
+// It asks the broker about each that is not known to be untouched.
+func (d *Desk) confirm(ctx context.Context, items []Summary, untouched map[uint64]bool) ([]Summary, error) {
+	if len(items) == 0 {
+		return nil, nil
+	}
+	queued, err := d.Store.Queued(ctx)
+	if err != nil {
+		return nil, err
+	}
+	items = slices.Clone(items)
+	err = forEach(ctx, len(items), func(ctx context.Context, i int) error {
+		s := &items[i]
+		if untouched[s.Seq] {
+			return nil
+		}
+		r, err := d.Store.Current(ctx, s.Task, s.Key)
+		if err != nil || r.Seq != s.Seq {
+			s.Seq = 0
+			return ignoreMissing(err)
+		}
+		if queued[s.Task] > 0 { // or else none of its items is being retried
+			s.Retrying, err = d.Store.Retrying(ctx, r)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(items, func(s Summary) bool { return s.Seq == 0 }), nil
+}
+
+// survey confirms the batches of one list. Once its lookups have cost what a
+// scan of the remaining outcomes would, it makes that scan instead.
+type survey struct {
+	desk    *Desk
+	task    string
+	lookups uint64
+
+	// untouched holds the sequences of the items that the scan found neither replaced nor retried.
+	untouched map[uint64]bool
+}
+
+func (v *survey) confirm(ctx context.Context, items []Summary) ([]Summary, error) {
+	if v.untouched == nil && v.lookups >= listBatch && len(items) > 0 {
+		last, err := v.desk.Store.LastSeq(ctx)
+		if from := items[0].Seq; err == nil && from+v.lookups*scannedPerLookup >= last {
+			err = v.scan(ctx, from)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	v.lookups += uint64(len(items))
+	return v.desk.confirm(ctx, items, v.untouched)
+}
+
+func (v *survey) scan(ctx context.Context, from uint64) error {
+	s, latest := v.desk.Store, map[entryKey]uint64{}
+	v.untouched = map[uint64]bool{}
+	scan := store.Scan{Subjects: []string{s.Layout.Outcomes(wire.AnyShelf, cmp.Or(v.task, "*"), "*")}, From: from, HeadersOnly: true}
+	err := s.Scan(ctx, scan, func(r *store.Record) error {
+		key := keyOf(taskAndKey(r.Subject))
+		delete(v.untouched, latest[key])
+		if r.Status() == repair.Fallback {
+			latest[key], v.untouched[r.Seq] = r.Seq, true
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	retried, err := s.Retried(ctx)
+	for _, seq := range retried {
+		delete(v.untouched, seq)
+	}
+	return err
+}
