@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/emend/emend/budget"
+	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/repair"
 )
 
@@ -13,8 +14,16 @@ import (
 type outcome struct {
 	Task string `json:"task"`
 	run
+	Decision struct {
+		Action string `json:"action"`
+	} `json:"decision"`
 	Earlier []run `json:"earlier"`
 	Format  int   `json:"format"`
+}
+
+// refiled reports whether this is only the marker of an item that was retried as a job of its own.
+func (o *outcome) refiled() bool {
+	return o.Status == wire.StatusDiscarded && o.Decision.Action == "retry"
 }
 
 // run is one pass through the repair loop: an outcome's own, or a wire.Earlier.

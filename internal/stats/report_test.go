@@ -183,3 +183,14 @@ func TestAdvice(t *testing.T) {
 		})
 	}
 }
+
+func TestAnItemThatIsRetriedUnderANewIDIsNoDiscard(t *testing.T) {
+	closed := func(action string, seq uint64) *wire.Outcome {
+		o := &wire.Outcome{Task: "invoice", Time: noon, Decision: &wire.Decision{Action: action}, Outcome: repair.Outcome{Status: wire.StatusDiscarded}}
+		o.Follow(ended(repair.Fallback), seq)
+		return o
+	}
+	if r := (mix{closed("retry", 101): 1, closed("discard", 102): 1}).tally(t).report(Query{}); r.Fallback != 2 || r.Discarded != 1 {
+		t.Errorf("got %d fallbacks and %d discards, want 2 and 1", r.Fallback, r.Discarded)
+	}
+}
