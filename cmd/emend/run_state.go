@@ -90,8 +90,8 @@ func (r *batchRun) closeState(s *runState, tally *batch.Tally) error {
 		r.say("Review the fallbacks with `emend review list%s` or `emend serve%s`; the same command then writes the output with your decisions.",
 			flagText("state", s.dir)+config, flagText("data", s.dir)+config+flagText("task", r.taskFile)+flagText("model", r.model))
 	case r.state != "":
-	case tally.Bad > 0:
-		r.say("Mend the bad rows and run the same command: the answers so far are kept in %s", s.dir)
+	case tally.Bad > 0 && r.input.Piped() == "": // a pipe with other content gets another folder
+		r.say("Mend the bad rows and run the same command. Rows with ids keep their answers, which are in %s", s.dir)
 	case r.rows() < r.input.Rows:
 		r.say("The sample's answers are kept for the full run, in %s", s.dir)
 	case tally.Decided > 0:
