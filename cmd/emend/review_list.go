@@ -35,10 +35,7 @@ func (a *app) reviewList() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if a.asJSON {
-			return d.List(ctx, f, int(limit), func(s review.Summary) error { return a.printJSON(&s) })
-		}
-		if !cmd.Flags().Changed("limit") {
+		if !a.asJSON && !cmd.Flags().Changed("limit") {
 			limit = tableItems
 		}
 		return a.listItems(ctx, d, f, int(limit))
@@ -55,6 +52,9 @@ func collectItems(ctx context.Context, d *review.Desk, f review.Filter, limit in
 }
 
 func (a *app) listItems(ctx context.Context, d *review.Desk, f review.Filter, limit int) error {
+	if a.asJSON {
+		return d.List(ctx, f, limit, func(s review.Summary) error { return a.printJSON(&s) })
+	}
 	items, err := collectItems(ctx, d, f, limit+min(limit, 1))
 	switch {
 	case err != nil:
