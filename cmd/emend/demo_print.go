@@ -39,12 +39,11 @@ func (d *demoRun) tell(format string, args ...any) {
 }
 
 func (d *demoRun) printOpening() {
-	if d.replay == nil {
-		d.tell("Example jobs on an embedded NATS server. Replies come live from %s.\n", oneLine(d.model))
-		return
+	replies := "Replies come live from " + oneLine(d.model) + ".\n"
+	if d.replay != nil {
+		replies = fmt.Sprintf("The model's replies are replayed:\n%s from %s, or %s. ", demo.Recorded, d.script.Model, demo.Scripted)
 	}
-	d.tell("Example jobs on an embedded NATS server. The model's replies are replayed:")
-	d.tell("each is %s from %s, or %s.\n", demo.Recorded, d.script.Model, demo.Scripted)
+	d.tell("Example jobs on an embedded NATS server. %s↩ is a problem fed back to the model.\n", replies)
 }
 
 func (d *demoRun) printClosing(t *batch.Tally) {
@@ -91,9 +90,9 @@ func (d *demoRun) printStep(number string, origin demo.Origin, text string) {
 func describeAttempt(o *wire.Outcome, a repair.Attempt, last bool) string {
 	switch {
 	case len(a.Problems) > 0 && last:
-		return "rejected: " + describeFirst(a.Problems)
+		return "✗ " + describeFirst(a.Problems)
 	case len(a.Problems) > 0:
-		return "fed back: " + describeFirst(a.Problems)
+		return "↩ " + describeFirst(a.Problems)
 	case len(a.Fixes) > 0:
 		var kinds []string
 		for _, fix := range a.Fixes {

@@ -5,20 +5,32 @@ acts:
   scenes:
   - id: inv-311
     turns:
-    - reply: '{"vendor":"Larch Cycles","lines":[{"description":"Brake pads","amount":24.50},{"description":"Labour","amount":40.00}],"total":64.50}'
+    - reply: '{"vendor":"Larch Cycles","number":"311","date":"2026-03-02","currency":"EUR","lines":[{"description":"Brake pads","amount":24.5},{"description":"Labour","amount":40.0}],"total":64.5}'
+      request: sha256:8967ee320f4697ee
+      input_tokens: 291
+      output_tokens: 71
   - id: inv-312
     turns:
     - reply: '{"vendor":"Kiln Coffee","lines":[{"description":"Espresso beans","amount":80.00}],"total":86.00}'
-    - reply: '{"vendor":"Kiln Coffee","lines":[{"description":"Espresso beans","amount":80.00},{"description":"shipping","amount":6.00}],"total":86.00}'
+    - reply: '{"vendor":"Kiln Coffee","lines":[{"description":"Espresso beans","amount":80.00},{"description":"Shipping","amount":6.00}],"total":86.00}'
   - id: inv-313
     turns:
-    - reply: '{"vendor":"Quay Timber","lines":[{"description":"Oak boards","amount":210.00}],"total":228.40}'
-    - reply: '{"vendor":"Quay Timber","lines":[{"description":"Oak boards","amount":210.00},{"description":"Screws","amount":18.40}],"total":228.40}'
+    - reply: '{"vendor":"Quay Timber","number":"313","date":"2026-03-09","currency":"GBP","lines":[{"description":"Oak boards 210.00","amount":210.0}],"total":228.4}'
+      request: sha256:1942ad020cd06fd6
+      input_tokens: 291
+      output_tokens: 66
+    - reply: '{"vendor":"Quay Timber","number":"313","date":"2026-03-09","currency":"GBP","lines":[{"description":"Oak boards 210.00","amount":210.0}],"total":228.4}'
+      request: sha256:91cce8b101614101
+      input_tokens: 407
+      output_tokens: 66
+    - reply: '{"vendor":"Quay Timber","number":"313","date":"2026-03-09","currency":"GBP","lines":[{"description":"Oak boards 210.00","amount":210.0}],"total":228.40}'
+      request: sha256:b91dcced3c63b5cd
+      input_tokens: 416
+      output_tokens: 67
   - id: inv-314
     input: |-
       Fennel & Rye Catering
       Invoice 314, 2026-03-11
-
       Lunch for 12     186.00
       Tea and coffee    30.00
       Delivery          12.00
@@ -29,7 +41,6 @@ acts:
     input: |-
       Northgate Signs
       Invoice 315, 14 March 2026
-
       Window lettering   140.00
       Fitting             35.00
       Total GBP          175.00
@@ -51,10 +62,16 @@ acts:
   - id: rev-2
     turns:
     - status: 429
-    - reply: '{"reasoning":"It broke and support is silent.","label":"negative","confidence":0.97}'
+    - reply: '{"reasoning":"The zip broke on the second day, and nobody answers my emails.","label":"negative","confidence":0.85}'
+      request: sha256:2437c0ec4e9fc55c
+      input_tokens: 161
+      output_tokens: 30
   - id: rev-3
     turns:
-    - reply: '{"reasoning":"It only states facts.","label":"neutral","confidence":0.8}'
+    - reply: '{"reasoning":"The parcel came on Tuesday.","label":"neutral","confidence":0.5}'
+      request: sha256:cec9a4add3e7e6c5
+      input_tokens: 158
+      output_tokens: 21
   - id: rev-4
     input: Wonderful, another update that deletes my playlists. Just what I wanted.
     turns:
