@@ -49,6 +49,7 @@ func (b *browser) look(name string) {
 		b.Must(err)
 		b.do(chromedp.EmulateViewport(v.width, v.height))
 		b.until(fmt.Sprint("document.documentElement.scrollWidth <= ", v.width))
+		b.until(`[...document.querySelectorAll(".dashboard .card")].every((card) => card.scrollWidth <= card.clientWidth)`)
 		if dir := os.Getenv("EMEND_TEST_SCREENSHOTS"); dir != "" {
 			png, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
 			b.Must(err)
