@@ -51,7 +51,10 @@ config is read, unless you name a model.`,
 }
 
 func (d *demoRun) run(ctx context.Context) (err error) {
-	signal.Ignore(syscall.SIGPIPE) // which would leave the data folder behind
+	// A closed pipe or terminal must not leave the data folder behind.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP)
+	defer stop()
 	if d.serve = d.serve || d.address != ""; d.serve {
 		d.address = cmp.Or(d.address, defaultHTTP)
 	}

@@ -75,7 +75,7 @@ acts:
   - id: rev-4
     input: Wonderful, another update that deletes my playlists. Just what I wanted.
     turns:
-    - reply: '{"reasoning":"The praise is sarcastic, so the tone is negative.","label":"positive","confidence":0.6}'
-    - reply: '{"reasoning":"The words are kind, but the meaning is negative.","label":"positive","confidence":0.6}'
-    - reply: '{"reasoning":"Losing playlists is a negative experience.","label":"positive","confidence":0.5}'
+    - reply: '{"reasoning":"The praise is not meant.","label":"sarcastic","confidence":0.6}'
+    - reply: '{"reasoning":"The words are kind, and the meaning is not.","label":"mixed","confidence":0.6}'
+    - reply: '{"reasoning":"It says the opposite of what it means.","label":"ironic","confidence":0.5}'
     - reply: '{"reasoning":"The praise is sarcastic: the update lost their playlists.","label":"negative","confidence":0.9}'
