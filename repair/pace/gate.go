@@ -221,6 +221,7 @@ func (g *gate) paused() {
 // refused handles a 429: the fleet pauses, unless only this job is refused.
 func (g *gate) refused(j *job, c *call, e *repair.CallError, now time.Time) {
 	g.throttle.refund(c)
+	g.throttle.scale.refused(c.size, e.Quota)
 	if g.endpoint.singleOut(j, c, e, now) {
 		return
 	}

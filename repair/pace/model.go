@@ -23,7 +23,7 @@ type Endpoint struct {
 	RPM, TPM int64
 
 	// CountsCap says that the provider counts the output cap against its token
-	// limit. Rate-limit headers overrule it.
+	// limit. Rate-limit headers can correct it either way.
 	CountsCap bool
 }
 

@@ -104,6 +104,20 @@ func TestHeadersCorrectTheTokenCount(t *testing.T) {
 	}
 }
 
+func TestVagueHeadersDoNotMakeTheCapCount(t *testing.T) {
+	bubble(t, "", func(t *testing.T, w *world) {
+		l := &limiter{kind: "bucket", span: 1, rate: 20, headers: true, tokens: true}
+		p := &provider{latency: 200 * time.Millisecond, answer: func(job string, req *repair.Request) (repair.Reply, error) {
+			reply, err := l.answer(job, req)
+			reply.Quota.Tokens.Reset = time.Second
+			return reply, err
+		}}
+		w.submit("t", 1e6)
+		w.workers(4, 64, pace.Endpoint{Model: p})
+		expectRate(t, p, true, l.rate, time.Minute)
+	})
+}
+
 func TestConfiguredLimit(t *testing.T) {
 	for name, e := range map[string]pace.Endpoint{"rpm": {RPM: 1200}, "tpm": {TPM: 1200 * callTokens}} {
 		bubble(t, name, func(t *testing.T, w *world) {

@@ -19,6 +19,9 @@ type gateReport struct {
 	Requests float64 `json:"requests,omitzero"`
 	Tokens   float64 `json:"tokens,omitzero"`
 
+	// CountsCap says that the output cap counts against the token limit.
+	CountsCap bool `json:"counts_cap,omitzero"`
+
 	// Got is its accepted calls a second up to the end of Pause.
 	Pause pause   `json:"pause,omitzero"`
 	Got   float64 `json:"got,omitzero"`
@@ -69,6 +72,7 @@ func (g *gate) report(now time.Time) gateReport {
 	d.told = 1.2 * (d.rate + float64(g.queued)/backlog.Seconds())
 	r := gateReport{Want: d.told, Pause: g.throttle.pause, Got: g.throttle.accepted(), Healths: map[string]healthReport{}}
 	r.Requests, r.Tokens = g.throttle.requests.firstHand(now), g.throttle.tokens.firstHand(now)
+	r.CountsCap = g.throttle.scale.countsCap
 	for task, h := range g.healths {
 		hr := healthReport{Flying: h.flying, Failing: h.failing, Parked: h.parked, Passed: h.passed, Failed: h.failed}
 		if h.firm() && !h.outage.local && !h.sent.IsZero() {
@@ -98,6 +102,7 @@ func (g *gate) merge(now time.Time) {
 	for _, p := range peers {
 		g.throttle.requests.hearsay(p.Requests, now)
 		g.throttle.tokens.hearsay(p.Tokens, now)
+		g.throttle.scale.countsCap = g.throttle.scale.countsCap || p.CountsCap
 		if p.Pause.At.After(g.endpoint.resumed) && g.throttle.adopt(p.Pause) {
 			g.paused()
 			g.fleet.share()

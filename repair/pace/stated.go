@@ -133,11 +133,19 @@ func (s *scale) actual(z size, u budget.Usage) float64 {
 }
 
 func (s *scale) weigh(z size, input, output float64) float64 {
-	counted := s.counted
-	if counted == 0 && s.countsCap {
-		counted = 1
+	if !s.countsCap {
+		return input + output
 	}
-	return max(input+output, counted*(input+z.output))
+	return max(input+output, cmp.Or(s.counted, 1)*(input+z.output))
+}
+
+// refused learns that the cap counts, from a 429 that left room for all else.
+// Nothing less is taken as proof, since a cost that is too high is never refused.
+func (s *scale) refused(z size, q repair.Quota) {
+	left := float64(q.Tokens.Remaining)
+	if q.Tokens.Limit > 0 && left < z.input+z.output && left > max(2*s.cost(z), z.output/4) && (q.Requests.Limit == 0 || q.Requests.Remaining != 0) {
+		s.countsCap = true
+	}
 }
 
 func (s *scale) learn(z size, u budget.Usage, a repair.Allowance) {

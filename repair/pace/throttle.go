@@ -157,7 +157,8 @@ func (t *throttle) refuse(c *call, hint time.Duration, now time.Time) bool {
 	if t.took == 0 && !t.plan.Dry.IsZero() {
 		wait = max(wait, min(now.Sub(t.plan.Dry)/4, longestGap))
 	}
-	t.pause, t.paused = pause{At: now, Until: now.Add(wait), From: t.since, Before: t.plan, Told: c.draw.told}, true
+	told := c.draw.told && 2*c.draw.cost > t.scale.cost(c.size) // a call charged far too little kept to no limit
+	t.pause, t.paused = pause{At: now, Until: now.Add(wait), From: t.since, Before: t.plan, Told: told}, true
 	return true
 }
 
