@@ -11,7 +11,6 @@ import (
 	"github.com/emend/emend/internal/review"
 	"github.com/emend/emend/internal/review/reviewtest"
 	"github.com/emend/emend/internal/store"
-	"github.com/emend/emend/repair/repairtest"
 )
 
 // leaveRoom limits the outcomes stream to that many bytes more than it holds.
@@ -37,12 +36,7 @@ func TestAFullStreamStillTakesADecision(t *testing.T) {
 
 func TestADecisionThatWaitsForRoomStands(t *testing.T) {
 	r := start(t)
-	it := r.Fallback("order", "1", document, wrong)
-	release := make(chan struct{})
-	r.Answer(document, repairtest.Turn{Text: right, Wait: release})
-	_, err := r.Desk.Retry(t.Context(), it, "desk-1", review.Changes{Model: "strong"})
-	r.Must(err)
-	natstest.Eventually(t, "the call", func() bool { return len(r.Strong.Calls()) == 1 })
+	it, release := retryInFlight(r)
 
 	// The item's room is too little for the approval, but enough for the retry's result.
 	leaveRoom(r, 0)

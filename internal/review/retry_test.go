@@ -11,6 +11,7 @@ import (
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/natstest"
 	"github.com/emend/emend/internal/review"
+	"github.com/emend/emend/internal/review/reviewtest"
 	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/repairtest"
@@ -76,15 +77,22 @@ func TestARetryThatEndsCanBeRepeated(t *testing.T) {
 	}
 }
 
-func TestARetryNeverOverwritesADecision(t *testing.T) {
-	r := start(t)
+// retryInFlight returns an item whose retry gets a valid reply once release is closed.
+func retryInFlight(r *reviewtest.Rig) (*review.Item, chan struct{}) {
+	r.Helper()
 	it := r.Fallback("order", "1", document, wrong)
 	release := make(chan struct{})
 	r.Answer(document, repairtest.Turn{Text: right, Wait: release})
-	_, err := r.Desk.Retry(t.Context(), it, "desk-1", review.Changes{Model: "strong"})
+	_, err := r.Desk.Retry(r.Context(), it, "desk-1", review.Changes{Model: "strong"})
 	r.Must(err)
-	natstest.Eventually(t, "the call", func() bool { return len(r.Strong.Calls()) == 1 })
-	_, err = r.Desk.Discard(t.Context(), it, "desk-2", "not ours")
+	natstest.Eventually(r, "the call", func() bool { return len(r.Strong.Calls()) == 1 })
+	return it, release
+}
+
+func TestARetryNeverOverwritesADecision(t *testing.T) {
+	r := start(t)
+	it, release := retryInFlight(r)
+	_, err := r.Desk.Discard(t.Context(), it, "desk-2", "not ours")
 	r.Must(err)
 	close(release)
 	r.Drain()
