@@ -22,7 +22,7 @@ again is paid for again.`,
 		Args:    taskFirst(cobra.ExactArgs(2)),
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
-	return a.storeCommand(cmd, func(ctx context.Context, _ *config.Config, s *store.Store, args []string) error {
+	return a.stateCommand(cmd, func(ctx context.Context, _ *config.Config, s *store.Store, args []string) error {
 		task, id := args[0], args[1]
 		if err := a.confirm(yes, fmt.Sprintf("Erase all that is stored of job %q of task %s?", id, task)); err != nil {
 			return err

@@ -102,10 +102,7 @@ func TestPrefixesShareAnAccount(t *testing.T) {
 	if got := s.ask(second, job).Value; string(got) != "2" {
 		t.Errorf("the second installation answers %s", got)
 	}
-	natstest.Eventually(t, "the job to be forgotten", func() bool {
-		n, _ := second.Forget(t.Context(), "count", "same") // refused until its ack has arrived
-		return n > 0
-	})
+	must(second.Forget(t.Context(), "count", "same"))
 	if string(s.ask(first, job).Value) != "1" {
 		t.Error("forgetting a job in one installation does not leave the other's alone")
 	}

@@ -3,7 +3,9 @@ package store
 import (
 	"context"
 	"errors"
+	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/emend/emend/consumer/wire"
@@ -11,6 +13,9 @@ import (
 
 // ErrInProgress reports a job that a worker may be holding.
 var ErrInProgress = errors.New("a worker has the job and would store it again: wait for its outcome, or pause the task, then try again")
+
+// ackLag is how long [Store.Forget] waits for a worker to finish with a job.
+const ackLag = 3 * time.Second
 
 // Forget erases all that is stored of one job, given its id or key: queued
 // copies, checkpoints, outcomes, and the bad jobs and conflicts that bear its
@@ -29,13 +34,18 @@ func (s *Store) Forget(ctx context.Context, task, idOrKey string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	n := 0
+	for _, seq := range queued {
+		if erased, err := s.unqueue(ctx, task, seq); err != nil {
+			return n, err
+		} else if erased {
+			n++
+		}
+	}
+	// Only now can no worker add to them.
 	keys, err := s.relatedKeys(ctx, task, key)
 	if err != nil {
-		return 0, err
-	}
-	n := len(queued)
-	for _, seq := range queued {
-		err = errors.Join(err, s.remove(ctx, s.jobs, seq, true))
+		return n, err
 	}
 	for key := range keys {
 		erased, failed := s.erase(ctx, task, key)
@@ -46,27 +56,52 @@ func (s *Store) Forget(ctx context.Context, task, idOrKey string) (int, error) {
 	}))
 }
 
-// queuedCopies returns the sequences of the job's messages, unless a worker may be at work on one.
-func (s *Store) queuedCopies(ctx context.Context, task, key string) ([]uint64, error) {
-	var delivered uint64
-	status, err := s.workers(ctx)
+// queuedCopies returns the sequences of the job's messages. It reads no further
+// than the queue's present end, since producers may outrun it.
+func (s *Store) queuedCopies(ctx context.Context, task, key string) (seqs []uint64, _ error) {
+	last, err := s.get(ctx, s.Jobs, lastOn(s.Layout.Jobs(task)))
 	if err != nil {
-		return nil, err
+		return nil, ignoreMissing(err)
 	}
-	if c, err := s.JS.Consumer(ctx, s.Jobs, task); err == nil && status.busyWith(task) {
-		delivered = c.CachedInfo().Delivered.Stream
-	}
-	var seqs []uint64
-	err = s.each(ctx, s.Jobs, s.Layout.Jobs(task), func(m *message) error {
-		if id, _ := wire.Salvage(m.Data); wire.Key(id) != key {
-			return nil
+	err = s.EachQueued(ctx, task, func(seq uint64, m *nats.Msg) error {
+		if id, _ := wire.Salvage(m.Data); id != "" && wire.Key(id) == key {
+			seqs = append(seqs, seq)
 		}
-		if seqs = append(seqs, m.Seq); m.Seq <= delivered {
-			return ErrInProgress
+		if seq >= last.Seq {
+			return ErrStop
 		}
 		return nil
 	})
 	return seqs, err
+}
+
+// unqueue erases a queued message, and reports whether it was still there. One
+// that a worker has is given a moment, since its ack may be on the way.
+func (s *Store) unqueue(ctx context.Context, task string, seq uint64) (bool, error) {
+	for began := time.Now(); time.Since(began) < ackLag; time.Sleep(ackLag / 20) {
+		if held, err := s.Holds(ctx, s.Jobs, seq); !held {
+			return false, err
+		}
+		if taken, err := s.taken(ctx, task, seq); err != nil {
+			return false, err
+		} else if !taken {
+			return true, s.remove(ctx, s.jobs, seq, true)
+		}
+	}
+	return false, ErrInProgress
+}
+
+// taken reports whether a worker may be at work on a queued message.
+func (s *Store) taken(ctx context.Context, task string, seq uint64) (bool, error) {
+	status, err := s.workers(ctx)
+	if err != nil || !status.busyWith(task) {
+		return false, err
+	}
+	c, err := s.JS.Consumer(ctx, s.Jobs, task)
+	if err != nil {
+		return false, err
+	}
+	return seq <= c.CachedInfo().Delivered.Stream, nil
 }
 
 // relatedKeys returns key, and the keys of items that were filed under their message but bear the job's id.
