@@ -6,6 +6,10 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/emend/emend/internal/store"
 )
 
 // patience is how long a worker that is stopping waits for a broker that is away.
@@ -28,6 +32,7 @@ func (w *Worker) persist(ctx context.Context, what string, op func() error, fina
 			w.fail(errClosed)
 			return errClosed
 		}
+		w.failing.Store(true)
 		if w.pulling.Err() == nil {
 			working = time.Now()
 		}
@@ -38,6 +43,20 @@ func (w *Worker) persist(ctx context.Context, what string, op func() error, fina
 		if time.Since(working) > patience || !sleep(ctx, pause.next()) {
 			return errors.Join(ctx.Err(), err)
 		}
+	}
+}
+
+// startPatience is how long a worker that is starting waits for a cluster that is too.
+const startPatience = time.Minute
+
+// settled repeats a step of the worker's start while the broker is not ready for it.
+func (w *Worker) settled(ctx context.Context, nc *nats.Conn, step func() error) error {
+	for began := time.Now(); ; {
+		err := step()
+		if !store.Unsettled(nc, err) || time.Since(began) > startPatience || !sleep(ctx, 250*time.Millisecond) {
+			return err
+		}
+		w.warnTrouble("finding JetStream's leader", err)
 	}
 }
 

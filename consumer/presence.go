@@ -43,13 +43,19 @@ func (w *Worker) publishPresence(ctx context.Context) {
 		p.Tasks[l.feed.Task] = part
 	}
 	if data, err := wire.Encode(&p); err == nil && w.store.Conn().IsConnected() {
-		_ = w.store.PutState(ctx, store.WorkerKey+w.id, data, presenceTTL) // the next one follows soon
+		if w.store.PutState(ctx, store.WorkerKey+w.id, data, presenceTTL) != nil { // the next one follows soon
+			w.failing.Store(true)
+		}
 	}
 }
 
 // publishDefinitions lets reviewers check their edits without the task files.
-func (w *Worker) publishDefinitions(tasks []*task.Task) {
-	for _, t := range tasks {
+func (w *Worker) publishDefinitions() {
+	for _, l := range w.laneList() {
+		t := l.duty.Load().task
+		if t == nil || l.feed.Stream != "" {
+			continue
+		}
 		data, err := sharedDefinition(t)
 		if stored, _ := w.store.GetState(w.pulling, store.DefinitionKey+t.Name); err == nil && string(stored) != string(data) {
 			err = w.store.PutState(w.pulling, store.DefinitionKey+t.Name, data, 0)
@@ -69,10 +75,13 @@ func sharedDefinition(t *task.Task) ([]byte, error) {
 	return data, err
 }
 
-// tend writes decisions that wait for room, and sweeps up leftovers.
+// tend replaces streams that are gone, writes decisions that wait for room, and sweeps up leftovers.
 func (w *Worker) tend(ctx context.Context) {
 	sweep := time.Now().Add(time.Minute)
 	for sleep(ctx, 500*time.Millisecond) {
+		if w.store.Conn().IsConnected() && w.failing.Swap(false) {
+			w.restore(ctx)
+		}
 		for _, decision := range w.state.waitingDecisions() {
 			_ = w.store.FinishDecision(ctx, decision) // it stays until it is written
 		}
@@ -82,5 +91,16 @@ func (w *Worker) tend(ctx context.Context) {
 			}
 			sweep = time.Now().Add(sweepEvery)
 		}
+	}
+}
+
+func (w *Worker) restore(ctx context.Context) {
+	made, err := w.store.Restore(ctx)
+	if len(made) > 0 {
+		w.log.Error().Strs("streams", made).Msg("these streams were gone, with all that they held, and have been made anew")
+		w.publishDefinitions()
+	}
+	if err != nil && ctx.Err() == nil {
+		w.warnTrouble("checking the streams", err)
 	}
 }

@@ -106,7 +106,7 @@ func (w *Worker) apply(set *taskSet) error {
 	for _, l := range added {
 		w.running.Go(l.run)
 	}
-	w.publishDefinitions(set.tasks)
+	w.publishDefinitions()
 	return nil
 }
 

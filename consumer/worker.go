@@ -40,7 +40,10 @@ type Worker struct {
 
 	// unpublished counts outcomes that wait for room in their stream.
 	unpublished, fullSince atomic.Int64
-	troubled               rate.Sometimes
+
+	// failing says that a broker operation has failed lately, as it does when a stream is gone.
+	failing  atomic.Bool
+	troubled rate.Sometimes
 
 	// changing is held while tasks are put in force. Running has a goroutine for each lane.
 	changing sync.Mutex
@@ -90,12 +93,9 @@ var errClosed = errors.New("the NATS connection was closed")
 // Run works until ctx ends, then finishes the calls in flight, hands back all
 // other jobs, and returns nil. It may be called once. The connection should
 // reconnect without limit.
-func (w *Worker) Run(ctx context.Context, nc *nats.Conn) (err error) {
+func (w *Worker) Run(ctx context.Context, nc *nats.Conn) error {
 	defer w.abort()
-	if w.store, err = store.Open(ctx, nc, w.cfg.Layout); err == nil {
-		err = w.store.Prepare(ctx)
-	}
-	if err != nil {
+	if err := w.settled(ctx, nc, func() error { return w.open(ctx, nc) }); err != nil {
 		return unlessStopped(ctx, err)
 	}
 	w.pulling, w.fail = context.WithCancelCause(ctx)
@@ -110,7 +110,7 @@ func (w *Worker) Run(ctx context.Context, nc *nats.Conn) (err error) {
 		services.Go(func() { w.fleet.Run(serving) })
 		services.Go(func() { w.announce(serving) })
 		services.Go(func() { w.tend(w.pulling) })
-		if err := w.begin(); err != nil {
+		if err := w.settled(w.pulling, nc, w.begin); err != nil {
 			w.fail(err)
 		}
 	case <-w.pulling.Done():
@@ -130,6 +130,13 @@ func (w *Worker) Run(ctx context.Context, nc *nats.Conn) (err error) {
 		_ = nc.FlushTimeout(time.Second) // an ack that is lost only causes a redelivery, which finds the outcome
 	}
 	return unlessStopped(ctx, context.Cause(w.pulling))
+}
+
+func (w *Worker) open(ctx context.Context, nc *nats.Conn) (err error) {
+	if w.store, err = store.Open(ctx, nc, w.cfg.Layout); err != nil {
+		return err
+	}
+	return w.store.Prepare(ctx)
 }
 
 func unlessStopped(ctx context.Context, err error) error {

@@ -44,19 +44,22 @@ func (s *Store) transfer(ctx context.Context, size int64) (_ context.Context, do
 }
 
 func (s *Store) objectBucket(ctx context.Context) (jetstream.ObjectStore, error) {
-	return s.objects.get(func() (jetstream.ObjectStore, error) {
-		name := s.name("OBJECTS")
-		bucket, err := s.JS.ObjectStore(ctx, name)
-		if errors.Is(err, jetstream.ErrBucketNotFound) {
-			bucket, err = replicated(s, func(n int) (jetstream.ObjectStore, error) {
-				return s.JS.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: name, Replicas: n, Metadata: stamp()})
-			})
-		}
-		if err != nil {
-			return nil, fmt.Errorf("opening bucket %s: %w", name, err)
-		}
-		return bucket, s.checkBucket(ctx, s.objectStream(), false)
-	})
+	return s.objects.get(func() (jetstream.ObjectStore, error) { return s.objectStore(ctx) })
+}
+
+// objectStore opens or creates the bucket.
+func (s *Store) objectStore(ctx context.Context) (jetstream.ObjectStore, error) {
+	name := s.name("OBJECTS")
+	bucket, err := s.JS.ObjectStore(ctx, name)
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		bucket, err = replicated(s, func(n int) (jetstream.ObjectStore, error) {
+			return s.JS.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: name, Replicas: n, Metadata: stamp()})
+		})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("opening bucket %s: %w", name, err)
+	}
+	return bucket, s.checkBucket(ctx, s.objectStream(), false)
 }
 
 // putObject writes what the client library would, but a chunk at a time. The

@@ -44,11 +44,6 @@ func (s *Store) Consumer(ctx context.Context, f Feed, ackWait time.Duration) (je
 	}
 	stream := cmp.Or(f.Stream, s.Jobs)
 	c, err := s.JS.Consumer(ctx, stream, want.Durable)
-	if errors.Is(err, jetstream.ErrStreamNotFound) && f.Stream == "" {
-		if _, err = s.ensureStream(ctx, s.jobsConfig()); err == nil {
-			err = jetstream.ErrConsumerNotFound
-		}
-	}
 	if errors.Is(err, jetstream.ErrConsumerNotFound) {
 		c, err = s.JS.CreateConsumer(ctx, stream, want)
 	}

@@ -136,6 +136,7 @@ func errorCode(err error) jetstream.ErrorCode {
 // The server's error codes that emend tells apart.
 const (
 	codeAccountFull      jetstream.ErrorCode = 10002
+	codeUnavailable      jetstream.ErrorCode = 10008
 	codeServerFull       jetstream.ErrorCode = 10023
 	codeNoMessage        jetstream.ErrorCode = 10037
 	codeTooLarge         jetstream.ErrorCode = 10054
