@@ -37,6 +37,9 @@ type delivery struct {
 	slots, weight, bytes int64
 	unpark               func() bool
 
+	// hasTwin says that another message for the job was at work in this worker.
+	hasTwin bool
+
 	// sent is the message as it came, and job the whole job that it may point to.
 	sent, job *wire.Job
 	id        store.CheckpointID
@@ -90,8 +93,10 @@ func (d *delivery) answer() error {
 	if err := d.decode(); err != nil {
 		return d.refuseIfBad(err)
 	}
-	if err := d.awaitTwin(); err != nil {
-		return err
+	if d.awaitTurn(); d.hasTwin {
+		if err := d.takeBytes(int64(len(d.msg.Data))); err != nil {
+			return err
+		}
 	}
 	current, err := d.current(d.shift)
 	switch {
@@ -218,6 +223,9 @@ func (d *delivery) work() (out repair.Outcome, err error) {
 		case err == nil || errors.Is(err, errNotOurs) || errors.Is(err, errMovedOn) || d.ctx.Err() != nil || d.shift.Err() != nil:
 			return out, err
 		}
+		if out, over := d.giveUpOnCheck(err, t.Task); over {
+			return out, nil
+		}
 		if err := d.stall(err, pause.next(), job.Budget.Deadline); err != nil {
 			return out, err
 		}
@@ -229,24 +237,4 @@ func (d *delivery) repairTask() *repair.Task {
 		return nil
 	}
 	return d.duty.task.Task
-}
-
-// stall waits out a check that is down, or the failure of a model that does no waiting of its own.
-func (d *delivery) stall(cause error, pause time.Duration, deadline time.Time) error {
-	if e, ok := errors.AsType[*repair.CallError](cause); ok {
-		pause = max(pause, e.RetryAfter)
-	}
-	if !deadline.IsZero() {
-		pause = min(pause, time.Until(deadline))
-	}
-	if !d.isStalled {
-		if d.isStalled = true; d.stalled.Add(1) == 1 {
-			d.stalledSince.Store(time.Now().UnixNano())
-			d.w.logStall(d.feed.Task, cause)
-		}
-	}
-	if err := d.save(d.ctx, &d.checkpoint.State); err != nil {
-		return err
-	}
-	return d.wait(pause)
 }

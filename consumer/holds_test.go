@@ -179,3 +179,25 @@ func TestTasksThatCannotRunLeaveTheOldOnesInForce(t *testing.T) {
 	r.send("count", job("1", `{"n":1}`))
 	r.expect("1", `first_try 1 {"n":1}`)
 }
+
+func TestJobsThatAWorkingValidatorNeverJudgesGoToReview(t *testing.T) {
+	r := newRig(t, echo)
+	_, err := r.store.Conn().Subscribe("checks.count", func(m *nats.Msg) {
+		if strings.Contains(string(m.Data), "13") {
+			_ = m.Respond([]byte("Traceback"))
+		} else {
+			_ = m.Respond([]byte(`{"problems":[]}`))
+		}
+	})
+	r.must(err)
+	r.start(consumer.Config{Concurrency: 1}, strings.Replace(countTask, "{", "{remote: [{subject: checks.count}], ", 1))
+	r.send("count", job("first", `{"n":1}`))
+	r.sendMany(17, `{"n":13}`) // as many as may wait in this worker
+	r.send("count", job("last", `{"n":1}`))
+	r.expect("last", `first_try 1 {"n":1}`)
+	if o := r.expect("0", "fallback 1 provider"); string(o.Candidate) != `{"n":13}` {
+		t.Errorf("the candidate is %s", o.Candidate)
+	}
+	r.drained()
+	r.expectCalls(19)
+}

@@ -39,7 +39,9 @@ type progress struct {
 	// claimed says that the stored checkpoint has this worker's answer.
 	claimed bool
 
+	// isStalled says that the job has waited for a check, and unjudged counts its own failures there.
 	isStalled bool
+	unjudged  int
 }
 
 // redelivered reports whether some worker may have worked on the job before.
@@ -68,7 +70,7 @@ func (d *delivery) load(ctx context.Context) (c *store.Checkpoint, err error) {
 
 // takeOver goes on from where the job's last worker stopped.
 func (d *delivery) takeOver() error {
-	if d.redelivered() {
+	if d.redelivered() || d.hasTwin {
 		if err := d.inherit(); err != nil {
 			return err
 		}
@@ -172,13 +174,17 @@ const handOverTime = 3 * time.Second
 // handOver leaves a checkpoint that explains the job's next delivery. It returns
 // cause, or [errNotOurs] when the job is no longer this worker's to hand back.
 func (d *delivery) handOver(cause error) error {
+	if d.sent == nil && d.decode() != nil {
+		return cause // a bad job has no progress
+	}
+	d.awaitTurn()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(d.ctx), handOverTime)
 	defer cancel()
 	switch {
 	case errors.Is(cause, errMovedOn):
 		_ = d.w.store.DropCheckpoint(ctx, d.id) // or else the next delivery does
 		return cause
-	case !d.owned && (d.msg.Meta.NumDelivered > 1 || d.sent == nil && d.decode() != nil || d.redelivered()):
+	case !d.owned && d.redelivered():
 		return cause // what explained this delivery, or failed to, does the same for the next
 	}
 	d.checkpoint.Stream, d.checkpoint.Seq = d.msg.Meta.Stream, d.msg.Meta.Sequence.Stream

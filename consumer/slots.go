@@ -105,6 +105,8 @@ func (h *inHand) enter(d *delivery) <-chan struct{} {
 		}
 		h.jobs[key] = &turn{holder: d}
 		return nil
+	case t.holder == d:
+		return nil
 	case t.over == nil:
 		t.over = make(chan struct{})
 	}
@@ -123,22 +125,14 @@ func (h *inHand) leave(d *delivery) {
 	}
 }
 
-// awaitTwin returns when no other message for the job is at work in this worker.
-func (d *delivery) awaitTwin() error {
-	for {
-		over := d.w.inHand.enter(d)
-		if over == nil {
-			return nil
-		}
+// awaitTurn returns when no other message for the job is at work in this worker.
+// It outlasts a shift, as that other does only to finish its call: a copy handed
+// back meanwhile would be paid for elsewhere, or its checkpoint be in the way.
+func (d *delivery) awaitTurn() {
+	for over := d.w.inHand.enter(d); over != nil; over = d.w.inHand.enter(d) {
+		d.hasTwin = true
 		d.park()
 		d.releaseBytes() // the twin may be waiting for them
-		select {
-		case <-over:
-		case <-d.ctx.Done():
-			return d.ctx.Err()
-		}
-		if err := d.takeBytes(int64(len(d.msg.Data))); err != nil {
-			return err
-		}
+		<-over
 	}
 }

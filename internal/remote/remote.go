@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -30,26 +31,48 @@ type Reply struct {
 // Checks makes remote checks. Conn may be set after they are made, but before they are used.
 type Checks struct{ Conn *nats.Conn }
 
-// Check asks the validator that listens on subject.
+// UnjudgedError reports a value that got no verdict from a validator that still gives one on another.
+type UnjudgedError struct {
+	Output stdjson.RawMessage
+	Err    error
+}
+
+func (e *UnjudgedError) Error() string { return e.Err.Error() }
+func (e *UnjudgedError) Unwrap() error { return e.Err }
+
+// Check asks the validator that listens on subject. When it gives no verdict, the
+// last request that got one is sent again, to tell an outage from an [*UnjudgedError].
 func (c *Checks) Check(subject string, timeout time.Duration) repair.Check {
+	var judged atomic.Pointer[[]byte]
 	return repair.CheckFunc(func(ctx context.Context, s *repair.Subject) ([]repair.Problem, error) {
-		problems, err := c.ask(ctx, subject, timeout, s)
+		request, err := encode(s)
 		if err != nil {
-			return nil, fmt.Errorf("the validator on %s: %w", subject, err)
+			return nil, err
 		}
-		return problems, nil
+		problems, err := c.ask(ctx, subject, timeout, request)
+		if err == nil {
+			judged.Store(&request)
+			return problems, nil
+		}
+		err = fmt.Errorf("the validator on %s: %w", subject, err)
+		if known := judged.Load(); known != nil {
+			if _, down := c.ask(ctx, subject, timeout, *known); down == nil {
+				err = &UnjudgedError{Output: s.Output.JSON, Err: err}
+			}
+		}
+		return nil, err
 	})
 }
 
-func (c *Checks) ask(ctx context.Context, subject string, timeout time.Duration, s *repair.Subject) ([]repair.Problem, error) {
+func encode(s *repair.Subject) ([]byte, error) {
 	request := Request{Input: stdjson.RawMessage(s.Input.Text), Output: s.Output.JSON}
 	if !s.Input.IsJSON {
 		request.Input = wire.Text(s.Input.Text)
 	}
-	data, err := wire.Encode(&request)
-	if err != nil {
-		return nil, err
-	}
+	return wire.Encode(&request)
+}
+
+func (c *Checks) ask(ctx context.Context, subject string, timeout time.Duration, data []byte) ([]repair.Problem, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	msg, err := c.Conn.RequestWithContext(ctx, subject, data)
