@@ -106,7 +106,7 @@ func (p pause) next(got, stated float64) plan {
 		// After a quick burst, the count may be all that a window allows.
 		n.Rate = got
 		if burst := p.At.Sub(p.From).Seconds() / rest; burst < 1.1 {
-			n.Rate *= 0.98 * (1 + burst)
+			n.Rate *= 0.97 * (1 + burst)
 		}
 	}
 	return n

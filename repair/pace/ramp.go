@@ -11,7 +11,7 @@ const (
 // that a 429 or a dead endpoint shows before the whole backlog is sent. News
 // is slower in a fleet, and slower still where the board or the machine lags.
 func rampTime(workers int, lag time.Duration) time.Duration {
-	return min(time.Duration(min(workers, 2))*max(quickestRamp, 2*lag), slowestRamp)
+	return min(time.Duration(min(workers, 3))*max(quickestRamp, 2*lag), slowestRamp)
 }
 
 // ramp limits how fast the number of calls in flight may set new records.

@@ -72,7 +72,8 @@ func (s *stated) hear(a repair.Allowance, r reading, at seat, now time.Time) {
 	s.header, s.heard, s.read, s.burst = rate, now, r.sent, 0
 	workers, remaining := float64(at.workers), float64(a.Remaining)
 	capacity := min(remaining+rate*a.Reset.Seconds(), max(float64(a.Limit), remaining))
-	reserve := (2*workers-1)*r.unit + min(rate, capacity)/10
+	// The older the header, the more the others may have drawn unseen.
+	reserve := (2*workers-1)*r.unit + min(rate, capacity)*(0.1+min(now.Sub(r.sent).Seconds(), 1)*(1-1/workers)/2)
 	s.least, s.most = lower(s.least, capacity), max(s.most, capacity)
 	// A short window gives back nothing between its ends, and a burst into one gains little.
 	windowed := s.most < 5*rate && s.most > 1.25*s.least+2*r.unit
