@@ -225,7 +225,7 @@ func (g *gate) refused(j *job, c *call, e *repair.CallError, now time.Time) {
 	if g.endpoint.singleOut(j, c, e, now) {
 		return
 	}
-	if g.throttle.refuse(c, e.RetryAfter, now) {
+	if g.throttle.refuse(c, e, now) {
 		g.paused()
 	}
 	g.fleet.share()

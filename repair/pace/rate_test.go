@@ -32,6 +32,12 @@ func TestUsesTheLimit(t *testing.T) {
 	}
 }
 
+func TestWorkResumesWhenALongWindowDoes(t *testing.T) {
+	if used, refused := saturate(t, limiter{kind: "fixed", span: 60, rate: 30, headers: true}, 200*time.Millisecond, 2*time.Minute); !meets(true, used, refused) {
+		t.Errorf("used %.1f%% of the limit with %.1f%% refused", used, refused)
+	}
+}
+
 // expectRate waits for length, and wants the targets met in that time for a limit of rate.
 func expectRate(t *testing.T, p *provider, headers bool, rate float64, length time.Duration) {
 	t.Helper()

@@ -145,8 +145,8 @@ func (t *throttle) soon(now time.Time) int {
 }
 
 // refuse pauses for a 429, and says whether the pause is a new one.
-func (t *throttle) refuse(c *call, hint time.Duration, now time.Time) bool {
-	wait := min(cmp.Or(hint, time.Second), longestWait)
+func (t *throttle) refuse(c *call, e *repair.CallError, now time.Time) bool {
+	wait := min(cmp.Or(e.RetryAfter, time.Second), longestWait)
 	if t.workers > 1 {
 		wait = max(wait, 2*turn) // time for the counts to go round
 	}
@@ -155,7 +155,8 @@ func (t *throttle) refuse(c *call, hint time.Duration, now time.Time) bool {
 		return false
 	}
 	if t.took == 0 && !t.plan.Dry.IsZero() {
-		wait = max(wait, min(now.Sub(t.plan.Dry)/4, longestGap))
+		reset := cmp.Or(max(e.Quota.Requests.Reset, e.Quota.Tokens.Reset), longestGap)
+		wait = max(wait, min(now.Sub(t.plan.Dry)/4, reset, longestGap))
 	}
 	told := c.draw.told && 2*c.draw.cost > t.scale.cost(c.size) // a call charged far too little kept to no limit
 	t.pause, t.paused = pause{At: now, Until: now.Add(wait), From: t.since, Before: t.plan, Told: told}, true
