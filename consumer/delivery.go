@@ -50,6 +50,7 @@ type delivery struct {
 	// prior is the outcome that the job is to replace, if any.
 	prior *store.Record
 
+	line
 	progress
 	header  nats.Header
 	written *wire.Outcome
@@ -91,6 +92,7 @@ func (d *delivery) answer() error {
 		return err
 	}
 	if err := d.decode(); err != nil {
+		d.leaveLine()
 		return d.refuseIfBad(err)
 	}
 	if d.awaitTurn(); d.hasTwin {

@@ -250,3 +250,16 @@ func TestACheckThatPanicsCostsOnlyItsJob(t *testing.T) {
 	r.expect("13", "fallback 0 crashed")
 	r.expect("14", `first_try 1 {"n":14}`)
 }
+
+func TestOfTwoQueuedInputsUnderOneIDTheFirstIsAnswered(t *testing.T) {
+	r := newRig(t, echo)
+	for i := range 200 {
+		r.send("count", job(fmt.Sprint(i/2), fmt.Sprintf(`{"n":%d}`, i%2)))
+	}
+	r.start(consumer.Config{})
+	for i := range 100 {
+		r.expect(fmt.Sprint(i), `first_try 1 {"n":0}`)
+	}
+	r.drained()
+	r.expectCalls(100)
+}

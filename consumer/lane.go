@@ -32,6 +32,9 @@ type lane struct {
 
 	jobs sync.WaitGroup
 
+	// last is the end of the [line].
+	last <-chan struct{}
+
 	// parked jobs wait without a slot; stalled ones, among them, for a check.
 	parked, stalled, stalledSince atomic.Int64
 

@@ -110,6 +110,8 @@ func (l *lane) pullOne(shift context.Context) (backlog bool, err error) {
 // take starts work on a message, and reports whether more are queued.
 func (l *lane) take(shift context.Context, msg store.Delivery, asked time.Time, slots int64) bool {
 	d := &delivery{lane: l, duty: l.duty.Load(), shift: shift, msg: msg, pulled: asked, slots: slots, weight: 1}
+	d.ahead, d.behind = l.last, make(chan struct{})
+	l.last = d.behind
 	l.hold(d)
 	l.w.crew.start(d)
 	return msg.Meta.NumPending > 0

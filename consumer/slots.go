@@ -2,7 +2,6 @@ package consumer
 
 import (
 	"context"
-	"sync"
 	"time"
 )
 
@@ -12,6 +11,7 @@ func (d *delivery) park() {
 	if d.unpark != nil {
 		return
 	}
+	d.leaveLine()
 	d.w.slots.Release(d.slots)
 	d.slots, d.unpark = 0, context.AfterFunc(d.shift, d.cancel)
 	d.parked.Add(1)
@@ -77,62 +77,5 @@ func (d *delivery) letGo() {
 	d.w.slots.Release(d.slots)
 	if d.isStalled && d.stalled.Add(-1) == 0 {
 		d.w.report.raise()
-	}
-}
-
-// inHand lets one message at a time work on a job, so that copies of it in one
-// worker are not paid for side by side.
-type inHand struct {
-	mu   sync.Mutex
-	jobs map[[2]string]*turn
-}
-
-type turn struct {
-	holder *delivery
-	over   chan struct{} // made by the first that waits
-}
-
-// enter returns a nil channel when it is d's turn, and otherwise one to wait on.
-func (h *inHand) enter(d *delivery) <-chan struct{} {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	key := [2]string{d.id.Task, d.id.Key}
-	t := h.jobs[key]
-	switch {
-	case t == nil:
-		if h.jobs == nil {
-			h.jobs = map[[2]string]*turn{}
-		}
-		h.jobs[key] = &turn{holder: d}
-		return nil
-	case t.holder == d:
-		return nil
-	case t.over == nil:
-		t.over = make(chan struct{})
-	}
-	return t.over
-}
-
-func (h *inHand) leave(d *delivery) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	key := [2]string{d.id.Task, d.id.Key}
-	if t := h.jobs[key]; t != nil && t.holder == d {
-		delete(h.jobs, key)
-		if t.over != nil {
-			close(t.over)
-		}
-	}
-}
-
-// awaitTurn returns when no other message for the job is at work in this worker.
-// It outlasts a shift, as that other does only to finish its call: a copy handed
-// back meanwhile would be paid for elsewhere, or its checkpoint be in the way.
-func (d *delivery) awaitTurn() {
-	for over := d.w.inHand.enter(d); over != nil; over = d.w.inHand.enter(d) {
-		d.hasTwin = true
-		d.park()
-		d.releaseBytes() // the twin may be waiting for them
-		<-over
 	}
 }
