@@ -54,7 +54,9 @@ func TestTheDemoServesItemsAndAnswersRetries(t *testing.T) {
 		return body
 	}
 
-	var page struct{ Items []struct{ ID, Task, Key string } }
+	var page struct {
+		Items []struct{ ID, Task, Key string }
+	}
 	if err := json.Unmarshal(call(http.MethodGet, "/api/items"), &page); err != nil || len(page.Items) != 4 {
 		t.Fatalf("the items are %v; want 4: %v", page.Items, err)
 	}

@@ -151,7 +151,7 @@ func explain(err error) error {
 		return fmt.Errorf("%.80s: the value is of the wrong type, or out of range", key)
 	}
 	if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		return fmt.Errorf("the job is not valid JSON: %.100v, at byte %d", e.Err, e.ByteOffset)
+		return fmt.Errorf("the job is not valid JSON: %.100s, at byte %d", e.Err.Error(), e.ByteOffset)
 	}
 	return fmt.Errorf("the job is not valid JSON: %w", err)
 }
