@@ -53,6 +53,15 @@ func (u USD) String() string {
 // Float returns the dollars for a chart or a metric, where rounding is harmless.
 func (u USD) Float() float64 { return float64(u) / float64(Dollar) }
 
+// Rounded writes dollars for people to read: cents, or three significant digits of a smaller amount.
+func Rounded(dollars float64) string {
+	if dollars >= 1 {
+		return fmt.Sprintf("$%.2f", dollars)
+	}
+	rounded, _ := strconv.ParseFloat(fmt.Sprintf("%.3g", dollars), 64)
+	return "$" + strconv.FormatFloat(rounded, 'f', -1, 64)
+}
+
 // Plus adds two amounts that are not negative, stopping at the largest USD.
 func (u USD) Plus(v USD) USD { return min(u, math.MaxInt64-v) + v }
 

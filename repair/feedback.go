@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
+
+	"github.com/emend/emend/internal/jsonvalue"
 )
 
 const (
@@ -28,7 +29,7 @@ func tidy(problems []Problem) []Problem {
 	}
 	for i := range problems {
 		p := &problems[i]
-		p.Path, p.Message, p.Check = clip(p.Path, maxMessageBytes), clip(p.Message, maxMessageBytes), cmp.Or(p.Check, CheckCustom)
+		p.Path, p.Message, p.Check = jsonvalue.Clip(p.Path, maxMessageBytes), jsonvalue.Clip(p.Message, maxMessageBytes), cmp.Or(p.Check, CheckCustom)
 	}
 	slices.SortFunc(problems, func(a, b Problem) int {
 		return cmp.Or(slices.CompareFunc(strings.Split(a.Path, "/"), strings.Split(b.Path, "/"), compareTokens),
@@ -46,16 +47,6 @@ func compareTokens(a, b string) int {
 		return maxMessageBytes
 	}
 	return cmp.Or(size(a)-size(b), strings.Compare(a, b))
-}
-
-func clip(s string, n int) string {
-	if len(s) <= n {
-		return s
-	}
-	for n > 0 && !utf8.RuneStart(s[n]) {
-		n--
-	}
-	return s[:n] + "…"
 }
 
 func listProblems(problems []Problem) string {
@@ -88,7 +79,7 @@ func (s *State) exchange(i int) exchange {
 		// A patch means nothing alone, and long musings need not be paid for twice.
 		return exchange{string(c.JSON), listProblems(c.Problems)}
 	case a.Cut:
-		return exchange{cmp.Or(clip(a.Reply, cutReplyShown), emptyReply), listProblems(a.Problems)}
+		return exchange{cmp.Or(jsonvalue.Clip(a.Reply, cutReplyShown), emptyReply), listProblems(a.Problems)}
 	case strings.TrimSpace(a.Reply) == "":
 		return exchange{emptyReply, listProblems(a.Problems)}
 	}

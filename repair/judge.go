@@ -11,6 +11,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/emend/emend/repair/rescue"
+
+	"github.com/emend/emend/internal/jsonvalue"
 )
 
 // Judge reads a reply and runs every check on it, without a model. An error
@@ -99,5 +101,5 @@ func (t *Task) abstention(reply string) string {
 	if why == "" {
 		return ""
 	}
-	return fmt.Sprintf("the model says that the input is not %s: %s", t.Abstain, clip(why, maxMessageBytes))
+	return fmt.Sprintf("the model says that the input is not %s: %s", t.Abstain, jsonvalue.Clip(why, maxMessageBytes))
 }

@@ -7,15 +7,14 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
+	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/config"
-	"github.com/emend/emend/internal/store"
 )
 
 // app is what all commands share.
@@ -66,6 +65,16 @@ func (a *app) jsonFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&a.asJSON, "json", false, "print JSON")
 }
 
+// taskFirst has a command's first argument, if there is one, be a task's name.
+func taskFirst(count cobra.PositionalArgs) cobra.PositionalArgs {
+	return cobra.MatchAll(count, func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return nil
+		}
+		return wire.ValidTask(args[0])
+	})
+}
+
 // config reads the config, with the flags and the environment laid over it.
 func (a *app) config() (*config.Config, error) {
 	cfg, err := config.Load(a.configPath)
@@ -75,62 +84,4 @@ func (a *app) config() (*config.Config, error) {
 	cfg.NATS.URL = cmp.Or(a.natsURL, os.Getenv("NATS_URL"), cfg.NATS.URL)
 	cfg.Prefer(a.model)
 	return cfg, nil
-}
-
-// connect fails at once when there is no broker; a connection that was made is kept up for ever.
-func (a *app) connect(cfg *config.Config) (*nats.Conn, error) {
-	servers, err := cfg.NATS.Servers()
-	if err != nil {
-		return nil, usage(err)
-	}
-	options, err := cfg.NATSOptions()
-	if err != nil {
-		return nil, usage(err)
-	}
-	nc, err := nats.Connect(cfg.NATS.Address(), append(options, a.connectionLog()...)...)
-	if err == nil {
-		return nc, nil
-	}
-	var hosts []string
-	for _, u := range servers {
-		hosts = append(hosts, u.Host)
-	}
-	cure := "check the credentials and TLS settings under `nats` in the config"
-	if errors.Is(err, nats.ErrNoServers) || strings.Contains(err.Error(), "dial ") {
-		cure = "start one with `emend serve` or `nats-server -js`, or name yours with --nats URL"
-	}
-	return nil, fmt.Errorf("cannot connect to NATS at %s (%w): %s", strings.Join(hosts, ", "), err, cure)
-}
-
-func (a *app) connectionLog() []nats.Option {
-	return []nats.Option{
-		nats.NoCallbacksAfterClientClose(),
-		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { a.log.Warn().Err(err).Msg("the NATS connection is lost; reconnecting") }),
-		nats.ReconnectHandler(func(*nats.Conn) { a.log.Info().Msg("reconnected to NATS") }),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-			a.log.Error().Err(err).Msg("NATS reports an error")
-		}),
-	}
-}
-
-// storeCommand completes a command that works on a running broker's data.
-func (a *app) storeCommand(cmd *cobra.Command, run func(ctx context.Context, cfg *config.Config, s *store.Store, args []string) error) *cobra.Command {
-	a.natsFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		cfg, err := a.config()
-		if err != nil {
-			return err
-		}
-		nc, err := a.connect(cfg)
-		if err != nil {
-			return err
-		}
-		defer nc.Close()
-		s, err := store.Open(cmd.Context(), nc, cfg.NATS.Layout)
-		if err != nil {
-			return err
-		}
-		return run(cmd.Context(), cfg, s, args)
-	}
-	return cmd
 }

@@ -28,7 +28,7 @@ finished, and its outcome kept if it is final. Dropped jobs can be submitted aga
 			return err
 		}
 		if queued[task] == 0 {
-			fmt.Fprintf(a.stderr, "Task %s has no queued jobs.\n", task)
+			a.say("Task %s has no queued jobs.", task)
 			return nil
 		}
 		if err := a.confirm(yes, fmt.Sprintf("Drop %s of task %s?", plural(queued[task], "queued job"), task)); err != nil {
@@ -36,7 +36,7 @@ finished, and its outcome kept if it is final. Dropped jobs can be submitted aga
 		}
 		n, err := s.Cancel(ctx, task)
 		if err == nil {
-			fmt.Fprintf(a.stderr, "Dropped %s of task %s.\n", plural(n, "job"), task)
+			a.say("Dropped %s of task %s.", plural(n, "job"), task)
 		}
 		return err
 	})

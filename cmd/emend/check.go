@@ -123,10 +123,10 @@ func (a *app) reportTasks(e *engine, tasks []*task.Task, strict bool) error {
 		list, warnings = append(list, checked{t.Name, t.Version, t.Warnings}), append(warnings, t.Warnings...)
 	}
 	if err := e.models.MissingKeys(); err != nil {
-		fmt.Fprintln(a.stderr, "note:", printable(err.Error()))
+		a.say("note: %v", err)
 	}
 	for _, w := range warnings {
-		fmt.Fprintln(a.stderr, "warning:", oneLine(w))
+		a.say("warning: %s", oneLine(w))
 	}
 	if strict && len(warnings) > 0 {
 		return usagef("%s, with --strict", plural(len(warnings), "warning"))

@@ -107,10 +107,10 @@ func (a *app) printVerdict(v repair.Verdict, flagged string) error {
 		return a.printJSON(&report)
 	}
 	for _, fix := range v.Fixes {
-		fmt.Fprintln(a.stderr, "fixed:", oneLine(fix.Kind+" "+fix.Path))
+		a.say("fixed: %s", oneLine(fix.Kind+" "+fix.Path))
 	}
 	if flagged != "" {
-		fmt.Fprintln(a.stderr, "flagged for review:", oneLine(flagged))
+		a.say("flagged for review: %s", oneLine(flagged))
 	}
 	for _, p := range v.Problems {
 		fmt.Fprintln(a.stdout, "problem:", oneLine(describeProblem(p)))

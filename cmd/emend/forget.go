@@ -34,7 +34,7 @@ again is paid for again.`,
 		if n == 0 {
 			return fmt.Errorf("nothing is stored of job %q of task %s", id, task)
 		}
-		fmt.Fprintf(a.stderr, "Erased %s.\n", plural(n, "message"))
+		a.say("Erased %s.", plural(n, "message"))
 		return nil
 	})
 }

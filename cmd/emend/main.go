@@ -66,15 +66,15 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	case errors.Is(err, errLeftForReview):
 		return exitReview
 	case !a.began:
-		fmt.Fprintf(a.stderr, "emend: %s\nSee `%s --help`.\n", printable(err.Error()), cmd.CommandPath())
+		a.say("emend: %s\nSee `%s --help`.", err, cmd.CommandPath())
 		return exitUsage
 	case misused:
-		fmt.Fprintln(a.stderr, "emend:", printable(err.Error()))
+		a.say("emend: %v", err)
 		return exitUsage
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		err = errors.New("interrupted")
 	}
-	fmt.Fprintln(a.stderr, "emend:", printable(err.Error()))
+	a.say("emend: %v", err)
 	return exitFailed
 }
 

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -12,16 +11,6 @@ import (
 	"github.com/emend/emend/internal/config"
 	"github.com/emend/emend/internal/store"
 )
-
-// taskFirst has a command's first argument, if there is one, be a task's name.
-func taskFirst(count cobra.PositionalArgs) cobra.PositionalArgs {
-	return cobra.MatchAll(count, func(_ *cobra.Command, args []string) error {
-		if len(args) == 0 {
-			return nil
-		}
-		return wire.ValidTask(args[0])
-	})
-}
 
 func (a *app) pauseCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -42,9 +31,9 @@ Its jobs stay queued, and new ones are still taken. The pause outlives restarts.
 		if err := s.Pause(ctx, task, store.Pause{Hold: hold}); err != nil {
 			return err
 		}
-		fmt.Fprintf(a.stderr, "Task %s is paused.\n", task)
+		a.say("Task %s is paused.", task)
 		if task != wire.InlineTask && !slices.ContainsFunc(known, func(t store.TaskStatus) bool { return t.Task == task }) {
-			fmt.Fprintln(a.stderr, "It has no worker and no jobs: `emend status` lists the tasks that do.")
+			a.say("It has no worker and no jobs: `emend status` lists the tasks that do.")
 		}
 		return nil
 	})

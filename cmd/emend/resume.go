@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -27,7 +26,7 @@ or without a task, it has every worker try its held models again at once.`,
 		if err := s.Resume(ctx, task); err != nil {
 			return err
 		}
-		fmt.Fprintln(a.stderr, done)
+		a.say("%s", done)
 		return nil
 	})
 }

@@ -126,7 +126,7 @@ func (a *app) reviewExport() *cobra.Command {
 			return a.printJSON(&c)
 		})
 		if err == nil {
-			fmt.Fprintf(a.stderr, "Exported %s.\n", plural(n, "case"))
+			a.say("Exported %s.", plural(n, "case"))
 		}
 		return err
 	})

@@ -73,7 +73,7 @@ func (a *app) reportDecision(o *wire.Outcome, err error) error {
 	if a.asJSON {
 		return a.printJSON(o)
 	}
-	fmt.Fprintf(a.stderr, "%s %.80q is %s.\n", o.Task, o.ID, o.Status)
+	a.say("%s %.80q is %s.", o.Task, o.ID, o.Status)
 	return nil
 }
 
@@ -120,7 +120,7 @@ message must be corrected, from --job. That closes its item.`,
 			if a.asJSON {
 				return a.printJSON(map[string]string{"task": it.Task, "id": id})
 			}
-			fmt.Fprintf(a.stderr, "%s %.80q is queued, and runs when a worker has the task.\n", it.Task, id)
+			a.say("%s %.80q is queued, and runs when a worker has the task.", it.Task, id)
 			return nil
 		})
 	})

@@ -60,11 +60,11 @@ func (a *app) listItems(ctx context.Context, d *review.Desk, f review.Filter, li
 	case err != nil:
 		return err
 	case len(items) == 0:
-		fmt.Fprintln(a.stderr, "Nothing to review.")
+		a.say("Nothing to review.")
 		return nil
 	case limit > 0 && len(items) > limit:
 		items = items[:limit]
-		defer fmt.Fprintf(a.stderr, "These are the oldest %d. Pass --limit 0 for all.\n", limit)
+		defer a.say("These are the oldest %d. Pass --limit 0 for all.", limit)
 	}
 	return a.printTable(itemRows(items))
 }

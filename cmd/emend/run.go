@@ -161,7 +161,7 @@ func (r *batchRun) foresee() error {
 	table := [][]any{{"rows", f.Rows}, {"bad rows", f.Bad}, {"input tokens, about", f.InputTokens}, {"output tokens, at most", f.MaxOutputTokens}}
 	note := "The model has no price in the config, so the cost is unknown. "
 	if f.InputUSD != nil {
-		table, note = append(table, []any{"cost", fmt.Sprint("from ", roundUSD(f.InputUSD.Float()), " to ", roundUSD(f.MaxUSD.Float()))}), ""
+		table, note = append(table, []any{"cost", fmt.Sprint("from ", budget.Rounded(f.InputUSD.Float()), " to ", budget.Rounded(f.MaxUSD.Float()))}), ""
 	}
 	defer r.say("%sThis is for first attempts; --sample N measures real replies and repairs.", note)
 	return r.printTable(table)

@@ -79,8 +79,3 @@ func pathRows(paths []stats.Path) [][]any {
 	}
 	return rows
 }
-
-// countOf is a count with its share, such as "3 (1.5%)".
-func countOf[N ~int | ~int64](part, whole N) string {
-	return fmt.Sprintf("%d (%v%%)", part, stats.Percent(part, whole))
-}

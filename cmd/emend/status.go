@@ -1,11 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -54,18 +52,4 @@ func (a *app) printStatus(tasks []store.TaskStatus) error {
 		_, err = fmt.Fprintln(a.stdout, why)
 	}
 	return err
-}
-
-func describeHold(h store.Hold) string {
-	s := h.Cause
-	if h.Model != "" {
-		s += " on model " + h.Model
-	}
-	if age := time.Since(h.Since).Round(time.Second); age > 0 {
-		s += fmt.Sprintf(", for %v", age)
-	}
-	if left := time.Until(h.Until).Round(time.Second); !h.Until.IsZero() && left > 0 {
-		s += fmt.Sprintf(", %v to go", left)
-	}
-	return s + ": " + cmp.Or(h.Cure, "work goes on by itself when it clears")
 }

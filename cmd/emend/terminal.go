@@ -14,7 +14,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/term"
 
-	"github.com/emend/emend/budget"
 	"github.com/emend/emend/consumer/wire"
 )
 
@@ -123,32 +122,4 @@ func (a *app) confirm(yes bool, question string) error {
 		return usagef("nothing was done: answer y, or pass --yes")
 	}
 	return errors.New("nothing was done")
-}
-
-// plural is a count with its noun, such as "1 job" or "2 jobs".
-func plural[N ~int | ~int64 | ~uint64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
-}
-
-// roundUSD shows cents, or three digits of a smaller amount.
-func roundUSD(usd float64) string {
-	if usd >= 1 {
-		return fmt.Sprintf("$%.2f", usd)
-	}
-	rounded, _ := strconv.ParseFloat(fmt.Sprintf("%.3g", usd), 64)
-	return "$" + strconv.FormatFloat(rounded, 'f', -1, 64)
-}
-
-// spent is dollars, or tokens when the price is unknown.
-func spent(usd *budget.USD, tokens int64) string {
-	switch {
-	case usd != nil:
-		return roundUSD(usd.Float())
-	case tokens == 0:
-		return "-"
-	}
-	return plural(tokens, "token")
 }

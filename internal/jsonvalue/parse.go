@@ -34,7 +34,7 @@ func (e *Error) Error() string {
 	if e.Path == "" {
 		return e.Err.Error()
 	}
-	return fmt.Sprintf("%v at %s", e.Err, cut(e.Path))
+	return fmt.Sprintf("%v at %s", e.Err, Clip(e.Path, briefLength))
 }
 
 func (e *Error) Unwrap() error { return e.Err }

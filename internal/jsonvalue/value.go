@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -63,14 +63,18 @@ const briefLength = 80
 
 // Brief writes a value as short JSON for a message. A long one ends in "…".
 func Brief(v any) string {
-	return cut(string(appendBrief(nil, v)))
+	return Clip(string(appendBrief(nil, v)), briefLength)
 }
 
-func cut(s string) string {
-	if len(s) <= briefLength {
+// Clip keeps the whole characters among the first n bytes of s, and marks a cut with "…".
+func Clip(s string, n int) string {
+	if len(s) <= n {
 		return s
 	}
-	return strings.ToValidUTF8(s[:briefLength], "") + "…"
+	for n > 0 && !utf8.RuneStart(s[n]) {
+		n--
+	}
+	return s[:n] + "…"
 }
 
 // appendBrief stops soon after out has passed briefLength.
@@ -80,7 +84,7 @@ func appendBrief(out []byte, v any) []byte {
 		out, _ = jsontext.AppendQuote(out, v[:min(len(v), briefLength+4)]) // invalid UTF-8 is replaced
 		return out
 	case json.Number:
-		return append(out, cut(string(v))...)
+		return append(out, Clip(string(v), briefLength)...)
 	case []any:
 		out = append(out, '[')
 		for i := 0; i < len(v) && len(out) <= briefLength; i++ {

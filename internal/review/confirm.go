@@ -32,7 +32,7 @@ func (d *Desk) confirm(ctx context.Context, items []Summary, untouched map[uint6
 		r, err := d.Store.Current(ctx, s.Task, s.Key)
 		if err != nil || r.Seq != s.Seq {
 			s.Seq = 0
-			return ignoreMissing(err)
+			return store.IgnoreMissing(err)
 		}
 		if queued[s.Task] > 0 { // or else none of its items is being retried
 			s.Retrying, err = d.Store.Retrying(ctx, r)

@@ -34,7 +34,7 @@ func (d *Desk) Export(ctx context.Context, task string, visit func(Case) error) 
 		return err
 	}
 	for _, seq := range slices.Sorted(maps.Values(latest)) {
-		if err := d.export(ctx, seq, visit); ignoreMissing(err) != nil { // missing: forgotten just now
+		if err := d.export(ctx, seq, visit); store.IgnoreMissing(err) != nil { // missing: forgotten just now
 			return err
 		}
 	}

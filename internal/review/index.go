@@ -103,7 +103,7 @@ func (x *Index) Run(ctx context.Context) error {
 		}
 		whole, err := s.At(ctx, r.Seq)
 		if err != nil {
-			return ignoreMissing(err)
+			return store.IgnoreMissing(err)
 		}
 		item, err := x.desk.summarize(ctx, whole)
 		if err == nil {

@@ -72,7 +72,7 @@ func (d *Desk) scan(ctx context.Context, task string, visit func(Summary) error)
 	for range oneByOne {
 		r, err := d.Store.Next(ctx, subject, from)
 		if err != nil {
-			return ignoreMissing(err)
+			return store.IgnoreMissing(err)
 		}
 		if err := read(r); errors.Is(err, store.ErrStop) {
 			return nil
@@ -99,11 +99,4 @@ func forEach(ctx context.Context, n int, do func(ctx context.Context, i int) err
 		})
 	}
 	return cmp.Or(group.Wait(), ctx.Err())
-}
-
-func ignoreMissing(err error) error {
-	if errors.Is(err, store.ErrNotFound) {
-		return nil
-	}
-	return err
 }

@@ -113,7 +113,7 @@ func (d *Desk) refile(ctx context.Context, it *Item, job *wire.Job) error {
 		return refuse("the id %.80q has been answered for another input: give the job a new id", job.ID)
 	case err == nil && taken.Status() == repair.Fallback: // workers would take the job for answered
 		return refuse("the id %.80q has a review item of its own for this input: retry that one, and discard this", job.ID)
-	case ignoreMissing(err) != nil:
+	case store.IgnoreMissing(err) != nil:
 		return err
 	}
 	if _, err := d.Open(ctx, it.Task, it.Key, it.Seq); err != nil {

@@ -33,7 +33,7 @@ type Summary struct {
 // summarize reads a record of the review shelf.
 func (d *Desk) summarize(ctx context.Context, r *store.Record) (Summary, error) {
 	body, err := d.Store.Body(ctx, r)
-	if ignoreMissing(err) != nil {
+	if store.IgnoreMissing(err) != nil {
 		return Summary{}, err
 	}
 	if err != nil {

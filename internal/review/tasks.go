@@ -53,7 +53,7 @@ func (d *Desk) Task(ctx context.Context, it *Item) (*task.Task, error) {
 
 func (s *taskSource) named(ctx context.Context, name string) (*task.Task, error) {
 	definition, err := s.store.GetState(ctx, store.DefinitionKey+name)
-	if ignoreMissing(err) != nil {
+	if store.IgnoreMissing(err) != nil {
 		return nil, err
 	}
 	if string(definition) == store.InGo { // a file of that name would leave checks out

@@ -98,7 +98,7 @@ func (s *Store) Checkpoint(ctx context.Context, id CheckpointID) (*Checkpoint, e
 	}
 	data, err := s.getObject(ctx, c.Ref)
 	if err != nil {
-		return c, ignoreMissing(err) // the entry alone still has the spending
+		return c, IgnoreMissing(err) // the entry alone still has the spending
 	}
 	return c, json.Unmarshal(data, c)
 }
@@ -135,7 +135,7 @@ func (s *Store) whose(ctx context.Context, id CheckpointID, c *Checkpoint) error
 	switch {
 	case errors.Is(err, ErrNotFound) && c.Revision > 0, err == nil && stored.Writer != c.Writer && stored.Revision != c.Revision:
 		return ErrTaken
-	case ignoreMissing(err) != nil:
+	case IgnoreMissing(err) != nil:
 		return err
 	case err == nil:
 		c.Revision, c.Ref = stored.Revision, stored.Ref
@@ -180,7 +180,7 @@ func (s *Store) dropCheckpoint(ctx context.Context, key string) error {
 	}
 	c, err := s.checkpointEntry(ctx, key)
 	if err != nil {
-		return ignoreMissing(err)
+		return IgnoreMissing(err)
 	}
 	if err := kv.Purge(ctx, key, jetstream.PurgeTTL(time.Second)); err != nil {
 		return err

@@ -29,7 +29,7 @@ func decisionKey(task, key string) string { return DecisionKey + task + "." + ke
 // Decide replaces a review item with an approval or a discard. Of two racing
 // decisions one gets a [*LostError].
 func (s *Store) Decide(ctx context.Context, item *Record, o *wire.Outcome) error {
-	if waiting, err := s.Deferred(ctx, o.Task, o.Key); ignoreMissing(err) != nil {
+	if waiting, err := s.Deferred(ctx, o.Task, o.Key); IgnoreMissing(err) != nil {
 		return err
 	} else if err == nil {
 		return &LostError{Winner: waiting}
@@ -104,7 +104,7 @@ func (s *Store) FinishDecision(ctx context.Context, value []byte) error {
 			current, err = s.Current(ctx, d.Task, d.Key)
 		}
 	}
-	if ignoreMissing(err) != nil {
+	if IgnoreMissing(err) != nil {
 		return err
 	}
 	var after uint64

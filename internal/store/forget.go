@@ -61,7 +61,7 @@ func (s *Store) Forget(ctx context.Context, task, idOrKey string) (int, error) {
 func (s *Store) queuedCopies(ctx context.Context, task, key string) (seqs []uint64, _ error) {
 	last, err := s.get(ctx, s.Jobs, lastOn(s.Layout.Jobs(task)))
 	if err != nil {
-		return nil, ignoreMissing(err)
+		return nil, IgnoreMissing(err)
 	}
 	err = s.EachQueued(ctx, task, func(seq uint64, m *nats.Msg) error {
 		if id, _ := wire.Salvage(m.Data); id != "" && wire.Key(id) == key {

@@ -69,7 +69,7 @@ func (s *Store) each(ctx context.Context, stream, subject string, visit func(*me
 	for seq := uint64(1); ; {
 		m, err := s.get(ctx, stream, nextOn(subject, seq))
 		if err != nil {
-			return ignoreMissing(err)
+			return IgnoreMissing(err)
 		}
 		if err := visit(m); err != nil {
 			return err
@@ -81,7 +81,7 @@ func (s *Store) each(ctx context.Context, stream, subject string, visit func(*me
 // Holds reports whether a stream still has the message at seq.
 func (s *Store) Holds(ctx context.Context, stream string, seq uint64) (bool, error) {
 	_, err := s.get(ctx, stream, atSeq(seq))
-	return err == nil, ignoreMissing(err)
+	return err == nil, IgnoreMissing(err)
 }
 
 // remove deletes a message, and does not mind if someone else has.
@@ -99,7 +99,8 @@ func (s *Store) remove(ctx context.Context, stream jetstream.Stream, seq uint64,
 	return err
 }
 
-func ignoreMissing(err error) error {
+// IgnoreMissing returns err, unless that is [ErrNotFound].
+func IgnoreMissing(err error) error {
 	if errors.Is(err, ErrNotFound) {
 		return nil
 	}

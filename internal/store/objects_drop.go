@@ -40,7 +40,7 @@ func (s *Store) dropObject(ctx context.Context, name string) error {
 	}
 	m, err := s.get(ctx, s.objectStream(), lastOn(s.objectInfoSubject(name)))
 	if err != nil {
-		return ignoreMissing(err)
+		return IgnoreMissing(err)
 	}
 	if err := s.purgeObjects(ctx, m.Subject); err != nil || m.objectInfo() == nil {
 		return err
@@ -104,7 +104,7 @@ func (s *Store) sweepChunks(ctx context.Context, cutoff time.Time) error {
 		if failed == nil && last.Time.Before(cutoff) {
 			failed = s.purgeObjects(ctx, subject)
 		}
-		err = errors.Join(err, ignoreMissing(failed))
+		err = errors.Join(err, IgnoreMissing(failed))
 	}
 	return err
 }

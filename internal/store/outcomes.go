@@ -158,14 +158,14 @@ func (s *Store) Write(ctx context.Context, d *Draft, after uint64) error {
 		return MarkFull(err) // codeWriteUnderWay too: that other write may yet fail
 	}
 	winner, err := s.Current(ctx, d.Task, d.Key)
-	if ignoreMissing(err) != nil {
+	if IgnoreMissing(err) != nil {
 		return err
 	}
 	if winner != nil && bytes.Equal(winner.Data, d.Data) {
 		return nil // an earlier try of this draft did arrive
 	}
 	if winner == nil { // a decision may have deleted the item to make room
-		if winner, err = s.Deferred(ctx, d.Task, d.Key); ignoreMissing(err) != nil {
+		if winner, err = s.Deferred(ctx, d.Task, d.Key); IgnoreMissing(err) != nil {
 			return err
 		}
 	}
@@ -182,11 +182,11 @@ func (s *Store) Abandon(ctx context.Context, d *Draft) error {
 func (s *Store) CloseReview(ctx context.Context, task, key string, seq uint64) error {
 	m, err := s.get(ctx, s.Outcomes, atSeq(seq))
 	if err != nil || m.Subject != s.Layout.Outcomes(wire.Review, task, key) {
-		return ignoreMissing(err)
+		return IgnoreMissing(err)
 	}
 	current, err := s.Current(ctx, task, key)
 	if err != nil || current.Seq == seq {
-		return ignoreMissing(err)
+		return IgnoreMissing(err)
 	}
 	return s.dropOutcome(ctx, m.record(), false)
 }

@@ -60,7 +60,7 @@ func (s *Store) ResetQueue(ctx context.Context, task string, keep bool) error {
 	}
 	keys, err := s.CheckpointKeys(ctx, task+".>")
 	for key := range keys {
-		err = errors.Join(err, ignoreMissing(s.pardon(ctx, key)))
+		err = errors.Join(err, IgnoreMissing(s.pardon(ctx, key)))
 	}
 	return err
 }

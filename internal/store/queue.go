@@ -87,7 +87,7 @@ func (s *Store) Cancel(ctx context.Context, task string) (uint64, error) {
 	}
 	last, err := s.get(ctx, s.Jobs, lastOn(s.Layout.Jobs(task)))
 	if err != nil {
-		return 0, ignoreMissing(err)
+		return 0, IgnoreMissing(err)
 	}
 	if err := s.jobs.Purge(ctx, jetstream.WithPurgeSubject(s.Layout.Jobs(task)), jetstream.WithPurgeSequence(last.Seq+1)); err != nil {
 		return 0, err

@@ -1,6 +1,11 @@
 package store
 
-import "context"
+import (
+	"context"
+	"time"
+
+	"github.com/emend/emend/consumer/wire"
+)
 
 // At returns the outcome at a sequence, or [ErrNotFound].
 func (s *Store) At(ctx context.Context, seq uint64) (*Record, error) {
@@ -19,6 +24,18 @@ func (s *Store) LastSeq(ctx context.Context) (uint64, error) {
 // Next returns the first outcome on a subject from a sequence on, or [ErrNotFound].
 func (s *Store) Next(ctx context.Context, subject string, from uint64) (*Record, error) {
 	return s.outcome(ctx, nextOn(subject, from))
+}
+
+// OldestReview returns when a task's oldest review item was stored, or zero if it has none.
+func (s *Store) OldestReview(ctx context.Context, task string) (time.Time, error) {
+	if err := wire.ValidTask(task); err != nil {
+		return time.Time{}, err
+	}
+	m, err := s.get(ctx, s.Outcomes, nextOn(s.Layout.Outcomes(wire.Review, task, "*"), 1))
+	if err != nil {
+		return time.Time{}, IgnoreMissing(err)
+	}
+	return m.Time, nil
 }
 
 func (s *Store) outcome(ctx context.Context, query string) (*Record, error) {

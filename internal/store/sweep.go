@@ -54,7 +54,7 @@ func (s *Store) pointedTo(ctx context.Context, kind, task, key string, o *jetstr
 	switch kind {
 	case jobObject:
 		oldest, err := s.get(ctx, s.Jobs, nextOn(s.Layout.Jobs(task), 1))
-		return err == nil && oldest.Time.Before(o.ModTime.Add(jobLag)), ignoreMissing(err)
+		return err == nil && oldest.Time.Before(o.ModTime.Add(jobLag)), IgnoreMissing(err)
 	case outcomeObject:
 		if _, err := s.GetState(ctx, decisionKey(task, key)); !errors.Is(err, ErrNotFound) {
 			return true, err
@@ -82,7 +82,7 @@ func (s *Store) sweepReviews(ctx context.Context) error {
 		tokens := strings.Split(r.Subject, ".")
 		current, err := s.Current(ctx, tokens[2], tokens[3])
 		if err != nil || current.Seq == r.Seq {
-			return ignoreMissing(err)
+			return IgnoreMissing(err)
 		}
 		return s.dropOutcome(ctx, r, false)
 	})

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"html/template"
 	"net/http"
-	"strconv"
 	"sync"
 	"time"
 
@@ -103,11 +102,4 @@ func count(n any) string {
 	return digits
 }
 
-// dollars writes cents, or for a smaller amount three significant digits.
-func dollars(usd budget.USD) string {
-	if usd >= budget.Dollar {
-		return fmt.Sprintf("$%.2f", usd.Float())
-	}
-	rounded, _ := strconv.ParseFloat(fmt.Sprintf("%.3g", usd.Float()), 64)
-	return "$" + strconv.FormatFloat(rounded, 'f', -1, 64)
-}
+func dollars(usd budget.USD) string { return budget.Rounded(usd.Float()) }

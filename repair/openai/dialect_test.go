@@ -102,7 +102,7 @@ func TestLearnsFromTheFirstResponse(t *testing.T) {
 		{"no temperature", "", complaint(400, "Unsupported value: 'temperature' does not support 0 with this model."), thrice("json_object mt")},
 		{"no max_tokens", "", complaint(400, "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."), thrice("json_object mct temp")},
 		{"no max_completion_tokens", "openai", raw(422, `{"message":{"detail":[{"type":"extra_forbidden","loc":["body","max_completion_tokens"]}]}}`), thrice(schema)},
-		{"no system role", "", complaint(400, "'messages[0].role' does not support 'system' with this model."), thrice(object + " nosystem")},
+		{"no system role", "", complaint(400, "The role 'system' is not supported here."), thrice(object + " nosystem")},
 		{"llama.cpp", "", turn{Text: "{}", Header: header("Server", "llama.cpp")}, []string{schema, schema}},
 		{"Ollama", "", raw(200, `{"system_fingerprint":"fp_ollama","choices":[{"message":{"content":"{}"}}]}`), []string{schema, schema}},
 		{"vLLM", "", raw(200, `{"choices":[{"message":{"content":"{}"},"stop_reason":null}]}`, "Server", "uvicorn"), []string{schema, schema}},

@@ -8,7 +8,6 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 
-	"github.com/emend/emend/budget"
 	"github.com/emend/emend/client"
 	"github.com/emend/emend/internal/batch"
 	"github.com/emend/emend/repair"
@@ -62,17 +61,6 @@ func (p *progress) finish() {
 	if p.bar != nil {
 		_ = p.bar.Clear()
 	}
-}
-
-func shortCost(u budget.Usage) string { return spent(u.USD, u.Tokens()) }
-
-// describeUsage gives the tokens and money of u, multiplied by scale.
-func describeUsage(u budget.Usage, scale float64) string {
-	text := plural(int64(float64(u.Tokens())*scale), "token")
-	if u.USD != nil {
-		text += ", " + roundUSD(u.USD.Float()*scale)
-	}
-	return text
 }
 
 // summarise closes a batch that has all of its outcomes, and returns [errLeftForReview] if some are not final.
