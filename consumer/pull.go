@@ -103,7 +103,13 @@ func (l *lane) pullBatch(shift context.Context, room int) (backlog bool, err err
 
 func (l *lane) pullOne(shift context.Context) (backlog bool, err error) {
 	asked := time.Now()
-	err = l.puller.Pull(shift, 1, idlePull, func(msg store.Delivery) { backlog = l.take(shift, msg, asked, 0) })
+	err = l.puller.Pull(shift, 1, idlePull, func(msg store.Delivery) {
+		var slots int64
+		if l.w.slots.TryAcquire(1) { // before the next pull can, which would put later jobs first
+			slots = 1
+		}
+		backlog = l.take(shift, msg, asked, slots)
+	})
 	return backlog, err
 }
 

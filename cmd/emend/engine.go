@@ -135,6 +135,8 @@ func (e *engine) run(ctx context.Context, nc *nats.Conn, beside func(ctx context
 	case <-e.worker.Ready():
 		if e.store, err = store.Open(ctx, nc, e.cfg.NATS.Layout); err == nil {
 			err = beside(ctx)
+		} else if ctx.Err() != nil {
+			err = nil // stopped as it began
 		}
 	case <-ctx.Done():
 	}

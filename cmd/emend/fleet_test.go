@@ -374,12 +374,15 @@ func TestASpendCapHoldsAcrossWorkersAndRestarts(t *testing.T) {
 	f := newFleet(t, model, fmt.Sprintf("spend: {day: {tokens: %d}}\nnats: {ack_wait: 3s}", limit))
 	f.submit("job", jobs)
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
-		for _, w := range f.workers(3) {
-			defer w.wait()
-			natstest.Eventually(t, "a hold", func() bool { return strings.Contains(w.stderr.String(), "spend cap") })
+		workers := f.workers(3)
+		natstest.Eventually(t, "most of the cap to be spent", func() bool { return 120*len(model.Calls()) >= limit*9/10 })
+		f.awaitStatus("spend_cap") // in a worker that has a job, which not each of them need have
+		for _, w := range workers {
+			w.await(`"ready"`)
 			w.signal(signal)
+			w.wait()
 		}
-		if spent := 120 * len(model.Calls()); spent > limit || spent < limit*9/10 {
+		if spent := 120 * len(model.Calls()); spent > limit {
 			t.Errorf("%d tokens were spent of %d", spent, limit)
 		}
 	}
