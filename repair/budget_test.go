@@ -108,3 +108,14 @@ func TestTheDeadlineEndsAWait(t *testing.T) {
 		}
 	})
 }
+
+func TestASmallVocabularyDoesNotOverrunNearTheLimit(t *testing.T) {
+	finnish := repair.Input{Text: strings.Repeat("Seitsemän lammasta seisoo pellolla ja odottaa kärsivällisesti paimentaan. ", 100)}
+	model := repairtest.Func(func(c repairtest.Call) turn {
+		return turn{Text: "baa", Input: int64(len(c.Text())) * 2 / 5, Output: c.MaxOutput}
+	})
+	out := run(t, newTask(t, countSchema, model), repair.Job{Input: finnish, Budget: budget.Limits{Attempts: 1, Tokens: 5500}})
+	if out.Attempts != 1 || out.Usage.Tokens() > 5500 {
+		t.Errorf("%d attempts used %d tokens", out.Attempts, out.Usage.Tokens())
+	}
+}

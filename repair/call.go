@@ -11,8 +11,8 @@ import (
 	"github.com/emend/emend/budget"
 )
 
-// smallestRetryCap is the lowest that a cap is guessed down to for a request that is too large.
-const smallestRetryCap = 512
+// usefulCap is the lowest that a cap is brought down to on a guess.
+const usefulCap = 512
 
 // ask makes the job's next call. Without an error, either a reply has been
 // added to the history, or the next call will differ from the one that failed.
@@ -120,9 +120,9 @@ func (c *call) failed(ctx context.Context, err error) error {
 func (c *call) shrink(fit int64) bool {
 	sent := c.request.MaxOutput
 	if fit == 0 {
-		fit = max(sent/4, smallestRetryCap)
+		fit = max(sent/4, usefulCap)
 	}
-	if fit < budget.MinOutput || fit >= sent || c.run.Shrunk && fit > sent/2 && fit != smallestRetryCap {
+	if fit < budget.MinOutput || fit >= sent || c.run.Shrunk && fit > sent/2 && fit != usefulCap {
 		return false
 	}
 	c.run.Cap, c.run.Shrunk = fit, true

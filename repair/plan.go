@@ -53,7 +53,7 @@ func (r *run) plan() (*call, error) {
 
 // reserve counts the input by its bytes, which cannot be too few, as long as
 // that leaves half the cap. Nearer the limit it tokenises, unless even the
-// lowest count would not fit.
+// lowest count would not fit, with as wide a margin as leaves room for a reply.
 func (c *call) reserve(want int64) (err error) {
 	ledger := c.run.ledger()
 	by := func(tokens func(string) int64) (budget.Reservation, error) {
@@ -64,6 +64,9 @@ func (c *call) reserve(want int64) (err error) {
 	}
 	if _, err := by(leastCount); err != nil {
 		return err
+	}
+	if c.reserved, err = by(wideCount); err == nil && c.reserved.Output >= min(want, usefulCap) {
+		return nil
 	}
 	c.reserved, err = by(likelyCount)
 	return err

@@ -30,6 +30,9 @@ func byteCount(s string) int64 { return int64(len(s)) }
 // leastCount is the floor of [likelyCount], had without tokenising.
 func leastCount(s string) int64 { return int64(len(s)+3) / 4 }
 
+// wideCount is [likelyCount] for a language that the model's vocabulary fits badly.
+func wideCount(s string) int64 { return min(likelyCount(s)*4/3, byteCount(s)) }
+
 var vocabulary = sync.OnceValue(codec.NewO200kBase)
 
 // likelyCount is a high estimate of the tokens in s. It starts from OpenAI's

@@ -84,6 +84,11 @@ func (o *labelOutput) Read(reply string, mend bool) repair.Reading {
 	if mend {
 		var fixes []rescue.Fix
 		var err error
+		// Small models answer the prompt's <input> in kind, and often leave the tag
+		// open. A label is whole without the end; a pattern's text might not be.
+		if strings.HasPrefix(text, "<output>") && !strings.Contains(text, "</output>") {
+			reply = text + "</output>"
+		}
 		if text, fixes, err = rescue.Text(reply, o.fits); err != nil {
 			return unreadable(err)
 		}

@@ -34,7 +34,7 @@ func TestLabels(t *testing.T) {
 		"spam": {
 			"SPAM!", "'spam'", "“Spam”.", "`spam`", "***spam***", "_spam_", "[spam]", `["spam"]`, "(spam)", "- spam", "## Spam", "> spam",
 			"**Label:** spam", "**Label**: `spam`", "Final answer:\nspam", "The category is \"spam\".", "It's: spam", "This is spam.", `{"label": "spam"}`,
-			"```\nspam\n```", "```json\n{\"category\": \"Spam\"}\n```", "<label>spam</label>", `$\boxed{spam}$`, "\ufeffspam", "spam</s>",
+			"```\nspam\n```", "```json\n{\"category\": \"Spam\"}\n```", "<label>spam</label>", "<output>\nspam", `$\boxed{spam}$`, "\ufeffspam", "spam</s>",
 			"<think>not_spam?</think>\nspam", "Is it not_spam? No.</think>spam", "Junk-Mail.", "**Label: spam**", "Label - spam", "label=spam",
 		},
 		"not_spam":   {"Not spam", "NOT-SPAM.", "It is not spam", `not\_spam`},
