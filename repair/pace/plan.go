@@ -13,19 +13,11 @@ type pause struct {
 	From   time.Time `json:"from"` // the start of the run that it ended
 	Before plan      `json:"before"`
 
-	// Brief says that only the refused jobs wait as long as was asked.
-	Brief bool `json:"brief,omitzero"`
-
 	// Told says that the refused call kept to a stated limit.
 	Told bool `json:"told,omitzero"`
 }
 
 func (p pause) overlaps(q pause) bool { return p.At.Before(q.Until) && q.At.Before(p.Until) }
-
-// extend takes in another refusal from the same run.
-func (p *pause) extend(until time.Time, brief bool) {
-	p.Until, p.Brief = latest(p.Until, until), p.Brief && brief
-}
 
 // plan is the fleet's pace from one pause to the next. It keeps to Rate for
 // Calm seconds and then climbs, ever faster, to find a limit that has been raised.
@@ -45,9 +37,6 @@ type plan struct {
 	// Falls counts plans in a row that slowed down and were refused all the same.
 	Falls int `json:"falls,omitzero"`
 
-	// Eased counts brief pauses in a row that lowered the rate.
-	Eased int `json:"eased,omitzero"`
-
 	// Dry is since when nothing has been accepted.
 	Dry time.Time `json:"dry,omitzero"`
 }
@@ -64,17 +53,6 @@ const (
 	// longCalm is kept where a pause loses quota, which bounds the share lost.
 	longCalm = 24.0
 
-	// A limiter that counts in windows gives nothing back for a pause, so a
-	// pace that grazes the limit stops for briefPause if the hint is at most briefHint.
-	briefPause = 2 * turn
-	briefHint  = time.Second
-
-	// Below briefRate calls a second, the extra refusals would be too large a share.
-	briefRate = 12.0
-
-	// mostEased is how often the rate is lowered in vain before a fast climb tests the limit.
-	mostEased = 6
-
 	// freeGain is the climb after which the limit is taken to be gone.
 	freeGain = 30.0
 
@@ -88,11 +66,6 @@ func (p *plan) pace(now time.Time) float64 {
 	}
 	x := max(now.Sub(p.Start).Seconds()-p.Calm, 0) / p.Climb
 	return p.Rate * (1 + x*x*x)
-}
-
-// borne is the pace a short window before a refusal.
-func (p *plan) borne(refused time.Time) float64 {
-	return p.pace(refused.Add(-1500 * time.Millisecond))
 }
 
 // expire drops what time has disproved.
@@ -109,9 +82,6 @@ func (p *plan) expire(now time.Time) {
 // accepted from the end of the last pause to the end of this one. A limiter is
 // in the same state at both, so for a token bucket that is its very rate.
 func (p pause) next(got, stated float64) plan {
-	if p.Brief {
-		return p.ease(stated)
-	}
 	old, rest := p.Before, p.Until.Sub(p.At).Seconds()
 	n := plan{Start: p.Until, Told: old.Told, Climb: firstClimb}
 	if got == 0 {
@@ -142,21 +112,6 @@ func (p pause) next(got, stated float64) plan {
 	return n
 }
 
-// ease is the plan to follow a brief pause: a little below the pace that was borne.
-func (p pause) ease(stated float64) plan {
-	old := p.Before
-	n := plan{Start: p.Until, Told: old.Told, Calm: climbPauses}
-	n.Rate = 0.98 * lower(old.borne(p.At), stated)
-	n.Climb = max(climbPauses, climbCalls/max(n.Rate, 1))
-	if n.Rate < old.Rate {
-		n.Eased = old.Eased + 1
-	}
-	if n.Eased > mostEased {
-		n.Calm, n.Climb, n.Eased = 0, firstClimb, 0
-	}
-	return n
-}
-
 // refine sets the rate after a paced run. A limiter that counts in windows
 // gives nothing back for a pause, so got is too low for it; its rate is the
 // pace that it bore a window ago. That is tried first, and got if it fails.
@@ -165,7 +120,7 @@ func (p pause) refine(n *plan, got, rest float64) {
 	n.Rate = got
 	switch {
 	case old.pace(p.At) > 1.005*old.Rate:
-		sustained := max(0.99*old.borne(p.At), old.Rate)
+		sustained := max(0.99*old.pace(p.At.Add(-1500*time.Millisecond)), old.Rate)
 		n.Rate = max(got, min(sustained, 2*got))
 		if got < 0.95*old.Rate || old.Climb == firstClimb && p.At.Sub(old.Start) < 2*time.Second {
 			n.Calm = longCalm * rest

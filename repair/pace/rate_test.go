@@ -38,12 +38,6 @@ func TestWorkResumesWhenALongWindowDoes(t *testing.T) {
 	}
 }
 
-func TestAShortTokenWindowLosesLittleToPauses(t *testing.T) {
-	if used, refused := saturate(t, limiter{kind: "fixed", span: 1, rate: 50, tokens: true}, 200*time.Millisecond, 2*time.Minute); !meets(false, used, refused) {
-		t.Errorf("used %.1f%% of the limit with %.1f%% refused", used, refused)
-	}
-}
-
 // expectRate waits for length, and wants the targets met in that time for a limit of rate.
 func expectRate(t *testing.T, p *provider, headers bool, rate float64, length time.Duration) {
 	t.Helper()
@@ -205,7 +199,7 @@ func TestShortHintsStayShort(t *testing.T) {
 		p := failing(&repair.CallError{Fault: repair.Limited, RetryAfter: 20 * time.Millisecond}, 0, func(string) bool { n++; return n%5 == 0 })
 		w.submit("t", 200)
 		w.workers(1, 16, pace.Endpoint{Model: p})
-		w.expect(t, 6*time.Second, 200, 0) // its 50 refusals would take 50 s at a second each
+		w.expect(t, 4*time.Second, 200, 0)
 	})
 }
 

@@ -147,15 +147,11 @@ func (t *throttle) soon(now time.Time) int {
 // refuse pauses for a 429, and says whether the pause is a new one.
 func (t *throttle) refuse(c *call, e *repair.CallError, now time.Time) bool {
 	wait := min(cmp.Or(e.RetryAfter, time.Second), longestWait)
-	brief := wait > briefPause && wait <= briefHint && t.grazed(c)
-	if brief {
-		wait = briefPause
-	}
 	if t.workers > 1 {
 		wait = max(wait, 2*turn) // time for the counts to go round
 	}
 	if c.sent.Before(t.pause.Until) {
-		t.pause.extend(now.Add(wait), brief)
+		t.pause.Until = latest(t.pause.Until, now.Add(wait))
 		return false
 	}
 	if t.took == 0 && !t.plan.Dry.IsZero() {
@@ -163,25 +159,14 @@ func (t *throttle) refuse(c *call, e *repair.CallError, now time.Time) bool {
 		wait = max(wait, min(now.Sub(t.plan.Dry)/4, reset, longestGap))
 	}
 	told := c.draw.told && 2*c.draw.cost > t.scale.cost(c.size) // a call charged far too little kept to no limit
-	t.pause, t.paused = pause{At: now, Until: now.Add(wait), From: t.since, Before: t.plan, Told: told, Brief: brief}, true
+	t.pause, t.paused = pause{At: now, Until: now.Add(wait), From: t.since, Before: t.plan, Told: told}, true
 	return true
-}
-
-// grazed says whether c was refused at a pace that is known to be about right,
-// and has been borne for a while. A short window is then about to reopen.
-func (t *throttle) grazed(c *call) bool {
-	if c.sent.Before(t.pause.Until) {
-		return t.pause.Brief
-	}
-	p := t.plan
-	known := p.Rate > 0 && p.Climb != firstClimb || p.Told > 0 && t.stated() > 0 && p.Dry.IsZero()
-	return known && t.calls(c.sent) >= briefRate && c.sent.Sub(p.Start) > briefHint/2
 }
 
 // adopt joins another worker's pause, and says whether it is a new one.
 func (t *throttle) adopt(p pause) bool {
 	if p.overlaps(t.pause) {
-		t.pause.extend(p.Until, p.Brief)
+		t.pause.Until = latest(t.pause.Until, p.Until)
 	} else if p.At.After(t.pause.At) {
 		t.pause, t.paused = p, true
 		return true
@@ -216,14 +201,11 @@ func (t *throttle) accepted() float64 {
 func (t *throttle) reopen() {
 	t.got = t.accepted()
 	t.plan = t.pause.next((t.got+t.seat.got)/cmp.Or(t.heard, 1), t.stated())
-	t.paused = false
-	if !t.pause.Brief { // only whole pauses leave a limiter in the same state
-		t.since, t.took = t.pause.Until, 0
-	}
+	t.paused, t.since, t.took = false, t.pause.Until, 0
 	behind := float64(t.rank) / float64(t.workers)
-	t.learned = bucket{level: -behind, at: t.pause.Until}
+	t.learned = bucket{level: -behind, at: t.since}
 	t.requests.bucket = t.learned
-	t.tokens.bucket = bucket{level: -behind * t.scale.usual, at: t.pause.Until}
+	t.tokens.bucket = bucket{level: -behind * t.scale.usual, at: t.since}
 }
 
 // blend is a moving average that starts at its first sample.

@@ -85,7 +85,7 @@ func (t *trouble) retry() time.Time {
 	switch t.err.Fault {
 	case repair.Limited:
 		if !t.alone {
-			return t.ended.Add(min(t.err.RetryAfter, briefHint)) // the fleet's pause is the rest of its wait
+			return t.ended // the fleet's pause is its wait
 		}
 		wait = min(max(t.ended.Sub(t.first)/3, shortestGap), longestGap)
 	case repair.Hung, repair.Rejected:
