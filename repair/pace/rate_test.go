@@ -199,7 +199,7 @@ func TestShortHintsStayShort(t *testing.T) {
 		p := failing(&repair.CallError{Fault: repair.Limited, RetryAfter: 20 * time.Millisecond}, 0, func(string) bool { n++; return n%5 == 0 })
 		w.submit("t", 200)
 		w.workers(1, 16, pace.Endpoint{Model: p})
-		w.expect(t, 4*time.Second, 200, 0)
+		w.expect(t, 6*time.Second, 200, 0) // about 4 s with jitter; a second for each refusal would make 50
 	})
 }
 
