@@ -77,8 +77,9 @@ func (s *Store) pointedTo(ctx context.Context, kind, task, key string, o *jetstr
 
 // sweepReviews closes items whose decider died between its two steps.
 func (s *Store) sweepReviews(ctx context.Context) error {
-	scan := Scan{Subjects: []string{s.Layout.Outcomes(wire.Review, "*", "*")}, HeadersOnly: true}
-	return s.Scan(ctx, scan, func(r *Record) error {
+	// A Scan would be quicker, but its buffer would add a third to a worker's memory.
+	return s.each(ctx, s.Outcomes, s.Layout.Outcomes(wire.Review, "*", "*"), func(m *message) error {
+		r := m.record()
 		tokens := strings.Split(r.Subject, ".")
 		current, err := s.Current(ctx, tokens[2], tokens[3])
 		if err != nil || current.Seq == r.Seq {
