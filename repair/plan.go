@@ -65,10 +65,11 @@ func (c *call) reserve(want int64) (err error) {
 	if _, err := by(leastCount); err != nil {
 		return err
 	}
-	if c.reserved, err = by(wideCount); err == nil && c.reserved.Output >= min(want, usefulCap) {
+	counted := estimates{}
+	if c.reserved, err = by(counted.wide); err == nil && c.reserved.Output >= min(want, usefulCap) {
 		return nil
 	}
-	c.reserved, err = by(likelyCount)
+	c.reserved, err = by(counted.likely)
 	return err
 }
 

@@ -30,8 +30,20 @@ func byteCount(s string) int64 { return int64(len(s)) }
 // leastCount is the floor of [likelyCount], had without tokenising.
 func leastCount(s string) int64 { return int64(len(s)+3) / 4 }
 
-// wideCount is [likelyCount] for a language that the model's vocabulary fits badly.
-func wideCount(s string) int64 { return min(likelyCount(s)*4/3, byteCount(s)) }
+// estimates keeps the [likelyCount] of each text, since tokenising is slow.
+type estimates map[string]int64
+
+func (e estimates) likely(s string) int64 {
+	n, known := e[s]
+	if !known {
+		n = likelyCount(s)
+		e[s] = n
+	}
+	return n
+}
+
+// wide allows for a language that the model's vocabulary fits badly.
+func (e estimates) wide(s string) int64 { return min(e.likely(s)*4/3, byteCount(s)) }
 
 var vocabulary = sync.OnceValue(codec.NewO200kBase)
 
