@@ -46,7 +46,11 @@ func RecordOf(m jetstream.Msg) (*Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Record{Seq: meta.Sequence.Stream, Subject: m.Subject(), Time: meta.Timestamp, Header: m.Headers(), Data: m.Data()}, nil
+	return recordOf(m, meta), nil
+}
+
+func recordOf(m jetstream.Msg, meta *jetstream.MsgMetadata) *Record {
+	return &Record{Seq: meta.Sequence.Stream, Subject: m.Subject(), Time: meta.Timestamp, Header: m.Headers(), Data: m.Data()}
 }
 
 // guard matches every outcome of one job. All writers must spell it alike,

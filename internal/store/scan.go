@@ -95,8 +95,7 @@ func next(ctx context.Context, consumer jetstream.Consumer, messages jetstream.M
 	if err != nil {
 		return nil, 0, err
 	}
-	r, err := RecordOf(m)
-	return r, meta.NumPending, err
+	return recordOf(m, meta), meta.NumPending, nil
 }
 
 // dropConsumer deletes a short-lived consumer. One that is missed expires by itself.
