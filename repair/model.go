@@ -154,10 +154,16 @@ const (
 
 	// Rejected is a 4xx that nothing explains.
 	Rejected
+
+	// Busy is a server that has more calls than it can take. The call was not
+	// billed, and may pass when fewer are in flight.
+	Busy
 )
 
 // mayPass reports whether waiting can cure the fault.
-func (f Fault) mayPass() bool { return f == Limited || f == Down || f == Hung || f == Blocked }
+func (f Fault) mayPass() bool {
+	return f == Limited || f == Down || f == Hung || f == Blocked || f == Busy
+}
 
 // CallError is a call that gave no reply to judge.
 type CallError struct {
