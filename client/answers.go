@@ -72,7 +72,7 @@ func (a *answers) indexIfCheaper(ctx context.Context) error {
 	s := a.client.store
 	subject := s.Layout.Outcomes(wire.AnyShelf, a.task, "*")
 	if a.stored == nil {
-		n, err := s.Count(ctx, subject)
+		n, err := s.Outcomes.Count(ctx, subject)
 		if err != nil {
 			return err
 		}
@@ -82,7 +82,7 @@ func (a *answers) indexIfCheaper(ctx context.Context) error {
 		return nil
 	}
 	index := make(map[digest]answer, *a.stored)
-	err := s.Scan(ctx, store.Scan{Subjects: []string{subject}, HeadersOnly: true}, func(r *store.Record) error {
+	err := s.Outcomes.Scan(ctx, store.Scan{Subjects: []string{subject}, HeadersOnly: true}, func(r *store.Record) error {
 		index[digestOf(r.Subject[strings.LastIndexByte(r.Subject, '.')+1:])] = answerOf(r)
 		return nil
 	})

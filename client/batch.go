@@ -114,7 +114,7 @@ func (b *Batch) begin(ctx context.Context) (err error) {
 		return nil
 	}
 	if b.options.Again {
-		if b.options.Stale, err = b.client.store.LastSeq(ctx); err != nil {
+		if b.options.Stale, err = b.client.store.Outcomes.LastSeq(ctx); err != nil {
 			return err
 		}
 	}

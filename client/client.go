@@ -48,7 +48,7 @@ func New(ctx context.Context, nc *nats.Conn, layout wire.Layout) (*Client, error
 	if err != nil {
 		return nil, err
 	}
-	publisher, err := s.Publisher()
+	publisher, err := s.Queue.Publisher()
 	if err != nil {
 		return nil, err
 	}
@@ -79,9 +79,9 @@ func (c *Client) Get(ctx context.Context, task, idOrKey string) (o *wire.Outcome
 		return nil, err
 	}
 	err = c.persist(ctx, func() error {
-		r, err := c.store.Find(ctx, task, idOrKey)
+		r, err := c.store.Outcomes.Find(ctx, task, idOrKey)
 		if err == nil {
-			o, err = c.store.Load(ctx, r)
+			o, err = c.store.Outcomes.Load(ctx, r)
 		}
 		return err
 	})
@@ -90,7 +90,7 @@ func (c *Client) Get(ctx context.Context, task, idOrKey string) (o *wire.Outcome
 
 // current returns a job's outcome, or nil.
 func (c *Client) current(ctx context.Context, task, key string) (*store.Record, error) {
-	r, err := c.store.Current(ctx, task, key)
+	r, err := c.store.Outcomes.Current(ctx, task, key)
 	if errors.Is(err, ErrNotFound) {
 		return nil, nil
 	}

@@ -112,7 +112,7 @@ func (r *rig) expect(tickets []client.Ticket, want ...string) {
 
 func (r *rig) expectQueued(want uint64) {
 	r.t.Helper()
-	if queued, err := r.store.Queued(r.t.Context()); err != nil || queued["t"] != want {
+	if queued, err := r.store.Queue.Counts(r.t.Context()); err != nil || queued["t"] != want {
 		r.t.Fatalf("%d jobs are queued, want %d (%v)", queued["t"], want, err)
 	}
 }
@@ -210,7 +210,7 @@ func TestCopiesAreNotQueuedButCancelledJobsAre(t *testing.T) {
 		tickets := r.submit(plain, client.Queued, jobs...)
 		r.submit(plain, client.Repeated, jobs...)
 		r.expectQueued(2500)
-		if _, err := r.store.Cancel(t.Context(), "t"); err != nil {
+		if _, err := r.store.Cleanup.Cancel(t.Context(), "t"); err != nil {
 			t.Fatal(err)
 		}
 		if _, err := r.Wait(t.Context(), tickets[0]); !errors.Is(err, client.ErrDropped) {
@@ -223,7 +223,7 @@ func TestAForgottenJobIsQueuedAgain(t *testing.T) {
 	r := newRig(t, wire.Layout{})
 	jobs := numbered(3)
 	r.submit(plain, client.Queued, jobs...)
-	if _, err := r.store.Forget(t.Context(), "t", "job 1"); err != nil {
+	if _, err := r.store.Cleanup.Forget(t.Context(), "t", "job 1"); err != nil {
 		t.Fatal(err)
 	}
 	r.submit(plain, client.Queued, jobs[1])
@@ -232,18 +232,18 @@ func TestAForgottenJobIsQueuedAgain(t *testing.T) {
 
 func TestCopiesAreFoundAfterTheBrokerHasForgottenTheirIDs(t *testing.T) {
 	r := newRig(t, wire.Layout{})
-	stream, err := r.store.JS.Stream(t.Context(), r.store.Jobs)
+	stream, err := natstest.JetStream(r.store).Stream(t.Context(), r.store.Queue.Stream())
 	if err != nil {
 		t.Fatal(err)
 	}
 	config := stream.CachedInfo().Config
 	config.Duplicates = 100 * time.Millisecond
-	if _, err := r.store.JS.UpdateStream(t.Context(), config); err != nil {
+	if _, err := natstest.JetStream(r.store).UpdateStream(t.Context(), config); err != nil {
 		t.Fatal(err)
 	}
 	r.submit(plain, client.Queued, job("a", "1"))
 	natstest.Eventually(t, "a later id to be forgotten", func() bool {
-		ack, err := r.store.JS.Publish(t.Context(), "emend.jobs.other", nil, jetstream.WithMsgID("probe"))
+		ack, err := natstest.JetStream(r.store).Publish(t.Context(), "emend.jobs.other", nil, jetstream.WithMsgID("probe"))
 		return err == nil && !ack.Duplicate && ack.Sequence > 2
 	})
 	r.submit(plain, client.Repeated, job("a", "1"))

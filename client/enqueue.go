@@ -59,7 +59,7 @@ const (
 func (c *Client) queueHead(ctx context.Context, task string) (map[string]place, error) {
 	head := map[string]place{}
 	var jobs, size int
-	return head, c.store.EachQueued(ctx, task, func(seq uint64, msg *nats.Msg) error {
+	return head, c.store.Queue.Each(ctx, task, func(seq uint64, msg *nats.Msg) error {
 		head[nameOf(msg)] = place{seq, wire.MessageKey(msg.Data)}
 		if jobs, size = jobs+1, size+len(msg.Data); jobs == headJobs || size > headBytes {
 			return store.ErrStop
@@ -88,7 +88,7 @@ func (b *Batch) enqueue(ctx context.Context, jobs []wire.Job, tickets []Ticket) 
 		})
 	}
 	if i := slices.IndexFunc(tickets, func(t Ticket) bool { return t.Standing != Answered && t.Seq == 0 }); i >= 0 {
-		return tickets[:i], c.store.QueueError(cmp.Or(err, unsent))
+		return tickets[:i], c.store.Queue.Explain(cmp.Or(err, unsent))
 	}
 	return tickets, nil
 }
@@ -107,7 +107,7 @@ func (b *Batch) prepare(ctx context.Context, job *wire.Job, t *Ticket) (*sending
 	}
 	s.id = s.name
 	if err := b.client.persist(ctx, func() (err error) {
-		s.msg, err = b.client.store.JobMessage(ctx, t.Task, job)
+		s.msg, err = b.client.store.Queue.Message(ctx, t.Task, job)
 		return err
 	}); err != nil {
 		return nil, fmt.Errorf("job %.80q: %w", t.ID, err)
@@ -156,7 +156,7 @@ func (c *Client) verify(ctx context.Context, task string, all []*sending) error 
 		return nil
 	}
 	var oldest uint64
-	if err := c.store.EachQueued(ctx, task, func(seq uint64, _ *nats.Msg) error {
+	if err := c.store.Queue.Each(ctx, task, func(seq uint64, _ *nats.Msg) error {
 		oldest = seq
 		return store.ErrStop
 	}); err != nil {
@@ -165,7 +165,7 @@ func (c *Client) verify(ctx context.Context, task string, all []*sending) error 
 	return c.concurrently(ctx, len(refused), func(ctx context.Context, i int) error {
 		s := refused[i]
 		if oldest > 0 && s.first >= oldest {
-			first, err := c.store.QueuedJob(ctx, s.first)
+			first, err := c.store.Queue.At(ctx, s.first)
 			if err == nil && nameOf(first) == s.name {
 				s.ticket.repeats(place{s.first, wire.MessageKey(first.Data)}) // if it had an object, a sweep deletes that
 				return nil

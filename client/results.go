@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -12,13 +11,8 @@ import (
 	"github.com/emend/emend/internal/store"
 )
 
-const (
-	// readerAckWait is how long a dead reader's result waits for another.
-	readerAckWait = 30 * time.Second
-
-	// A pull that a broker's restart has swallowed is noticed after idlePull.
-	idlePull = 2 * time.Second
-)
+// A pull that a broker's restart has swallowed is noticed after idlePull.
+const idlePull = 2 * time.Second
 
 // Results gives handle each valid result of a task, or of all tasks if task is
 // empty, oldest first, until ctx ends or handle fails; it returns that error.
@@ -37,7 +31,7 @@ func (c *Client) Results(ctx context.Context, reader, task string, handle func(c
 	for ctx.Err() == nil {
 		if consumer == nil {
 			if err := c.persist(ctx, func() (err error) {
-				consumer, err = c.reader(ctx, reader, c.store.Layout.Outcomes(wire.Results, task, "*"))
+				consumer, err = c.store.Outcomes.Reader(ctx, reader, c.store.Layout.Outcomes(wire.Results, task, "*"))
 				return err
 			}); err != nil {
 				return fmt.Errorf("reader %.80q: %w", reader, err)
@@ -52,23 +46,6 @@ func (c *Client) Results(ctx context.Context, reader, task string, handle func(c
 		}
 	}
 	return ctx.Err()
-}
-
-// reader finds or creates a durable consumer of the outcomes.
-func (c *Client) reader(ctx context.Context, name, subject string) (jetstream.Consumer, error) {
-	consumer, err := c.store.JS.Consumer(ctx, c.store.Outcomes, name)
-	if errors.Is(err, jetstream.ErrConsumerNotFound) {
-		consumer, err = c.store.JS.CreateConsumer(ctx, c.store.Outcomes, jetstream.ConsumerConfig{
-			Durable: name, FilterSubject: subject, AckPolicy: jetstream.AckExplicitPolicy, AckWait: readerAckWait,
-		})
-	}
-	if err != nil {
-		return nil, err
-	}
-	if have := consumer.CachedInfo().Config; have.FilterSubject != subject || have.AckPolicy != jetstream.AckExplicitPolicy {
-		return nil, fmt.Errorf("the name belongs to a consumer that does not read %s with explicit acks: choose another", subject)
-	}
-	return consumer, nil
 }
 
 // deliver keeps the result from other readers for as long as handle takes.

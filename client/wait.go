@@ -89,7 +89,7 @@ func (c *Client) look(ctx context.Context, t Ticket) (*wire.Outcome, error) {
 	if r == nil && err == nil && t.Seq > 0 {
 		// An item under the message's key may be left from an earlier time that it
 		// was sent, so it counts only once a worker is done with this one.
-		if _, err := c.store.QueuedJob(ctx, t.Seq); !errors.Is(err, ErrNotFound) {
+		if _, err := c.store.Queue.At(ctx, t.Seq); !errors.Is(err, ErrNotFound) {
 			return nil, err
 		}
 		if r, err = c.own(ctx, t); r == nil && err == nil && wire.IsKey(t.MessageKey) {
@@ -122,9 +122,9 @@ func (c *Client) load(ctx context.Context, r *store.Record) (*wire.Outcome, erro
 	if r == nil {
 		return nil, nil
 	}
-	o, err := c.store.Load(ctx, r)
+	o, err := c.store.Outcomes.Load(ctx, r)
 	if errors.Is(err, ErrNotFound) {
-		if held, again := c.store.Holds(ctx, c.store.Outcomes, r.Seq); !held {
+		if held, again := c.store.HasMessage(ctx, c.store.Outcomes.Stream(), r.Seq); !held {
 			return nil, again
 		}
 	}

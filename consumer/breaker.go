@@ -66,7 +66,7 @@ func (d *delivery) countToward(o *wire.Outcome) {
 	pause := store.Pause{Version: t.Version, Hold: Hold{Cause: "failing", Since: time.Now(), Lasting: true, Cure: fmt.Sprintf(
 		"%d of the last %d jobs failed their checks, which points to a fault in the task: see `emend stats`, then change the task, or run `emend resume %s`",
 		failures, window, t.Name)}}
-	if err := d.w.store.Pause(d.ctx, t.Name, pause); err != nil {
+	if err := d.w.store.Fleet.Pause(d.ctx, t.Name, pause); err != nil {
 		d.w.warnTrouble("pausing a failing task", err) // the next failure tries again
 	}
 }

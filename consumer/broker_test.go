@@ -22,14 +22,14 @@ func TestDeletedStreamsAndBucketsAreMadeAnew(t *testing.T) {
 	r := newRig(t, echo)
 	r.start(quick)
 	for _, name := range []string{"EMEND_JOBS", "EMEND_OUTCOMES", "KV_EMEND_CHECKPOINTS", "KV_EMEND_STATE", "OBJ_EMEND_OBJECTS"} {
-		r.must(r.store.JS.DeleteStream(t.Context(), name))
+		r.must(natstest.JetStream(r.store).DeleteStream(t.Context(), name))
 	}
 	r.eventually("the task to be shared again", func() bool {
-		_, err := r.store.GetState(t.Context(), store.DefinitionKey+"count")
+		_, err := r.store.State.Get(t.Context(), store.DefinitionKey+"count")
 		return err == nil
 	})
 	r.eventually("the queue to be back", func() bool {
-		_, err := r.store.Queued(t.Context())
+		_, err := r.store.Queue.Counts(t.Context())
 		return err == nil
 	})
 	r.send("count", job("1", "no", `"meta":"`+strings.Repeat("x", 600<<10)+`"`)) // it needs a checkpoint, and its outcome an object

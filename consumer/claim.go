@@ -21,7 +21,7 @@ func (d *delivery) claim(ctx context.Context) error {
 	if c.Answer == nil || d.claimed || !d.overdue() && !d.redelivered() {
 		return nil
 	}
-	stored, err := d.w.store.Checkpoint(ctx, d.id)
+	stored, err := d.w.store.Checkpoints.Get(ctx, d.id)
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		stored = &store.Checkpoint{}
@@ -40,7 +40,7 @@ func (d *delivery) claim(ctx context.Context) error {
 		*unconfirmed = max(*unconfirmed, max(ours.UnconfirmedTokens, theirs.UnconfirmedTokens)+theirCalls)
 	}
 	c.Revision, c.Ref, c.Idle, c.Writer = stored.Revision, stored.Ref, true, cmp.Or(c.Writer, rand.Text())
-	err = store.MarkFull(d.w.store.SaveCheckpoint(ctx, d.id, c))
+	err = store.MarkFull(d.w.store.Checkpoints.Save(ctx, d.id, c))
 	if err != nil && !errors.Is(err, store.ErrFull) { // a full bucket must not hold up the outcome
 		return err
 	}

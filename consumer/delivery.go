@@ -171,7 +171,7 @@ func (d *delivery) fetch() error {
 		return err
 	}
 	return d.w.persist(d.shift, "reading a large job", func() (err error) {
-		d.job, err = d.w.store.FetchJob(d.shift, d.feed.Task, d.sent)
+		d.job, err = d.w.store.Queue.Fetch(d.shift, d.feed.Task, d.sent)
 		return err
 	}, store.ErrBadJob)
 }
@@ -180,7 +180,7 @@ func (d *delivery) fetch() error {
 func (d *delivery) current(ctx context.Context) (r *store.Record, err error) {
 	for {
 		err = d.w.persist(ctx, "reading an outcome", func() (err error) {
-			r, err = d.w.store.Current(ctx, d.id.Task, d.id.Key)
+			r, err = d.w.store.Outcomes.Current(ctx, d.id.Task, d.id.Key)
 			return err
 		}, store.ErrNotFound)
 		if err != nil && !errors.Is(err, store.ErrNotFound) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/emend/emend/consumer"
 	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/natstest"
 	"github.com/emend/emend/internal/store"
 )
 
@@ -106,7 +107,7 @@ func TestDeathsWhileWaitingNeverCondemnAJob(t *testing.T) {
 	for i := range 5 {
 		w := r.start(quick)
 		r.eventually("the job to wait", func() bool {
-			c, err := r.store.Checkpoint(t.Context(), id)
+			c, err := r.store.Checkpoints.Get(t.Context(), id)
 			return err == nil && c.Idle && c.State.RateLimited > i
 		})
 		w.kill()
@@ -197,13 +198,13 @@ func TestADeletedConsumerIsMadeAnewAndTheBudgetSurvives(t *testing.T) {
 	w.stop()
 	open()
 	r.must(w.wait())
-	r.must(r.store.JS.DeleteConsumer(t.Context(), r.store.Jobs, "count"))
+	r.must(natstest.JetStream(r.store).DeleteConsumer(t.Context(), r.store.Queue.Stream(), "count"))
 	r.start(quick)
 	r.expect("1", "fallback 3 attempts")
 	r.drained()
 	r.expectCalls(3)
 
-	r.must(r.store.JS.DeleteConsumer(t.Context(), r.store.Jobs, "count"))
+	r.must(natstest.JetStream(r.store).DeleteConsumer(t.Context(), r.store.Queue.Stream(), "count"))
 	r.send("count", job("2", `{"n":2}`))
 	r.expect("2", `first_try 1 {"n":2}`)
 }
@@ -211,11 +212,11 @@ func TestADeletedConsumerIsMadeAnewAndTheBudgetSurvives(t *testing.T) {
 func TestAFullOutcomesStreamStopsTheSpendingAndTakesDecisions(t *testing.T) {
 	r := newRig(t, echo)
 	limit := func(n int64) {
-		stream, err := r.store.JS.Stream(t.Context(), r.store.Outcomes)
+		stream, err := natstest.JetStream(r.store).Stream(t.Context(), r.store.Outcomes.Stream())
 		r.must(err)
 		config := stream.CachedInfo().Config
 		config.MaxMsgs = n
-		_, err = r.store.JS.UpdateStream(t.Context(), config)
+		_, err = natstest.JetStream(r.store).UpdateStream(t.Context(), config)
 		r.must(err)
 	}
 	limit(1)
@@ -228,9 +229,9 @@ func TestAFullOutcomesStreamStopsTheSpendingAndTakesDecisions(t *testing.T) {
 	}
 	r.awaitHold("outcomes_full")
 
-	record, _ := r.store.Current(t.Context(), "count", item.Key)
+	record, _ := r.store.Outcomes.Current(t.Context(), "count", item.Key)
 	item.Status, item.Reason, item.Value = wire.StatusApproved, "", []byte(`{"n":5}`)
-	if err := r.store.Decide(t.Context(), record, item); err != store.ErrDeferred { //nolint:errorlint // returned as it is
+	if err := r.store.Reviews.Decide(t.Context(), record, item); err != store.ErrDeferred { //nolint:errorlint // returned as it is
 		r.must(err)
 	}
 	r.expect("bad", `approved 1 {"n":5}`)

@@ -18,7 +18,7 @@ func TestForgetOnABusyQueue(t *testing.T) {
 	r.awaitCalls(1)
 	forget := func(id string, want int, wantErr error) {
 		t.Helper()
-		if n, err := r.store.Forget(t.Context(), "count", id); n != want || !errors.Is(err, wantErr) {
+		if n, err := r.store.Cleanup.Forget(t.Context(), "count", id); n != want || !errors.Is(err, wantErr) {
 			t.Errorf("forgetting %q erased %d (%v), want %d (%v)", id, n, err, want, wantErr)
 		}
 	}

@@ -73,7 +73,7 @@ func TestAnOutageHoldsItsQueueAndNoOther(t *testing.T) {
 	r.expectOf("other", wire.Key("1"), `first_try 1 "yes"`)
 
 	mended.Store(true)
-	r.must(r.store.Resume(t.Context(), ""))
+	r.must(r.store.Fleet.Resume(t.Context(), ""))
 	r.drained()
 	for i := range 100 {
 		r.expect(fmt.Sprint(i), `first_try 1 {"n":1}`)
@@ -114,23 +114,23 @@ func TestAValidatorThatIsDownHoldsTheJobAndCostsNoAttempt(t *testing.T) {
 
 func TestPauseResumeAndCancel(t *testing.T) {
 	r := newRig(t, echo)
-	r.must(r.store.Pause(t.Context(), "count", pause))
+	r.must(r.store.Fleet.Pause(t.Context(), "count", pause))
 	r.start(consumer.Config{})
 	r.sendMany(5, `{"n":1}`)
 	r.send("unknown", job("1", "x"))
 	if s := r.awaitHold("paused"); s.Queued != 5 || s.Workers != 1 {
 		t.Errorf("status %+v", s)
 	}
-	if all, _ := r.store.Status(t.Context()); len(all) != 2 || all[1].Queued != 1 || all[1].Holds[0].Cause != "no_worker" {
+	if all, _ := r.store.Fleet.Status(t.Context()); len(all) != 2 || all[1].Queued != 1 || all[1].Holds[0].Cause != "no_worker" {
 		t.Errorf("status %+v, want the unknown task too", all)
 	}
 	for task, want := range map[string]uint64{"count": 5, "unknown": 1} {
-		if n, err := r.store.Cancel(t.Context(), task); n != want || err != nil {
+		if n, err := r.store.Cleanup.Cancel(t.Context(), task); n != want || err != nil {
 			t.Errorf("cancelled %d jobs of %s: %v", n, task, err)
 		}
 	}
 	r.send("count", job("0", `{"n":1}`))
-	r.must(r.store.Resume(t.Context(), "count"))
+	r.must(r.store.Fleet.Resume(t.Context(), "count"))
 	if n := r.drained(); n != 1 {
 		t.Errorf("%d outcomes", n)
 	}
@@ -142,11 +142,11 @@ func TestCancelDropsJobsThatWaitInAWorker(t *testing.T) {
 	r.sendMany(5, `{"n":1}`)
 	r.start(consumer.Config{})
 	r.awaitStatus("waiting jobs", func(s store.TaskStatus) bool { return s.Waiting == 5 })
-	_, err := r.store.Cancel(t.Context(), "count")
+	_, err := r.store.Cleanup.Cancel(t.Context(), "count")
 	r.must(err)
 	r.eventually("the worker to let go", func() bool {
 		var waiting bool
-		r.must(r.store.EachState(t.Context(), store.WorkerKey, func(_ string, value []byte) error {
+		r.must(r.store.State.Each(t.Context(), store.WorkerKey, func(_ string, value []byte) error {
 			waiting = strings.Contains(string(value), `"waiting"`)
 			return nil
 		}))

@@ -30,7 +30,7 @@ func TestResultsAndFallbacksGoToTheirSubjects(t *testing.T) {
 		t.Errorf("the review item lacks its job, replies or problems: %+v", o)
 	}
 	for id, shelf := range map[string]string{"good": "results", "bad": "review"} {
-		if record, _ := r.store.Current(t.Context(), "count", wire.Key(id)); record.Subject != "emend."+shelf+".count."+wire.Key(id) {
+		if record, _ := r.store.Outcomes.Current(t.Context(), "count", wire.Key(id)); record.Subject != "emend."+shelf+".count."+wire.Key(id) {
 			t.Errorf("job %s is on %s", id, record.Subject)
 		}
 	}
@@ -186,10 +186,10 @@ func TestARetryReplacesItsReviewItem(t *testing.T) {
 	r.start(consumer.Config{})
 	r.send("count", job("1", "no"))
 	item := r.expect("1", "fallback 3 attempts")
-	record, _ := r.store.Current(t.Context(), "count", item.Key)
+	record, _ := r.store.Outcomes.Current(t.Context(), "count", item.Key)
 	item.Job.After, item.Job.Model = record.Seq, "strong"
 	for range 2 {
-		r.must(r.store.Enqueue(t.Context(), "count", item.Job))
+		r.must(r.store.Queue.Enqueue(t.Context(), "count", item.Job))
 	}
 	if n := r.drained(); n != 1 {
 		t.Errorf("%d outcomes, want the result alone", n)
@@ -210,7 +210,7 @@ func TestLargeJobsAndOutcomesTravelThroughTheObjectStore(t *testing.T) {
 	r.start(consumer.Config{MaxBytes: 1 << 20}, strings.Replace(countTask, "{", "{patch: never, max_output_tokens: 400000, budget: {tokens: 1000000}, ", 1))
 	for id, input := range map[string]string{"fits": long, "too many tokens": long + long + long, "repaired": "long reply"} {
 		for range 2 {
-			r.must(r.store.Enqueue(t.Context(), "count", &wire.Job{ID: wire.ID(id), Input: wire.Text(input)}))
+			r.must(r.store.Queue.Enqueue(t.Context(), "count", &wire.Job{ID: wire.ID(id), Input: wire.Text(input)}))
 		}
 	}
 	r.expect("fits", `first_try 1 {"n":1}`)
@@ -218,7 +218,7 @@ func TestLargeJobsAndOutcomesTravelThroughTheObjectStore(t *testing.T) {
 	if o := r.expect("too many tokens", "fallback 0 tokens"); len(o.Job.Document().Text) != 3*len(long) {
 		t.Error("the review item has lost its input")
 	}
-	record, _ := r.store.Current(t.Context(), "count", wire.Key("too many tokens"))
+	record, _ := r.store.Outcomes.Current(t.Context(), "count", wire.Key("too many tokens"))
 	if summary, err := wire.DecodeOutcome(record.Data); err != nil || summary.ID != "too many tokens" || summary.Reason != repair.ReasonTokens || summary.Ref == nil {
 		t.Errorf("summary %s", record.Data)
 	}
@@ -226,9 +226,9 @@ func TestLargeJobsAndOutcomesTravelThroughTheObjectStore(t *testing.T) {
 		t.Errorf("%d outcomes, and the objects %v", n, r.objects())
 	}
 
-	r.must(r.store.Pause(t.Context(), "count", pause))
+	r.must(r.store.Fleet.Pause(t.Context(), "count", pause))
 	r.awaitStatus("an idle task", idle)
-	if n, err := r.store.Forget(t.Context(), "count", "too many tokens"); n != 1 || err != nil || len(r.objects()) > 0 {
+	if n, err := r.store.Cleanup.Forget(t.Context(), "count", "too many tokens"); n != 1 || err != nil || len(r.objects()) > 0 {
 		t.Errorf("forgot %d messages (%v), and left %v", n, err, r.objects())
 	}
 }

@@ -69,15 +69,15 @@ func connectAll(ctx context.Context, lanes []*lane) error {
 
 // connect finds or creates the lane's consumer.
 func (l *lane) connect(ctx context.Context) error {
-	consumer, err := l.w.store.Consumer(ctx, l.feed, l.w.cfg.AckWait)
+	consumer, err := l.w.store.Feeds.Consumer(ctx, l.feed, l.w.cfg.AckWait)
 	if err != nil {
 		return err
 	}
-	saved, err := l.w.store.CheckpointKeys(ctx, l.feed.Task+".>")
+	saved, err := l.w.store.Checkpoints.Keys(ctx, l.feed.Task+".>")
 	if err != nil {
 		return err
 	}
-	l.puller = l.w.store.Puller(consumer)
+	l.puller = l.w.store.Feeds.Puller(consumer)
 	l.saved.Store(&saved)
 	l.ackWait.Store(int64(consumer.CachedInfo().Config.AckWait))
 	return nil

@@ -56,7 +56,7 @@ func TestALargeJobThatIsAnsweredBeforeItIsFetchedIsNoBadJob(t *testing.T) {
 	r.start(consumer.Config{MaxBytes: 3 << 20})
 	var late *wire.Job
 	for i, id := range []wire.ID{"a", "b", "late"} { // two of them leave no room for the third
-		msg, err := r.store.JobMessage(r.Context(), "count", &wire.Job{ID: id, Input: wire.Text("one"), Meta: wire.Text(strings.Repeat("x", 1<<20))})
+		msg, err := r.store.Queue.Message(r.Context(), "count", &wire.Job{ID: id, Input: wire.Text("one"), Meta: wire.Text(strings.Repeat("x", 1<<20))})
 		r.must(err)
 		late, err = wire.DecodeJob(msg.Data)
 		r.must(err)
@@ -65,12 +65,12 @@ func TestALargeJobThatIsAnsweredBeforeItIsFetchedIsNoBadJob(t *testing.T) {
 	}
 	r.awaitStatus("a job to wait for its bytes", func(s store.TaskStatus) bool { return s.Waiting == 1 })
 
-	theirs, err := r.store.Draft(r.Context(), &wire.Outcome{
+	theirs, err := r.store.Outcomes.Draft(r.Context(), &wire.Outcome{
 		ID: "late", Key: wire.Key("late"), Task: "count", Fingerprint: late.Fingerprint(), Outcome: repair.Outcome{Status: repair.FirstTry},
 	}, nil, false)
 	r.must(err)
-	r.must(r.store.Write(r.Context(), theirs, 0))
-	r.must(r.store.ReleaseJob(r.Context(), "count", late))
+	r.must(r.store.Outcomes.Write(r.Context(), theirs, 0))
+	r.must(r.store.Queue.Release(r.Context(), "count", late))
 	release()
 	if n := r.drained(); n != 3 {
 		t.Errorf("%d outcomes for 3 jobs", n)

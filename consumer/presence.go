@@ -27,7 +27,7 @@ func (w *Worker) announce(ctx context.Context) {
 		case <-ctx.Done():
 			last, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 			defer cancel()
-			_ = w.store.DropState(last, store.WorkerKey+w.id) // or else it expires
+			_ = w.store.State.Drop(last, store.WorkerKey+w.id) // or else it expires
 			return
 		}
 		w.publishPresence(ctx)
@@ -43,7 +43,7 @@ func (w *Worker) publishPresence(ctx context.Context) {
 		p.Tasks[l.feed.Task] = part
 	}
 	if data, err := wire.Encode(&p); err == nil && w.store.Conn().IsConnected() {
-		if w.store.PutState(ctx, store.WorkerKey+w.id, data, presenceTTL) != nil { // the next one follows soon
+		if w.store.State.Put(ctx, store.WorkerKey+w.id, data, presenceTTL) != nil { // the next one follows soon
 			w.failing.Store(true)
 		}
 	}
@@ -57,8 +57,8 @@ func (w *Worker) publishDefinitions() {
 			continue
 		}
 		data, err := sharedDefinition(t)
-		if stored, _ := w.store.GetState(w.pulling, store.DefinitionKey+t.Name); err == nil && string(stored) != string(data) {
-			err = w.store.PutState(w.pulling, store.DefinitionKey+t.Name, data, 0)
+		if stored, _ := w.store.State.Get(w.pulling, store.DefinitionKey+t.Name); err == nil && string(stored) != string(data) {
+			err = w.store.State.Put(w.pulling, store.DefinitionKey+t.Name, data, 0)
 		}
 		if err != nil && w.pulling.Err() == nil {
 			w.log.Warn().Err(err).Str("task", t.Name).Msg("the task's definition could not be shared; reviewers need its file")
@@ -83,10 +83,10 @@ func (w *Worker) tend(ctx context.Context) {
 			w.restore(ctx)
 		}
 		for _, decision := range w.state.waitingDecisions() {
-			_ = w.store.FinishDecision(ctx, decision) // it stays until it is written
+			_ = w.store.Reviews.FinishDecision(ctx, decision) // it stays until it is written
 		}
 		if time.Now().After(sweep) {
-			if err := w.store.Sweep(ctx, time.Now().Add(-sweepAge)); err != nil && ctx.Err() == nil {
+			if err := w.store.Cleanup.Sweep(ctx, time.Now().Add(-sweepAge)); err != nil && ctx.Err() == nil {
 				w.warnTrouble("sweeping up", err)
 			}
 			sweep = time.Now().Add(sweepEvery)

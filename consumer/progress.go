@@ -59,7 +59,7 @@ func (d *delivery) overdue() bool {
 // load returns the job's stored checkpoint, or nil.
 func (d *delivery) load(ctx context.Context) (c *store.Checkpoint, err error) {
 	err = d.w.persist(ctx, "reading a checkpoint", func() (err error) {
-		c, err = d.w.store.Checkpoint(ctx, d.id)
+		c, err = d.w.store.Checkpoints.Get(ctx, d.id)
 		return err
 	}, store.ErrNotFound)
 	if errors.Is(err, store.ErrNotFound) {
@@ -104,7 +104,7 @@ func (d *delivery) inherit() error {
 		return nil
 	case c.Stream != d.msg.Meta.Stream || c.Seq != d.msg.Meta.Sequence.Stream:
 		// The progress is that of a copy of this job, which stays with it while it is queued.
-		if queued, err := d.w.store.Holds(d.shift, c.Stream, c.Seq); queued || err != nil {
+		if queued, err := d.w.store.HasMessage(d.shift, c.Stream, c.Seq); queued || err != nil {
 			return errNotOurs
 		}
 	case !c.Idle:
@@ -160,7 +160,7 @@ func (d *delivery) write(ctx context.Context, idle bool) error {
 	if c.Idle = idle; c.State.Spent.Attempts > d.takenAttempts {
 		c.Crashes = 0
 	}
-	err := d.w.persist(ctx, "saving a checkpoint", func() error { return d.w.store.SaveCheckpoint(ctx, d.id, c) }, store.ErrTaken)
+	err := d.w.persist(ctx, "saving a checkpoint", func() error { return d.w.store.Checkpoints.Save(ctx, d.id, c) }, store.ErrTaken)
 	if errors.Is(err, store.ErrTaken) {
 		return errNotOurs
 	}
@@ -182,7 +182,7 @@ func (d *delivery) handOver(cause error) error {
 	defer cancel()
 	switch {
 	case errors.Is(cause, errMovedOn):
-		_ = d.w.store.DropCheckpoint(ctx, d.id) // or else the next delivery does
+		_ = d.w.store.Checkpoints.Drop(ctx, d.id) // or else the next delivery does
 		return cause
 	case !d.owned && d.redelivered():
 		return cause // what explained this delivery, or failed to, does the same for the next
@@ -202,9 +202,9 @@ func (d *delivery) cleanUp() error {
 	}
 	s, ctx := d.w.store, d.w.working
 	return d.w.persist(ctx, "cleaning up", func() error {
-		err := errors.Join(s.DropCheckpoint(ctx, d.id), s.ReleaseJob(ctx, d.id.Task, d.sent))
+		err := errors.Join(s.Checkpoints.Drop(ctx, d.id), s.Queue.Release(ctx, d.id.Task, d.sent))
 		if d.id.After > 0 {
-			err = errors.Join(err, s.CloseReview(ctx, d.id.Task, d.id.Key, d.id.After))
+			err = errors.Join(err, s.Outcomes.CloseReview(ctx, d.id.Task, d.id.Key, d.id.After))
 		}
 		return err
 	})
@@ -215,6 +215,6 @@ func (d *delivery) cancelled() bool {
 	if d.feed.Stream != "" || d.msg.Meta.Sequence.Stream > d.w.state.cancelledUpTo(d.feed.Task) {
 		return false
 	}
-	queued, err := d.w.store.Holds(d.w.working, d.msg.Meta.Stream, d.msg.Meta.Sequence.Stream)
+	queued, err := d.w.store.HasMessage(d.w.working, d.msg.Meta.Stream, d.msg.Meta.Sequence.Stream)
 	return err == nil && !queued
 }

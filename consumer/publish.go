@@ -65,7 +65,7 @@ func (d *delivery) follow(o *wire.Outcome) error {
 		return nil
 	}
 	return d.w.persist(d.w.working, "reading a review item", func() error {
-		prior, err := d.w.store.Load(d.w.working, d.prior)
+		prior, err := d.w.store.Outcomes.Load(d.w.working, d.prior)
 		if errors.Is(err, store.ErrNotFound) { // it has been decided, so this outcome will lose
 			return nil
 		}
@@ -138,11 +138,11 @@ func (d *delivery) store(o *wire.Outcome, after uint64) error {
 			draft, o.Usage = nil, a.Usage
 		}
 		if draft == nil {
-			if draft, err = s.Draft(ctx, o, d.outcomeHeader(), spill); err != nil {
+			if draft, err = s.Outcomes.Draft(ctx, o, d.outcomeHeader(), spill); err != nil {
 				return err
 			}
 		}
-		if err = s.Write(ctx, draft, after); errors.Is(err, store.ErrTooLarge) && !spill {
+		if err = s.Outcomes.Write(ctx, draft, after); errors.Is(err, store.ErrTooLarge) && !spill {
 			draft, spill = nil, true
 		}
 		return err
@@ -157,7 +157,7 @@ func (d *delivery) store(o *wire.Outcome, after uint64) error {
 		d.w.logOutcome(o, time.Since(d.pulled))
 		d.countToward(o)
 	case errors.Is(err, store.ErrLost):
-		_ = s.Abandon(ctx, draft) // or else the sweep does
+		_ = s.Outcomes.Abandon(ctx, draft) // or else the sweep does
 	}
 	return err
 }

@@ -150,7 +150,7 @@ func (w *worker) kill() {
 // send publishes a message as any producer would.
 func (r *rig) send(task, message string) {
 	r.Helper()
-	_, err := r.store.JS.Publish(r.Context(), "emend.jobs."+task, []byte(message))
+	_, err := natstest.JetStream(r.store).Publish(r.Context(), "emend.jobs."+task, []byte(message))
 	r.must(err)
 }
 
@@ -169,10 +169,10 @@ func (r *rig) outcomeAt(task, key string) *wire.Outcome {
 	r.Helper()
 	var record *store.Record
 	r.eventually("an outcome of "+task, func() bool {
-		record, _ = r.store.Current(r.Context(), task, key)
+		record, _ = r.store.Outcomes.Current(r.Context(), task, key)
 		return record != nil
 	})
-	o, err := r.store.Load(r.Context(), record)
+	o, err := r.store.Outcomes.Load(r.Context(), record)
 	r.must(err)
 	return o
 }
@@ -196,20 +196,20 @@ func (r *rig) expectOf(task, key, want string) *wire.Outcome {
 func (r *rig) drained() uint64 {
 	r.Helper()
 	r.eventually("an empty queue", func() bool {
-		queued, err := r.store.Queued(r.Context())
+		queued, err := r.store.Queue.Counts(r.Context())
 		return err == nil && len(queued) == 0
 	})
 	r.eventually("no checkpoints", func() bool {
-		keys, err := r.store.CheckpointKeys(r.Context(), ">")
+		keys, err := r.store.Checkpoints.Keys(r.Context(), ">")
 		return err == nil && len(keys) == 0
 	})
-	n, err := r.store.Count(r.Context(), "emend.*.*.*")
+	n, err := r.store.Outcomes.Count(r.Context(), "emend.*.*.*")
 	r.must(err)
 	return n
 }
 
 func (r *rig) objects() (names []string) {
-	bucket, err := r.store.JS.ObjectStore(r.Context(), "EMEND_OBJECTS")
+	bucket, err := natstest.JetStream(r.store).ObjectStore(r.Context(), "EMEND_OBJECTS")
 	r.must(err)
 	list, _ := bucket.List(r.Context())
 	for _, o := range list {
@@ -235,7 +235,7 @@ func (r *rig) expectCalls(n int) {
 func (r *rig) awaitStatus(what string, reached func(store.TaskStatus) bool) (status store.TaskStatus) {
 	r.Helper()
 	r.eventually(what, func() bool {
-		all, _ := r.store.Status(r.Context())
+		all, _ := r.store.Fleet.Status(r.Context())
 		for _, status = range all {
 			if status.Task == "count" {
 				return reached(status)

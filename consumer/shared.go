@@ -55,7 +55,7 @@ func (s *sharedState) watch(ctx context.Context) {
 			defer cancel()
 			go s.endOnReconnect(round, cancel)
 			stale := s.keys()
-			err := s.w.store.WatchState(round, func(key string, value []byte) {
+			err := s.w.store.State.Watch(round, func(key string, value []byte) {
 				delete(stale, key)
 				s.apply(key, value)
 			}, func() {
@@ -191,7 +191,7 @@ func (s *sharedState) applyPace(key string, value []byte) {
 
 // Put implements [pace.Board].
 func (s *sharedState) Put(ctx context.Context, key string, value []byte, ttl time.Duration) error {
-	return s.w.store.PutState(ctx, store.PaceKey+key, value, ttl)
+	return s.w.store.State.Put(ctx, store.PaceKey+key, value, ttl)
 }
 
 // Watch implements [pace.Board].

@@ -30,7 +30,7 @@ func (d *delivery) extract() (*wire.Job, error) {
 // sourceBody is the message's body or, if that is the summary of another task's outcome, the whole outcome.
 func (d *delivery) sourceBody() (body []byte, err error) {
 	record := d.msg.Record()
-	if d.feed.Stream != d.w.store.Outcomes || record.Object() == "" {
+	if d.feed.Stream != d.w.store.Outcomes.Stream() || record.Object() == "" {
 		return d.msg.Data, nil
 	}
 	if summary, err := wire.DecodeOutcome(record.Data); err == nil && summary.Ref != nil {
@@ -39,7 +39,7 @@ func (d *delivery) sourceBody() (body []byte, err error) {
 		}
 	}
 	err = d.w.persist(d.shift, "reading a large result", func() (err error) {
-		body, err = d.w.store.Body(d.shift, record)
+		body, err = d.w.store.Outcomes.Body(d.shift, record)
 		return err
 	}, store.ErrNotFound)
 	if errors.Is(err, store.ErrNotFound) {

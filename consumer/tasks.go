@@ -71,7 +71,7 @@ func (w *Worker) apply(set *taskSet) error {
 	}
 	wanted, err := set.duties()
 	if err == nil {
-		err = w.store.CheckLoops(slices.Collect(maps.Keys(wanted)))
+		err = w.store.Feeds.CheckLoops(slices.Collect(maps.Keys(wanted)))
 	}
 	if err != nil {
 		return err

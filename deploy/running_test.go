@@ -122,15 +122,15 @@ func TestTheShippedFilesRunTogether(t *testing.T) {
 	const jobs = 30
 	for i := range jobs {
 		natstest.Eventually(t, "a stored job", func() bool {
-			return s.Enqueue(t.Context(), "triage", &wire.Job{ID: wire.ID(strconv.Itoa(i)), Input: []byte(`"text"`)}) == nil
+			return s.Queue.Enqueue(t.Context(), "triage", &wire.Job{ID: wire.ID(strconv.Itoa(i)), Input: []byte(`"text"`)}) == nil
 		})
 	}
 	natstest.Eventually(t, "all outcomes", func() bool {
-		n, err := s.Count(t.Context(), s.Layout.Outcomes(wire.AnyShelf, "triage", "*"))
+		n, err := s.Outcomes.Count(t.Context(), s.Layout.Outcomes(wire.AnyShelf, "triage", "*"))
 		return err == nil && n == jobs
 	})
 	natstest.Eventually(t, "a pause", func() bool {
-		return s.Pause(t.Context(), "triage", store.Pause{Hold: store.Hold{Cause: "paused"}}) == nil
+		return s.Fleet.Pause(t.Context(), "triage", store.Pause{Hold: store.Hold{Cause: "paused"}}) == nil
 	})
 
 	variables := strings.NewReplacer(`\"`, `"`, "$task", ".+", "$__rate_interval", "5m")

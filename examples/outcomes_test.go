@@ -54,10 +54,10 @@ func TestJobsAndOutcomesOfEveryKindFitTheSchemas(t *testing.T) {
 	}
 	r.watchJobs()
 	r.submitEveryKind()
-	r.settle(r.store.Jobs, "count")
+	r.settle(r.store.Queue.Stream(), "count")
 	seen := r.stored(wire.AnyShelf, "count")
 	r.decideEveryWay()
-	r.settle(r.store.Jobs, "count")
+	r.settle(r.store.Queue.Stream(), "count")
 
 	kinds := map[any]bool{}
 	for _, o := range append(seen, r.stored(wire.AnyShelf, "count")...) {

@@ -58,7 +58,7 @@ func testPython(t *testing.T) {
 	file := write(t, "invoice.txt", read(t, "python/invoice.txt")+awkward)
 	asked := ask(file)
 	natstest.Eventually(t, "the job to be held", func() bool {
-		status, _ := r.store.Status(r.ctx)
+		status, _ := r.store.Fleet.Status(r.ctx)
 		return slices.ContainsFunc(status, func(s store.TaskStatus) bool { return len(s.Holds) == 1 && s.Holds[0].Cause == "check_down" })
 	})
 	r.wantCalls(1)
@@ -153,7 +153,7 @@ func (r *rig) startWorker(args ...string) {
 	r.watchJobs()
 	config := write(r.t, "emend.yaml", fmt.Sprintf("models: [{model: scripted, base_url: %q}]", model.URL))
 	r.start("emend", append([]string{"worker", "--config", config}, args...)...)
-	r.settle(r.store.Jobs, wire.InlineTask)
+	r.settle(r.store.Queue.Stream(), wire.InlineTask)
 }
 
 // start runs a program, and returns a function that waits for its success and gives its output.

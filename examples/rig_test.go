@@ -74,7 +74,7 @@ func (r *rig) work(taskFiles ...string) (stop func(), err error) {
 
 func (r *rig) publish(subject, body string) {
 	r.t.Helper()
-	_, err := r.store.JS.Publish(r.ctx, subject, []byte(body))
+	_, err := natstest.JetStream(r.store).Publish(r.ctx, subject, []byte(body))
 	check(r.t, err)
 }
 
@@ -100,10 +100,10 @@ func (r *rig) outcome(task, id string) *wire.Outcome {
 	r.t.Helper()
 	var record *store.Record
 	natstest.Eventually(r.t, "the outcome of "+task+" "+id, func() bool {
-		record, _ = r.store.Current(r.ctx, task, wire.Key(id))
+		record, _ = r.store.Outcomes.Current(r.ctx, task, wire.Key(id))
 		return record != nil
 	})
-	o, err := r.store.Load(r.ctx, record)
+	o, err := r.store.Outcomes.Load(r.ctx, record)
 	check(r.t, err)
 	return o
 }
@@ -112,8 +112,8 @@ func (r *rig) outcome(task, id string) *wire.Outcome {
 func (r *rig) stored(shelf wire.Shelf, task string) (outcomes []*wire.Outcome) {
 	r.t.Helper()
 	scan := store.Scan{Subjects: []string{r.store.Layout.Outcomes(shelf, task, "*")}}
-	check(r.t, r.store.Scan(r.ctx, scan, func(record *store.Record) error {
-		body, err := r.store.Body(r.ctx, record)
+	check(r.t, r.store.Outcomes.Scan(r.ctx, scan, func(record *store.Record) error {
+		body, err := r.store.Outcomes.Body(r.ctx, record)
 		check(r.t, err)
 		mustFit(r.t, "outcome", record.Data)
 		mustFit(r.t, "outcome", body)
@@ -128,7 +128,7 @@ func (r *rig) stored(shelf wire.Shelf, task string) (outcomes []*wire.Outcome) {
 func (r *rig) settle(stream, name string) {
 	r.t.Helper()
 	natstest.Eventually(r.t, "consumer "+name+" to catch up", func() bool {
-		c, err := r.store.JS.Consumer(r.ctx, stream, name)
+		c, err := natstest.JetStream(r.store).Consumer(r.ctx, stream, name)
 		return err == nil && c.CachedInfo().NumPending == 0 && c.CachedInfo().NumAckPending == 0
 	})
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/config"
+	"github.com/emend/emend/internal/natstest"
 	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/repairtest"
@@ -29,7 +30,7 @@ func helpDesk(t *testing.T, retention jetstream.RetentionPolicy) (*rig, jetstrea
 		}
 		return repairtest.Turn{Refusal: "this is not the input that the task's source names"}
 	})
-	support, err := r.store.JS.CreateStream(r.ctx, jetstream.StreamConfig{Name: "SUPPORT", Subjects: []string{"support.>"}, Retention: retention})
+	support, err := natstest.JetStream(r.store).CreateStream(r.ctx, jetstream.StreamConfig{Name: "SUPPORT", Subjects: []string{"support.>"}, Retention: retention})
 	check(t, err)
 	return r, support
 }
@@ -57,7 +58,7 @@ func (r *rig) wantRouted(ids ...string) {
 		}
 	}
 	r.settle("SUPPORT", "emend-triage")
-	r.settle(r.store.Outcomes, "emend-route")
+	r.settle(r.store.Outcomes.Stream(), "emend-route")
 }
 
 func TestAnotherReaderOfTheSourceIsUndisturbed(t *testing.T) {
@@ -103,8 +104,8 @@ func TestARestartDoesNotPayAgain(t *testing.T) {
 	stop()
 
 	// Without its consumers a worker reads both streams from their start.
-	check(t, r.store.JS.DeleteConsumer(r.ctx, "SUPPORT", "emend-triage"))
-	check(t, r.store.JS.DeleteConsumer(r.ctx, r.store.Outcomes, "emend-route"))
+	check(t, natstest.JetStream(r.store).DeleteConsumer(r.ctx, "SUPPORT", "emend-triage"))
+	check(t, natstest.JetStream(r.store).DeleteConsumer(r.ctx, r.store.Outcomes.Stream(), "emend-route"))
 	r.workOnStreams()
 	r.wantRouted()
 	r.wantCalls(4)
@@ -114,9 +115,9 @@ func TestALargeResultFeedsThrough(t *testing.T) {
 	r, _ := helpDesk(t, jetstream.LimitsPolicy)
 	r.workOnStreams()
 	meta := wire.Text(strings.Repeat("a", 2*int(r.store.Conn().MaxPayload())))
-	check(t, r.store.Enqueue(r.ctx, "triage", &wire.Job{ID: "large", Input: wire.Text("I was charged twice."), Meta: meta}))
+	check(t, r.store.Queue.Enqueue(r.ctx, "triage", &wire.Job{ID: "large", Input: wire.Text("I was charged twice."), Meta: meta}))
 	r.wantRouted("large")
-	if first, err := r.store.Current(r.ctx, "triage", wire.Key("large")); err != nil || first.Object() == "" {
+	if first, err := r.store.Outcomes.Current(r.ctx, "triage", wire.Key("large")); err != nil || first.Object() == "" {
 		t.Errorf("the first result is not in the object store: %v", err)
 	}
 }

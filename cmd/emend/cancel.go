@@ -23,7 +23,7 @@ finished, and its outcome kept if it is final. Dropped jobs can be submitted aga
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
 	return a.storeCommand(cmd, func(ctx context.Context, _ *config.Config, s *store.Store, args []string) error {
 		task := args[0]
-		queued, err := s.Queued(ctx)
+		queued, err := s.Queue.Counts(ctx)
 		if err != nil {
 			return err
 		}
@@ -34,7 +34,7 @@ finished, and its outcome kept if it is final. Dropped jobs can be submitted aga
 		if err := a.confirm(yes, fmt.Sprintf("Drop %s of task %s?", plural(queued[task], "queued job"), task)); err != nil {
 			return err
 		}
-		n, err := s.Cancel(ctx, task)
+		n, err := s.Cleanup.Cancel(ctx, task)
 		if err == nil {
 			a.say("Dropped %s of task %s.", plural(n, "job"), task)
 		}

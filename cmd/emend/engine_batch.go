@@ -60,7 +60,7 @@ type holdWatch struct {
 }
 
 func (w *holdWatch) run(ctx context.Context) error {
-	first, _ := w.store.LastSeq(ctx) // an error would also end the batch
+	first, _ := w.store.Outcomes.LastSeq(ctx) // an error would also end the batch
 	var seen uint64
 	var told string
 	for moved := time.Now(); ; {
@@ -70,7 +70,7 @@ func (w *holdWatch) run(ctx context.Context) error {
 		case <-time.After(100 * time.Millisecond):
 		}
 		holds, rows := w.worker.Holds()[w.task], w.rows.Load()
-		last, _ := w.store.LastSeq(ctx)
+		last, _ := w.store.Outcomes.LastSeq(ctx)
 		if len(holds) == 0 || last+rows != seen || rows%2 == 1 {
 			seen, moved = last+rows, time.Now()
 		}

@@ -27,7 +27,7 @@ again is paid for again.`,
 		if err := a.confirm(yes, fmt.Sprintf("Erase all that is stored of job %q of task %s?", id, task)); err != nil {
 			return err
 		}
-		n, err := s.Forget(ctx, task, id)
+		n, err := s.Cleanup.Forget(ctx, task, id)
 		if err != nil {
 			return err
 		}

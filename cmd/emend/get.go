@@ -28,13 +28,13 @@ ID is the job's id, or an outcome's key. A job that has no outcome is an error.`
 		if err := wire.ValidTask(args[0]); err != nil {
 			return usage(err)
 		}
-		r, err := s.Find(ctx, args[0], args[1])
+		r, err := s.Outcomes.Find(ctx, args[0], args[1])
 		if errors.Is(err, store.ErrNotFound) {
 			return fmt.Errorf("task %s has no outcome for %.80q: the job was never submitted, or is still queued (see `emend status`)", args[0], args[1])
 		} else if err != nil {
 			return err
 		}
-		body, err := s.Body(ctx, r)
+		body, err := s.Outcomes.Body(ctx, r)
 		if err != nil {
 			return err
 		}

@@ -23,12 +23,12 @@ Its jobs stay queued, and new ones are still taken. The pause outlives restarts.
 	}
 	return a.storeCommand(cmd, func(ctx context.Context, _ *config.Config, s *store.Store, args []string) error {
 		task := args[0]
-		known, err := s.Status(ctx)
+		known, err := s.Fleet.Status(ctx)
 		if err != nil {
 			return err
 		}
 		hold := store.Hold{Cause: "paused", Cure: "`emend resume " + task + "` releases it", Since: time.Now(), Lasting: true}
-		if err := s.Pause(ctx, task, store.Pause{Hold: hold}); err != nil {
+		if err := s.Fleet.Pause(ctx, task, store.Pause{Hold: hold}); err != nil {
 			return err
 		}
 		a.say("Task %s is paused.", task)

@@ -35,8 +35,8 @@ has a line for each result, and the last is the current one.`,
 		}
 		scan := store.Scan{Subjects: []string{s.Layout.Outcomes(wire.Results, task, "*")}, Follow: follow}
 		out := a.dataWriter()
-		err := s.Scan(ctx, scan, func(r *store.Record) error {
-			body, err := s.Body(ctx, r)
+		err := s.Outcomes.Scan(ctx, scan, func(r *store.Record) error {
+			body, err := s.Outcomes.Body(ctx, r)
 			if err == nil {
 				_, err = out.Write(append(body, '\n'))
 			}

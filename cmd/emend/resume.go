@@ -23,7 +23,7 @@ or without a task, it has every worker try its held models again at once.`,
 		if len(args) > 0 {
 			task, done = args[0], "Task "+args[0]+" is resumed, and holds are cleared."
 		}
-		if err := s.Resume(ctx, task); err != nil {
+		if err := s.Fleet.Resume(ctx, task); err != nil {
 			return err
 		}
 		a.say("%s", done)

@@ -40,7 +40,7 @@ func startWatchedWorker(t *testing.T, model *repairtest.Model, env ...string) *w
 
 func (w *watchedWorker) enqueue(task, id, text string) {
 	w.t.Helper()
-	if err := w.store.Enqueue(w.t.Context(), task, &wire.Job{ID: wire.ID(id), Input: fmt.Appendf(nil, "%q", text)}); err != nil {
+	if err := w.store.Queue.Enqueue(w.t.Context(), task, &wire.Job{ID: wire.ID(id), Input: fmt.Appendf(nil, "%q", text)}); err != nil {
 		w.t.Fatal(err)
 	}
 }
@@ -89,7 +89,7 @@ func TestHTTPOutlastsTheDrain(t *testing.T) {
 	if status := w.wait(); status != 0 {
 		t.Errorf("exit status %d after the drain", status)
 	}
-	if _, err := w.store.Current(t.Context(), "mood", wire.Key("1")); err != nil {
+	if _, err := w.store.Outcomes.Current(t.Context(), "mood", wire.Key("1")); err != nil {
 		t.Errorf("the job in flight has no outcome: %v", err)
 	}
 }
@@ -136,7 +136,7 @@ func TestHangupReloadsTasks(t *testing.T) {
 	w.signal(syscall.SIGHUP)
 	w.awaitHTTP("/metrics", 200, "emend_reload_failed 0")
 	natstest.Eventually(t, "no worker for the removed task", func() bool {
-		all, _ := w.store.Status(t.Context())
+		all, _ := w.store.Fleet.Status(t.Context())
 		return slices.ContainsFunc(all, func(s store.TaskStatus) bool { return s.Task == "topic" && s.Workers == 0 })
 	})
 	w.enqueue("topic", "2", "art")

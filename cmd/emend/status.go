@@ -22,7 +22,7 @@ stream, and WAITING ones are in a worker, held by a limit or an outage.`,
 	}
 	a.jsonFlag(cmd)
 	return a.storeCommand(cmd, func(ctx context.Context, _ *config.Config, s *store.Store, args []string) error {
-		tasks, err := s.Status(ctx)
+		tasks, err := s.Fleet.Status(ctx)
 		if err != nil {
 			return err
 		}

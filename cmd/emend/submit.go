@@ -91,7 +91,7 @@ func (s *submission) warnIfUnknown(ctx context.Context, st *store.Store) {
 	nc := st.Conn()
 	defer nc.SetErrorHandler(nc.ErrorHandler())
 	nc.SetErrorHandler(func(*nats.Conn, *nats.Subscription, error) { refused() }) // a request that is not permitted gets no answer
-	if known, err := st.HasWorker(ctx, s.plan.Task); err == nil && !known {
+	if known, err := st.Fleet.HasWorker(ctx, s.plan.Task); err == nil && !known {
 		s.say("No running worker knows the task %s: its jobs wait until one does. If the name is wrong, `emend cancel %[1]s` drops them.", s.plan.Task)
 	}
 }

@@ -80,15 +80,15 @@ func Resume(ctx context.Context, s *store.Store, maker Maker) (Plan, error) {
 	}
 	changed := m.Identity != identity
 	if m.Identity = identity; changed {
-		m.Stale, err = s.LastSeq(ctx)
+		m.Stale, err = s.Outcomes.LastSeq(ctx)
 	} else {
 		err = errors.Join(r.readReviews(ctx), r.findForeign(ctx, &maker, &m))
 	}
 	if err == nil {
-		err = errors.Join(s.ResetQueue(ctx, task, !changed), s.DropState(ctx, store.PauseKey+task))
+		err = errors.Join(s.Cleanup.ResetQueue(ctx, task, !changed), s.State.Drop(ctx, store.PauseKey+task))
 	}
 	for _, job := range r.retries {
-		err = errors.Join(err, s.Enqueue(ctx, task, job))
+		err = errors.Join(err, s.Queue.Enqueue(ctx, task, job))
 	}
 	if err != nil {
 		return Plan{}, err
@@ -97,24 +97,24 @@ func Resume(ctx context.Context, s *store.Store, maker Maker) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	return Plan{Task: task, Options: client.Options{Stale: m.Stale, Replace: true}, adjust: r.adjust}, s.PutState(ctx, markKey+task, data, 0)
+	return Plan{Task: task, Options: client.Options{Stale: m.Stale, Replace: true}, adjust: r.adjust}, s.State.Put(ctx, markKey+task, data, 0)
 }
 
 // ErrNotARun reports a store that holds a task's jobs but was not made by a run.
 var ErrNotARun = errors.New("it holds work that `emend run` did not put there")
 
 func (r *resumption) mark(ctx context.Context) (m mark, err error) {
-	data, err := r.store.GetState(ctx, markKey+r.task)
+	data, err := r.store.State.Get(ctx, markKey+r.task)
 	if err == nil {
 		return m, json.Unmarshal(data, &m)
 	} else if !errors.Is(err, store.ErrNotFound) {
 		return m, err
 	}
-	queued, err := r.store.Queued(ctx)
+	queued, err := r.store.Queue.Counts(ctx)
 	if err != nil {
 		return m, err
 	}
-	answered, err := r.store.Count(ctx, r.store.Layout.Outcomes(wire.AnyShelf, r.task, "*"))
+	answered, err := r.store.Outcomes.Count(ctx, r.store.Layout.Outcomes(wire.AnyShelf, r.task, "*"))
 	if queued[r.task]+answered > 0 {
 		err = fmt.Errorf("%w, for task %s", ErrNotARun, r.task)
 	}
@@ -125,9 +125,9 @@ func (r *resumption) mark(ctx context.Context) (m mark, err error) {
 func (r *resumption) findForeign(ctx context.Context, maker *Maker, m *mark) error {
 	last := max(m.Stale, m.Checked)
 	scan := store.Scan{Subjects: []string{r.store.Layout.Outcomes(wire.AnyShelf, r.task, "*")}, From: last + 1}
-	err := r.store.Scan(ctx, scan, func(item *store.Record) error {
+	err := r.store.Outcomes.Scan(ctx, scan, func(item *store.Record) error {
 		last = item.Seq
-		o, err := r.store.Load(ctx, item)
+		o, err := r.store.Outcomes.Load(ctx, item)
 		switch {
 		case errors.Is(err, store.ErrNotFound): // a large outcome that has been replaced
 			return nil
@@ -147,8 +147,8 @@ func (r *resumption) findForeign(ctx context.Context, maker *Maker, m *mark) err
 
 func (r *resumption) readReviews(ctx context.Context) error {
 	s := r.store
-	err := s.Scan(ctx, store.Scan{Subjects: []string{s.Layout.Outcomes(wire.Review, r.task, "*")}}, func(item *store.Record) error {
-		o, err := s.Load(ctx, item)
+	err := s.Outcomes.Scan(ctx, store.Scan{Subjects: []string{s.Layout.Outcomes(wire.Review, r.task, "*")}}, func(item *store.Record) error {
+		o, err := s.Outcomes.Load(ctx, item)
 		if err == nil && o.Job != nil && o.Key == wire.Key(o.ID) {
 			r.open[o.Job.ID] = &wire.Job{After: item.Seq, Budget: o.Job.Budget, Deadline: o.Job.Deadline, Retry: o.Decision}
 		}
@@ -157,10 +157,10 @@ func (r *resumption) readReviews(ctx context.Context) error {
 	if err != nil || len(r.open) == 0 {
 		return err
 	}
-	return s.EachQueued(ctx, r.task, func(_ uint64, msg *nats.Msg) error {
+	return s.Queue.Each(ctx, r.task, func(_ uint64, msg *nats.Msg) error {
 		job, err := wire.DecodeJob(msg.Data)
 		if err == nil && job.Ref != nil && job.After > 0 {
-			job, err = s.FetchJob(ctx, r.task, job)
+			job, err = s.Queue.Fetch(ctx, r.task, job)
 		}
 		if err == nil && job.Retry != nil && r.open[job.ID] != nil && r.open[job.ID].After == job.After {
 			r.retries[job.ID] = job

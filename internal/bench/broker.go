@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/store"
@@ -54,6 +55,11 @@ func (t *trial) connect() error {
 		return err
 	}
 	context.AfterFunc(t.ctx, nc.Close)
+	js, err := jetstream.New(nc)
+	if err != nil {
+		return err
+	}
+	t.js = js
 	return t.await(func() bool {
 		ctx, cancel := context.WithTimeout(t.ctx, time.Second) // a cluster with no leader yet does not answer
 		defer cancel()

@@ -63,7 +63,7 @@ func throughQueue(start func(*trial) (*process, error)) func(*trial) (time.Time,
 			return finished, err
 		}
 		t.worker, t.brokerCPU = t.used(workers), t.used(t.brokers).cpu-before.cpu
-		return finished, t.store.Scan(t.ctx, store.Scan{}, t.judgeRecord)
+		return finished, t.store.Outcomes.Scan(t.ctx, store.Scan{}, t.judgeRecord)
 	}
 }
 
@@ -89,7 +89,7 @@ func (t *trial) enqueueAll() error {
 	producers.SetLimit(32)
 	for n := range t.jobs {
 		task, job := t.job(n)
-		producers.Go(func() error { return t.store.Enqueue(t.ctx, task, job) })
+		producers.Go(func() error { return t.store.Queue.Enqueue(t.ctx, task, job) })
 	}
 	err := producers.Wait()
 	t.enqueueCPU = t.used(t.brokers).cpu - before.cpu
@@ -98,7 +98,7 @@ func (t *trial) enqueueAll() error {
 
 // enqueueOneByOne times each job as its producer sees it: until a consumer delivers the result.
 func (t *trial) enqueueOneByOne() error {
-	reader, err := t.store.JS.OrderedConsumer(t.ctx, t.store.Outcomes, jetstream.OrderedConsumerConfig{})
+	reader, err := t.js.OrderedConsumer(t.ctx, t.store.Outcomes.Stream(), jetstream.OrderedConsumerConfig{})
 	if err != nil {
 		return err
 	}
@@ -111,7 +111,7 @@ func (t *trial) enqueueOneByOne() error {
 		time.Sleep(idleGap)
 		task, job := t.job(n)
 		began := time.Now()
-		if err := t.store.Enqueue(t.ctx, task, job); err != nil {
+		if err := t.store.Queue.Enqueue(t.ctx, task, job); err != nil {
 			return err
 		}
 		if _, err := results.Next(jetstream.NextContext(t.ctx)); err != nil {
@@ -126,7 +126,7 @@ func (t *trial) enqueueOneByOne() error {
 // awaitOutcomes returns when the last one was stored. It reads none, to leave the CPU to the peer.
 func (t *trial) awaitOutcomes() (last time.Time, err error) {
 	err = t.await(func() bool {
-		stream, err := t.store.JS.Stream(t.ctx, t.store.Outcomes)
+		stream, err := t.js.Stream(t.ctx, t.store.Outcomes.Stream())
 		if err != nil {
 			return false
 		}
@@ -141,7 +141,7 @@ func (t *trial) awaitOutcomes() (last time.Time, err error) {
 func (t *trial) judgeRecord(r *store.Record) error {
 	id, value := r.Subject, r.Data
 	if r.Status() != "" {
-		o, err := t.store.Load(t.ctx, r)
+		o, err := t.store.Outcomes.Load(t.ctx, r)
 		if err != nil {
 			return err
 		}

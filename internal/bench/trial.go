@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/emend/emend/internal/bench/workload"
 	"github.com/emend/emend/internal/store"
@@ -74,6 +75,7 @@ type trial struct {
 	natsURL     string
 	brokers     []*process
 	store       *store.Store
+	js          jetstream.JetStream
 }
 
 func (r row) run(ctx context.Context, tools *tools) (_ measure, err error) {

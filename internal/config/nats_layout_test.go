@@ -64,18 +64,18 @@ func TestDomainThroughLeafNode(t *testing.T) {
 	if o := s.ask(st, wire.Job{Input: wire.Text("seven"), Meta: meta}); o.Status != repair.Repaired || string(o.Meta) != string(meta) {
 		t.Errorf("a large job that needs a checkpoint ends as %s, with %d bytes of meta", o.Status, len(o.Meta))
 	}
-	if err := st.Pause(ctx, "count", store.Pause{Hold: store.Hold{Cause: "paused"}}); err != nil {
+	if err := st.Fleet.Pause(ctx, "count", store.Pause{Hold: store.Hold{Cause: "paused"}}); err != nil {
 		t.Fatal(err)
 	}
 	natstest.Eventually(t, "the worker to pause", func() bool { return len(w.Holds()["count"]) == 1 })
-	if status := must(st.Status(ctx)); len(status) != 1 || status[0].Workers != 1 || !status[0].Paused {
+	if status := must(st.Fleet.Status(ctx)); len(status) != 1 || status[0].Workers != 1 || !status[0].Paused {
 		t.Errorf("status = %+v, want one paused worker", status)
 	}
-	if err := errors.Join(st.Resume(ctx, "count"), st.Sweep(ctx, time.Now())); err != nil {
+	if err := errors.Join(st.Fleet.Resume(ctx, "count"), st.Cleanup.Sweep(ctx, time.Now())); err != nil {
 		t.Fatal(err)
 	}
 	natstest.Eventually(t, "the worker to resume, and the checkpoint to go", func() bool {
-		return len(w.Holds()) == 0 && len(must(st.CheckpointKeys(ctx, ">"))) == 0
+		return len(w.Holds()) == 0 && len(must(st.Checkpoints.Keys(ctx, ">"))) == 0
 	})
 	if atHub, atLeaf := must(hub.Jsz(nil)).Streams, must(leaf.Jsz(nil)).Streams; atHub != 5 || atLeaf != 0 {
 		t.Errorf("the hub has %d streams and the leaf node %d, want 5 and 0", atHub, atLeaf)
@@ -96,13 +96,13 @@ func TestPrefixesShareAnAccount(t *testing.T) {
 	if got := s.ask(first, job).Value; string(got) != "1" {
 		t.Errorf("the first installation answers %s", got)
 	}
-	if err := first.Pause(t.Context(), "count", store.Pause{}); err != nil {
+	if err := first.Fleet.Pause(t.Context(), "count", store.Pause{}); err != nil {
 		t.Fatal(err)
 	}
 	if got := s.ask(second, job).Value; string(got) != "2" {
 		t.Errorf("the second installation answers %s", got)
 	}
-	must(second.Forget(t.Context(), "count", "same"))
+	must(second.Cleanup.Forget(t.Context(), "count", "same"))
 	if string(s.ask(first, job).Value) != "1" {
 		t.Error("forgetting a job in one installation does not leave the other's alone")
 	}

@@ -78,7 +78,7 @@ func (s site) open(url, keys string) (*store.Store, error) {
 }
 
 func enqueue(ctx context.Context, st *store.Store) error {
-	return st.Enqueue(ctx, "count", &wire.Job{ID: "1", Input: wire.Text("one")})
+	return st.Queue.Enqueue(ctx, "count", &wire.Job{ID: "1", Input: wire.Text("one")})
 }
 
 // writeSeed returns a new user's public key and seed.

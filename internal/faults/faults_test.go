@@ -89,8 +89,8 @@ func (r *rig) nodeTrack() track {
 		}
 	}
 	return track{rest: 25 * time.Second, faults: []fault{
-		{"jobs leader killed", kill(streamLeader(r.store.Jobs))},
-		{"outcomes leader killed", kill(streamLeader(r.store.Outcomes))},
+		{"jobs leader killed", kill(streamLeader(r.store.Queue.Stream()))},
+		{"outcomes leader killed", kill(streamLeader(r.store.Outcomes.Stream()))},
 		{"checkpoints leader killed", kill(streamLeader(checkpointStream))},
 		{"consumer leader killed", kill(consumerLeader)},
 		{"meta leader killed", kill(metaLeader)},
@@ -114,10 +114,10 @@ func (r *rig) providerTrack() track {
 
 // resubmit sends jobs that have an outcome. No copy is counted, so any call for them is over budget.
 func (r *rig) resubmit(ctx context.Context, rng *rand.Rand) {
-	answered := min(r.messages(ctx, r.store.Outcomes), len(r.provider.jobs))
+	answered := min(r.messages(ctx, r.store.Outcomes.Stream()), len(r.provider.jobs))
 	for range 50 {
 		j := &r.provider.jobs[int(rng.Float64()*float64(max(answered, 0)))]
-		if _, err := r.store.Current(ctx, taskName, wire.Key(j.id())); err == nil {
+		if _, err := r.store.Outcomes.Current(ctx, taskName, wire.Key(j.id())); err == nil {
 			r.send(context.WithoutCancel(ctx), j)
 		}
 	}

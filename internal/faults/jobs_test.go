@@ -14,6 +14,7 @@ import (
 
 	"github.com/emend/emend/budget"
 	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/natstest"
 )
 
 const (
@@ -92,12 +93,12 @@ func (r *rig) send(ctx context.Context, j *job) (copies int32) {
 	until(ctx, func() (stored bool) {
 		var err error
 		if msg == nil {
-			if msg, err = r.store.JobMessage(ctx, taskName, sent); err != nil {
+			if msg, err = r.store.Queue.Message(ctx, taskName, sent); err != nil {
 				return false
 			}
 		}
 		copies++
-		_, err = r.store.JS.PublishMsg(ctx, msg)
+		_, err = natstest.JetStream(r.store).PublishMsg(ctx, msg)
 		return err == nil
 	})
 	return copies

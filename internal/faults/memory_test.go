@@ -40,7 +40,7 @@ func TestWorkerMemoryIsFlat(t *testing.T) {
 	var peaks []float64
 	for done := step; done <= len(jobs); done += step {
 		r.feed(ctx, jobs[done-step:done], func(*job) {})
-		if !until(ctx, func() bool { return r.messages(ctx, r.store.Outcomes) == done }) {
+		if !until(ctx, func() bool { return r.messages(ctx, r.store.Outcomes.Stream()) == done }) {
 			t.Fatalf("gave up waiting for %d outcomes", done)
 		}
 		peaks = append(peaks, r.workers[0].peakMemory())

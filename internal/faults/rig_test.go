@@ -106,8 +106,8 @@ const (
 
 // healthy reports whether every stream has a leader, and replicas that have caught up.
 func (r *rig) healthy(ctx context.Context) bool {
-	for _, name := range []string{r.store.Jobs, r.store.Outcomes, checkpointStream, objectStream} {
-		stream, err := r.store.JS.Stream(ctx, name)
+	for _, name := range []string{r.store.Queue.Stream(), r.store.Outcomes.Stream(), checkpointStream, objectStream} {
+		stream, err := natstest.JetStream(r.store).Stream(ctx, name)
 		if err != nil || stream.CachedInfo().Cluster.Leader == "" {
 			return false
 		}
@@ -122,7 +122,7 @@ func (r *rig) healthy(ctx context.Context) bool {
 
 // messages returns how many a stream holds, or -1 if it does not answer.
 func (r *rig) messages(ctx context.Context, name string) int {
-	stream, err := r.store.JS.Stream(ctx, name)
+	stream, err := natstest.JetStream(r.store).Stream(ctx, name)
 	if err != nil || stream.CachedInfo().Cluster.Leader == "" {
 		return -1
 	}
@@ -134,7 +134,7 @@ type leader func(context.Context, *rig) string
 
 func streamLeader(name string) leader {
 	return func(ctx context.Context, r *rig) string {
-		if stream, err := r.store.JS.Stream(ctx, name); err == nil {
+		if stream, err := natstest.JetStream(r.store).Stream(ctx, name); err == nil {
 			return stream.CachedInfo().Cluster.Leader
 		}
 		return ""
@@ -142,7 +142,7 @@ func streamLeader(name string) leader {
 }
 
 func consumerLeader(ctx context.Context, r *rig) string {
-	if c, err := r.store.JS.Consumer(ctx, r.store.Jobs, taskName); err == nil && c.CachedInfo().Cluster != nil {
+	if c, err := natstest.JetStream(r.store).Consumer(ctx, r.store.Queue.Stream(), taskName); err == nil && c.CachedInfo().Cluster != nil {
 		return c.CachedInfo().Cluster.Leader
 	}
 	return ""

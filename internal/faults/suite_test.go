@@ -71,7 +71,7 @@ func TestCheckerFailsWithoutTheGuard(t *testing.T) {
 	}
 	r := newRig(t, 3, &provider{jobs: newJobs(*seed, 200)}, true)
 	r.feed(t.Context(), r.provider.jobs, func(j *job) { j.copies.Add(r.send(t.Context(), j)) })
-	natstest.Eventually(t, "the queue to empty", func() bool { return r.messages(t.Context(), r.store.Jobs) == 0 })
+	natstest.Eventually(t, "the queue to empty", func() bool { return r.messages(t.Context(), r.store.Queue.Stream()) == 0 })
 	outcomes, _ := r.outcomes()
 	v := check(r.provider.jobs, outcomes)
 	if t.Log("jobs:", v); len(v[doubled]) == 0 || len(v[overBudget]) == 0 {
@@ -111,12 +111,12 @@ func (r *rig) run(p plan) *havoc {
 		until(harm, func() bool { return j.n*p.faults < int(h.total.Load()+1)*p.jobs })
 	})
 	until(harm, func() bool {
-		return r.messages(harm, r.store.Outcomes) >= p.jobs*99/100 && int(h.total.Load()) >= p.faults
+		return r.messages(harm, r.store.Outcomes.Stream()) >= p.jobs*99/100 && int(h.total.Load()) >= p.faults
 	})
 	stopHarm()
 	beside.Wait()
-	if !until(ctx, func() bool { return r.messages(ctx, r.store.Jobs) == 0 }) {
-		r.t.Errorf("time is up with %d jobs still queued, which count as lost", r.messages(r.t.Context(), r.store.Jobs))
+	if !until(ctx, func() bool { return r.messages(ctx, r.store.Queue.Stream()) == 0 }) {
+		r.t.Errorf("time is up with %d jobs still queued, which count as lost", r.messages(r.t.Context(), r.store.Queue.Stream()))
 	} else if !until(ctx, func() bool { return r.healthy(ctx) }) {
 		r.t.Error("the replicas do not catch up")
 	}
@@ -154,13 +154,13 @@ func (r *rig) stopWorkers() {
 // outcomes returns every stored outcome by id, and how many messages their objects take up.
 func (r *rig) outcomes() (byID map[string][]*wire.Outcome, chunks int) {
 	ctx := r.t.Context()
-	objects, err := r.store.JS.ObjectStore(ctx, "EMEND_OBJECTS")
+	objects, err := natstest.JetStream(r.store).ObjectStore(ctx, "EMEND_OBJECTS")
 	if err != nil {
 		r.t.Fatal(err)
 	}
 	byID = map[string][]*wire.Outcome{}
-	err = r.store.Scan(ctx, store.Scan{}, func(record *store.Record) error {
-		o, err := r.store.Load(ctx, record)
+	err = r.store.Outcomes.Scan(ctx, store.Scan{}, func(record *store.Record) error {
+		o, err := r.store.Outcomes.Load(ctx, record)
 		if err != nil {
 			return err
 		}
@@ -195,7 +195,7 @@ func (r *rig) checkLeftovers(chunks int) {
 	}
 	settled()
 	r.t.Logf("left to the sweep: %d checkpoints and %d parts of objects", checkpoints, parts)
-	if err := r.store.Sweep(ctx, time.Now()); err != nil {
+	if err := r.store.Cleanup.Sweep(ctx, time.Now()); err != nil {
 		r.t.Error("sweeping: ", err)
 	}
 	if !settled() {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/embedded"
@@ -131,4 +132,13 @@ func Eventually(t testing.TB, what string, reached func() bool) {
 			t.Fatalf("gave up waiting for %s", what)
 		}
 	}
+}
+
+// JetStream returns a plain handle on a store's connection, for a test to act as an operator or another program would.
+func JetStream(s *store.Store) jetstream.JetStream {
+	js, err := jetstream.New(s.Conn())
+	if err != nil {
+		panic(err) // only options can fail
+	}
+	return js
 }

@@ -19,7 +19,7 @@ func (d *Desk) confirm(ctx context.Context, items []Summary, untouched map[uint6
 	if len(items) == 0 {
 		return nil, nil
 	}
-	queued, err := d.Store.Queued(ctx)
+	queued, err := d.Store.Queue.Counts(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -29,13 +29,13 @@ func (d *Desk) confirm(ctx context.Context, items []Summary, untouched map[uint6
 		if untouched[s.Seq] {
 			return nil
 		}
-		r, err := d.Store.Current(ctx, s.Task, s.Key)
+		r, err := d.Store.Outcomes.Current(ctx, s.Task, s.Key)
 		if err != nil || r.Seq != s.Seq {
 			s.Seq = 0
 			return store.IgnoreMissing(err)
 		}
 		if queued[s.Task] > 0 { // or else none of its items is being retried
-			s.Retrying, err = d.Store.Retrying(ctx, r)
+			s.Retrying, err = d.Store.Reviews.Retrying(ctx, r)
 		}
 		return err
 	})
@@ -58,7 +58,7 @@ type survey struct {
 
 func (v *survey) confirm(ctx context.Context, items []Summary) ([]Summary, error) {
 	if v.untouched == nil && v.lookups >= listBatch && len(items) > 0 {
-		last, err := v.desk.Store.LastSeq(ctx)
+		last, err := v.desk.Store.Outcomes.LastSeq(ctx)
 		if from := items[0].Seq; err == nil && from+v.lookups*scannedPerLookup >= last {
 			err = v.scan(ctx, from)
 		}
@@ -74,7 +74,7 @@ func (v *survey) scan(ctx context.Context, from uint64) error {
 	s, latest := v.desk.Store, map[entryKey]uint64{}
 	v.untouched = map[uint64]bool{}
 	scan := store.Scan{Subjects: []string{s.Layout.Outcomes(wire.AnyShelf, cmp.Or(v.task, "*"), "*")}, From: from, HeadersOnly: true}
-	err := s.Scan(ctx, scan, func(r *store.Record) error {
+	err := s.Outcomes.Scan(ctx, scan, func(r *store.Record) error {
 		key := keyOf(taskAndKey(r.Subject))
 		delete(v.untouched, latest[key])
 		if r.Status() == repair.Fallback {
@@ -85,7 +85,7 @@ func (v *survey) scan(ctx context.Context, from uint64) error {
 	if err != nil {
 		return err
 	}
-	retried, err := s.Retried(ctx)
+	retried, err := s.Reviews.Retried(ctx)
 	for _, seq := range retried {
 		delete(v.untouched, seq)
 	}

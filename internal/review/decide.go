@@ -119,7 +119,7 @@ func (d *Desk) decide(ctx context.Context, it *Item, o *wire.Outcome) error {
 	if reason := o.Decision.Reason; len(reason) > maxReasonBytes || !utf8.ValidString(reason) {
 		return refuse("a reason is UTF-8 text of at most %d bytes", maxReasonBytes)
 	}
-	err := d.Store.Decide(ctx, it.record, o)
+	err := d.Store.Reviews.Decide(ctx, it.record, o)
 	if lost, ok := errors.AsType[*store.LostError](err); ok {
 		return d.closedBy(ctx, lost.Winner)
 	}

@@ -67,7 +67,7 @@ func TestApprovalIsAWholeResult(t *testing.T) {
 	if o.Job.Document().Text != document || string(o.Meta) != `{"batch":7}` {
 		t.Errorf("job %+v, meta %s", o.Job, o.Meta)
 	}
-	if n, err := r.Store.Count(t.Context(), "emend.review.>"); n != 0 || err != nil {
+	if n, err := r.Store.Outcomes.Count(t.Context(), "emend.review.>"); n != 0 || err != nil {
 		t.Errorf("%d items are left: %v", n, err)
 	}
 
@@ -124,7 +124,7 @@ func TestTheTaskComesFromConfigStoreOrJob(t *testing.T) {
 	if v, err := local.Check(t.Context(), it, it.Candidate); err != nil || len(v.Problems) != 0 {
 		t.Errorf("the config's task was not used: %v, %v", v.Problems, err)
 	}
-	r.Must(r.Store.DropState(t.Context(), store.DefinitionKey+"order"))
+	r.Must(r.Store.State.Drop(t.Context(), store.DefinitionKey+"order"))
 	_, err = r.Desk.Approve(t.Context(), it, "desk-1", json.RawMessage(right), "")
 	wantError(t, err, "add its file")
 

@@ -106,7 +106,7 @@ func (e *ClosedError) Error() string {
 func (d *Desk) closedBy(ctx context.Context, winner *store.Record) *ClosedError {
 	var e ClosedError
 	if winner != nil {
-		e.Winner, _ = d.Store.Load(ctx, winner) // it only adds to the message
+		e.Winner, _ = d.Store.Outcomes.Load(ctx, winner) // it only adds to the message
 	}
 	return &e
 }
@@ -131,9 +131,9 @@ func (d *Desk) Open(ctx context.Context, task, key string, seq uint64) (*Item, e
 
 // current returns a job's outcome, which may be a decision that still waits for room.
 func (d *Desk) current(ctx context.Context, task, key string) (*store.Record, error) {
-	r, err := d.Store.Current(ctx, task, key)
+	r, err := d.Store.Outcomes.Current(ctx, task, key)
 	if errors.Is(err, store.ErrNotFound) {
-		return d.Store.Deferred(ctx, task, key)
+		return d.Store.Outcomes.Deferred(ctx, task, key)
 	}
 	return r, err
 }
@@ -143,10 +143,10 @@ func (d *Desk) item(ctx context.Context, r *store.Record) (it *Item, err error) 
 		return nil, d.closedBy(ctx, r)
 	}
 	it = &Item{Seq: r.Seq, record: r}
-	if it.Outcome, err = d.Store.Load(ctx, r); err != nil {
+	if it.Outcome, err = d.Store.Outcomes.Load(ctx, r); err != nil {
 		return nil, err
 	}
-	it.Retrying, err = d.Store.Retrying(ctx, r)
+	it.Retrying, err = d.Store.Reviews.Retrying(ctx, r)
 	return it, err
 }
 
@@ -154,9 +154,9 @@ func (d *Desk) item(ctx context.Context, r *store.Record) (it *Item, err error) 
 // names a bad job or a conflict that bears it, where it can mean nothing else.
 func (d *Desk) Find(ctx context.Context, task, idOrKey string) (*Item, error) {
 	missing := fmt.Errorf("task %s has no review item %.80q: %w", task, idOrKey, store.ErrNotFound)
-	r, err := d.Store.Find(ctx, task, idOrKey)
+	r, err := d.Store.Outcomes.Find(ctx, task, idOrKey)
 	if errors.Is(err, store.ErrNotFound) {
-		r, err = d.Store.Deferred(ctx, task, wire.Key(idOrKey))
+		r, err = d.Store.Outcomes.Deferred(ctx, task, wire.Key(idOrKey))
 	}
 	if err == nil {
 		it, err := d.item(ctx, r)

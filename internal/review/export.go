@@ -24,7 +24,7 @@ func (d *Desk) Export(ctx context.Context, task string, visit func(Case) error) 
 	}
 	latest := map[string]uint64{}
 	scan := store.Scan{Subjects: []string{d.Store.Layout.Outcomes(wire.Results, task, "*")}, HeadersOnly: true}
-	err := d.Store.Scan(ctx, scan, func(r *store.Record) error {
+	err := d.Store.Outcomes.Scan(ctx, scan, func(r *store.Record) error {
 		if r.Status() == wire.StatusApproved {
 			latest[r.Subject] = r.Seq
 		}
@@ -42,11 +42,11 @@ func (d *Desk) Export(ctx context.Context, task string, visit func(Case) error) 
 }
 
 func (d *Desk) export(ctx context.Context, seq uint64, visit func(Case) error) error {
-	r, err := d.Store.At(ctx, seq)
+	r, err := d.Store.Outcomes.At(ctx, seq)
 	if err != nil {
 		return err
 	}
-	o, err := d.Store.Load(ctx, r)
+	o, err := d.Store.Outcomes.Load(ctx, r)
 	if err != nil || o.Job == nil {
 		return err
 	}

@@ -16,11 +16,11 @@ import (
 // leaveRoom limits the outcomes stream to that many bytes more than it holds.
 func leaveRoom(r *reviewtest.Rig, bytes int64) {
 	r.Helper()
-	stream, err := r.Store.JS.Stream(r.Context(), r.Store.Outcomes)
+	stream, err := natstest.JetStream(r.Store).Stream(r.Context(), r.Store.Outcomes.Stream())
 	r.Must(err)
 	info := stream.CachedInfo()
 	info.Config.MaxBytes = int64(info.State.Bytes) + bytes
-	_, err = r.Store.JS.UpdateStream(r.Context(), info.Config)
+	_, err = natstest.JetStream(r.Store).UpdateStream(r.Context(), info.Config)
 	r.Must(err)
 }
 
@@ -58,7 +58,7 @@ func TestADecisionThatWaitsForRoomStands(t *testing.T) {
 	leaveRoom(r, 1<<20)
 	r.Drain()
 	natstest.Eventually(t, "a worker to publish it", func() bool {
-		_, err := r.Store.Current(t.Context(), "order", it.Key)
+		_, err := r.Store.Outcomes.Current(t.Context(), "order", it.Key)
 		return err == nil
 	})
 	if o := r.Outcome("order", "1"); o.Status != wire.StatusApproved || string(o.Value) != string(long) {

@@ -79,7 +79,7 @@ func (x *Index) Loaded() <-chan struct{} { return x.loaded }
 // be read. After an error, start over with a new index.
 func (x *Index) Run(ctx context.Context) error {
 	s := x.desk.Store
-	last, err := s.LastSeq(ctx)
+	last, err := s.Outcomes.LastSeq(ctx)
 	if err != nil {
 		return err
 	}
@@ -95,13 +95,13 @@ func (x *Index) Run(ctx context.Context) error {
 	}
 	// Most new outcomes are results, whose bodies are of no use here.
 	follow := store.Scan{From: last + 1, HeadersOnly: true, Follow: true, CaughtUp: sync.OnceFunc(func() { close(x.loaded) })}
-	return s.Scan(ctx, follow, func(r *store.Record) error {
+	return s.Outcomes.Scan(ctx, follow, func(r *store.Record) error {
 		task, key := taskAndKey(r.Subject)
 		x.Close(task, key, r.Seq)
 		if r.Status() != repair.Fallback {
 			return nil
 		}
-		whole, err := s.At(ctx, r.Seq)
+		whole, err := s.Outcomes.At(ctx, r.Seq)
 		if err != nil {
 			return store.IgnoreMissing(err)
 		}

@@ -70,7 +70,7 @@ func (d *Desk) scan(ctx context.Context, task string, visit func(Summary) error)
 		return visit(s)
 	}
 	for range oneByOne {
-		r, err := d.Store.Next(ctx, subject, from)
+		r, err := d.Store.Outcomes.Next(ctx, subject, from)
 		if err != nil {
 			return store.IgnoreMissing(err)
 		}
@@ -80,7 +80,7 @@ func (d *Desk) scan(ctx context.Context, task string, visit func(Summary) error)
 			return err
 		}
 	}
-	return d.Store.Scan(ctx, store.Scan{Subjects: []string{subject}, From: from}, read)
+	return d.Store.Outcomes.Scan(ctx, store.Scan{Subjects: []string{subject}, From: from}, read)
 }
 
 // forEach calls do with 0 to n-1, several at once, until one call fails.

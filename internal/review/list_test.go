@@ -102,9 +102,9 @@ func TestFilters(t *testing.T) {
 // halfDiscard does all that a decider does who dies before deleting the item.
 func halfDiscard(r *reviewtest.Rig, it *review.Item) {
 	r.Helper()
-	draft, err := r.Store.Draft(r.Context(), &wire.Outcome{ID: it.ID, Key: it.Key, Task: it.Task, Outcome: repair.Outcome{Status: wire.StatusDiscarded}}, nil, false)
+	draft, err := r.Store.Outcomes.Draft(r.Context(), &wire.Outcome{ID: it.ID, Key: it.Key, Task: it.Task, Outcome: repair.Outcome{Status: wire.StatusDiscarded}}, nil, false)
 	r.Must(err)
-	r.Must(r.Store.Write(r.Context(), draft, it.Seq))
+	r.Must(r.Store.Outcomes.Write(r.Context(), draft, it.Seq))
 }
 
 func TestALongListDoesNotAskAboutEachItem(t *testing.T) {
@@ -151,7 +151,7 @@ func TestTheIndexFollowsWhateverHappens(t *testing.T) {
 		case 2:
 			_, err = r.Desk.Retry(t.Context(), it, "desk-1", review.Changes{})
 		case 3:
-			_, err = r.Store.Forget(t.Context(), "order", it.ID)
+			_, err = r.Store.Cleanup.Forget(t.Context(), "order", it.ID)
 		case 4:
 			r.Fallback("order", fmt.Sprint(step), document, wrong)
 		}

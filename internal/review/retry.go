@@ -57,7 +57,7 @@ func (d *Desk) Retry(ctx context.Context, it *Item, by string, c Changes) (id st
 		return string(job.ID), d.refile(ctx, it, job)
 	}
 	job.After = it.Seq
-	if err := d.Store.Retry(ctx, it.record, it.Task, job); err != nil {
+	if err := d.Store.Reviews.Retry(ctx, it.record, it.Task, job); err != nil {
 		return "", err
 	}
 	return it.ID, d.stillRetrying(ctx, it)
@@ -119,7 +119,7 @@ func (d *Desk) refile(ctx context.Context, it *Item, job *wire.Job) error {
 	if _, err := d.Open(ctx, it.Task, it.Key, it.Seq); err != nil {
 		return err
 	}
-	if err := d.Store.Retry(ctx, it.record, it.Task, job); err != nil {
+	if err := d.Store.Reviews.Retry(ctx, it.record, it.Task, job); err != nil {
 		return err
 	}
 	closing := *job.Retry

@@ -37,7 +37,7 @@ func TestRetryIsPaidForOnce(t *testing.T) {
 		})
 	}
 	wg.Wait()
-	if queued, _ := r.Store.Queued(t.Context()); sent.Load() != 1 || queued["order"] != 1 {
+	if queued, _ := r.Store.Queue.Counts(t.Context()); sent.Load() != 1 || queued["order"] != 1 {
 		t.Fatalf("%d retries went through, and %v are queued", sent.Load(), queued)
 	}
 	if got := list(r, review.Filter{}, 0); len(got) != 1 || got[0].Retrying.By != "desk-1" {
@@ -72,7 +72,7 @@ func TestARetryThatEndsCanBeRepeated(t *testing.T) {
 		}
 		_, err = r.Desk.Retry(t.Context(), it, "desk-1", review.Changes{})
 		r.Must(err)
-		_, err = r.Store.Cancel(t.Context(), "order")
+		_, err = r.Store.Cleanup.Cancel(t.Context(), "order")
 		r.Must(err)
 	}
 }

@@ -32,7 +32,7 @@ type Summary struct {
 
 // summarize reads a record of the review shelf.
 func (d *Desk) summarize(ctx context.Context, r *store.Record) (Summary, error) {
-	body, err := d.Store.Body(ctx, r)
+	body, err := d.Store.Outcomes.Body(ctx, r)
 	if store.IgnoreMissing(err) != nil {
 		return Summary{}, err
 	}

@@ -52,7 +52,7 @@ func (d *Desk) Task(ctx context.Context, it *Item) (*task.Task, error) {
 }
 
 func (s *taskSource) named(ctx context.Context, name string) (*task.Task, error) {
-	definition, err := s.store.GetState(ctx, store.DefinitionKey+name)
+	definition, err := s.store.State.Get(ctx, store.DefinitionKey+name)
 	if store.IgnoreMissing(err) != nil {
 		return nil, err
 	}

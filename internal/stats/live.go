@@ -27,7 +27,7 @@ func NewLive(s *store.Store) *Live { return &Live{store: s, tally: newTally(time
 func (l *Live) Run(ctx context.Context) {
 	scan := store.Scan{Follow: true, CaughtUp: func() { l.setState(true, "") }}
 	for {
-		err := l.store.Scan(ctx, scan, func(r *store.Record) error {
+		err := l.store.Outcomes.Scan(ctx, scan, func(r *store.Record) error {
 			body, err := bodyOf(ctx, l.store, r)
 			if err == nil {
 				l.add(r.Seq, body)

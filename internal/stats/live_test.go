@@ -48,11 +48,11 @@ func (b *books) step() {
 	if len(b.open) > 0 && b.rand.IntN(3) == 0 {
 		after = b.replace(o)
 	}
-	if err := b.store.Write(ctx, must(b.store.Draft(ctx, o, nil, b.rand.IntN(5) == 0)), after); err != nil {
+	if err := b.store.Outcomes.Write(ctx, must(b.store.Outcomes.Draft(ctx, o, nil, b.rand.IntN(5) == 0)), after); err != nil {
 		b.t.Fatal(err)
 	}
 	if after > 0 && b.rand.IntN(4) > 0 { // or else a crash leaves the item behind
-		if err := b.store.CloseReview(ctx, o.Task, o.Key, after); err != nil {
+		if err := b.store.Outcomes.CloseReview(ctx, o.Task, o.Key, after); err != nil {
 			b.t.Fatal(err)
 		}
 	}
@@ -62,7 +62,7 @@ func (b *books) step() {
 		return
 	case repair.Fallback:
 		b.fallbacks++
-		b.open = append(b.open, must(b.store.Current(ctx, o.Task, o.Key)))
+		b.open = append(b.open, must(b.store.Outcomes.Current(ctx, o.Task, o.Key)))
 	}
 	b.jobs++
 	b.usd += o.Usage.Cost()
@@ -72,7 +72,7 @@ func (b *books) step() {
 func (b *books) replace(o *wire.Outcome) uint64 {
 	item := b.open[len(b.open)-1]
 	b.open = b.open[:len(b.open)-1]
-	prior := must(b.store.Load(b.t.Context(), item))
+	prior := must(b.store.Outcomes.Load(b.t.Context(), item))
 	if b.rand.IntN(2) == 0 {
 		*o = *prior
 		o.Status = []repair.Status{wire.StatusApproved, wire.StatusDiscarded}[b.rand.IntN(2)]
@@ -133,7 +133,7 @@ func TestLiveOutlastsARestartAndAStrangeMessage(t *testing.T) {
 	server := natstest.Start(t)
 	b := &books{t: t, store: server.Store(), rand: rand.New(rand.NewPCG(1, 1))}
 	live := follow(t, b.store)
-	must(b.store.JS.Publish(t.Context(), "emend.results.invoice.x", []byte("not JSON")))
+	must(natstest.JetStream(b.store).Publish(t.Context(), "emend.results.invoice.x", []byte("not JSON")))
 	for range 20 {
 		b.step()
 	}
@@ -153,7 +153,7 @@ func TestReadCutsAtTheExactTime(t *testing.T) {
 	s, now := natstest.Start(t).Store(), time.Now()
 	retried := named(ended(repair.FirstTry), 1)
 	retried.Follow(with(ended(repair.Fallback, "/a"), func(o *wire.Outcome) { o.Time = now.Add(-20 * day) }), 99)
-	if err := s.Write(t.Context(), must(s.Draft(t.Context(), retried, nil, false)), 0); err != nil {
+	if err := s.Outcomes.Write(t.Context(), must(s.Outcomes.Draft(t.Context(), retried, nil, false)), 0); err != nil {
 		t.Fatal(err)
 	}
 	for q, want := range map[*Query][2]int64{
@@ -187,6 +187,7 @@ func BenchmarkReadMillion(b *testing.B) {
 
 // fill stores outcomes of which 5% were repaired and 1% fell back.
 func fill(ctx context.Context, s *store.Store, n int) {
+	js := natstest.JetStream(s)
 	for i := range n {
 		o := ended(repair.FirstTry)
 		switch {
@@ -196,10 +197,10 @@ func fill(ctx context.Context, s *store.Store, n int) {
 			o = ended(repair.Repaired, "/total")
 		}
 		o.Fingerprint = named(o, i).Key
-		d := must(s.Draft(ctx, o, nil, false))
-		must(s.JS.PublishMsgAsync(&nats.Msg{Subject: d.Subject, Header: d.Header, Data: d.Data}))
+		d := must(s.Outcomes.Draft(ctx, o, nil, false))
+		must(js.PublishMsgAsync(&nats.Msg{Subject: d.Subject, Header: d.Header, Data: d.Data}))
 		if i%1000 == 999 {
-			<-s.JS.PublishAsyncComplete()
+			<-js.PublishAsyncComplete()
 		}
 	}
 }

@@ -90,7 +90,7 @@ func Read(ctx context.Context, s *store.Store, q Query) (Report, error) {
 	if !q.Since.IsZero() {
 		scan.Since = q.Since.Add(-clockSkew)
 	}
-	err := s.Scan(ctx, scan, func(r *store.Record) error {
+	err := s.Outcomes.Scan(ctx, scan, func(r *store.Record) error {
 		body, err := bodyOf(ctx, s, r)
 		t.add(r.Seq, body)
 		return err
@@ -105,7 +105,7 @@ func Read(ctx context.Context, s *store.Store, q Query) (Report, error) {
 
 // bodyOf returns what there is to count of a record, which may be nothing.
 func bodyOf(ctx context.Context, s *store.Store, r *store.Record) ([]byte, error) {
-	body, err := s.Body(ctx, r)
+	body, err := s.Outcomes.Body(ctx, r)
 	switch {
 	case !errors.Is(err, store.ErrNotFound):
 		return body, err

@@ -58,22 +58,20 @@ type Checkpoint struct {
 	Writer string `json:"writer"`
 }
 
-func (s *Store) checkpointBucket(ctx context.Context) (jetstream.KeyValue, error) {
-	return s.checkpoints.get(func() (jetstream.KeyValue, error) { return s.keyValue(ctx, "CHECKPOINTS") })
+// Checkpoints keeps the progress of the jobs that are under way.
+type Checkpoints struct {
+	*broker
+	objects *objects
+	opened  lazy[jetstream.KeyValue]
 }
 
-// entry reads a key from its bucket's leader. A deleted key has a sequence and no data.
-func (s *Store) entry(ctx context.Context, part, key string) (*message, error) {
-	m, err := s.get(ctx, "KV_"+s.name(part), lastOn("$KV."+s.name(part)+"."+key))
-	if errors.Is(err, ErrNotFound) {
-		return &message{}, nil
-	}
-	return m, err
+func (cs *Checkpoints) bucket(ctx context.Context) (jetstream.KeyValue, error) {
+	return cs.opened.get(func() (jetstream.KeyValue, error) { return cs.keyValue(ctx, "CHECKPOINTS") })
 }
 
-// checkpointEntry returns what the bucket holds, without following a ref.
-func (s *Store) checkpointEntry(ctx context.Context, key string) (*Checkpoint, error) {
-	m, err := s.entry(ctx, "CHECKPOINTS", key)
+// stored returns what the bucket holds, without following a ref.
+func (cs *Checkpoints) stored(ctx context.Context, key string) (*Checkpoint, error) {
+	m, err := cs.entry(ctx, "CHECKPOINTS", key)
 	if err != nil {
 		return nil, err
 	}
@@ -90,27 +88,27 @@ func (s *Store) checkpointEntry(ctx context.Context, key string) (*Checkpoint, e
 	return c, nil
 }
 
-// Checkpoint returns a job's progress, or [ErrNotFound].
-func (s *Store) Checkpoint(ctx context.Context, id CheckpointID) (*Checkpoint, error) {
-	c, err := s.checkpointEntry(ctx, id.String())
+// Get returns a job's progress, or [ErrNotFound].
+func (cs *Checkpoints) Get(ctx context.Context, id CheckpointID) (*Checkpoint, error) {
+	c, err := cs.stored(ctx, id.String())
 	if err != nil || c.Ref == nil {
 		return c, err
 	}
-	data, err := s.getObject(ctx, c.Ref)
+	data, err := cs.objects.read(ctx, c.Ref)
 	if err != nil {
 		return c, IgnoreMissing(err) // the entry alone still has the spending
 	}
 	return c, json.Unmarshal(data, c)
 }
 
-// SaveCheckpoint stores c unless someone else has written since c was read, and updates its revision.
-func (s *Store) SaveCheckpoint(ctx context.Context, id CheckpointID, c *Checkpoint) error {
-	kv, err := s.checkpointBucket(ctx)
+// Save stores c unless someone else has written since c was read, and updates its revision.
+func (cs *Checkpoints) Save(ctx context.Context, id CheckpointID, c *Checkpoint) error {
+	kv, err := cs.bucket(ctx)
 	if err != nil {
 		return err
 	}
 	old := c.Ref
-	data, ref, err := s.packCheckpoint(ctx, id, *c)
+	data, ref, err := cs.pack(ctx, id, *c)
 	if err != nil {
 		return err
 	}
@@ -121,17 +119,17 @@ func (s *Store) SaveCheckpoint(ctx context.Context, id CheckpointID, c *Checkpoi
 		revision, err = kv.Update(ctx, id.String(), data, c.Revision)
 	}
 	if code := errorCode(err); code == codeWrongSequence || code == codeWriteUnderWay {
-		return errors.Join(s.whose(ctx, id, c), s.dropObject(ctx, objectOf(ref)))
+		return errors.Join(cs.whose(ctx, id, c), cs.objects.drop(ctx, objectOf(ref)))
 	} else if err != nil {
 		return err
 	}
 	c.Revision, c.Ref = revision, ref
-	return s.dropObject(ctx, objectOf(old))
+	return cs.objects.drop(ctx, objectOf(old))
 }
 
 // whose explains a write that was refused: [ErrTaken], or an error after which the write may be tried again.
-func (s *Store) whose(ctx context.Context, id CheckpointID, c *Checkpoint) error {
-	stored, err := s.checkpointEntry(ctx, id.String())
+func (cs *Checkpoints) whose(ctx context.Context, id CheckpointID, c *Checkpoint) error {
+	stored, err := cs.stored(ctx, id.String())
 	switch {
 	case errors.Is(err, ErrNotFound) && c.Revision > 0, err == nil && stored.Writer != c.Writer && stored.Revision != c.Revision:
 		return ErrTaken
@@ -143,13 +141,13 @@ func (s *Store) whose(ctx context.Context, id CheckpointID, c *Checkpoint) error
 	return errors.New("an earlier write of the checkpoint was in the way")
 }
 
-func (s *Store) packCheckpoint(ctx context.Context, id CheckpointID, c Checkpoint) ([]byte, *wire.Ref, error) {
+func (cs *Checkpoints) pack(ctx context.Context, id CheckpointID, c Checkpoint) ([]byte, *wire.Ref, error) {
 	c.Format, c.Ref = wire.Format, nil
 	data, err := wire.Encode(&c)
-	if err != nil || len(data) <= s.room(nil) {
+	if err != nil || len(data) <= cs.room(nil) {
 		return data, nil, err
 	}
-	if c.Ref, err = s.putObject(ctx, checkpointObject, id.Task, id.Key, data); err != nil {
+	if c.Ref, err = cs.objects.put(ctx, checkpointObject, id.Task, id.Key, data); err != nil {
 		return nil, nil, err
 	}
 	c.Answer = nil
@@ -168,33 +166,33 @@ func objectOf(ref *wire.Ref) string {
 	return ref.Object
 }
 
-// DropCheckpoint deletes a job's progress, whoever wrote it.
-func (s *Store) DropCheckpoint(ctx context.Context, id CheckpointID) error {
-	return s.dropCheckpoint(ctx, id.String())
+// Drop deletes a job's progress, whoever wrote it.
+func (cs *Checkpoints) Drop(ctx context.Context, id CheckpointID) error {
+	return cs.dropKey(ctx, id.String())
 }
 
-func (s *Store) dropCheckpoint(ctx context.Context, key string) error {
-	kv, err := s.checkpointBucket(ctx)
+func (cs *Checkpoints) dropKey(ctx context.Context, key string) error {
+	kv, err := cs.bucket(ctx)
 	if err != nil {
 		return err
 	}
-	c, err := s.checkpointEntry(ctx, key)
+	c, err := cs.stored(ctx, key)
 	if err != nil {
 		return IgnoreMissing(err)
 	}
 	if err := kv.Purge(ctx, key, jetstream.PurgeTTL(time.Second)); err != nil {
 		return err
 	}
-	return s.dropObject(ctx, objectOf(c.Ref))
+	return cs.objects.drop(ctx, objectOf(c.Ref))
 }
 
-// CheckpointKeys returns the names of the checkpoints that match a filter, such as "invoice.>".
-func (s *Store) CheckpointKeys(ctx context.Context, filter string) (map[string]bool, error) {
-	if _, err := s.checkpointBucket(ctx); err != nil {
+// Keys returns the names of the checkpoints that match a filter, such as "invoice.>".
+func (cs *Checkpoints) Keys(ctx context.Context, filter string) (map[string]bool, error) {
+	if _, err := cs.bucket(ctx); err != nil {
 		return nil, err
 	}
-	prefix := "$KV." + s.name("CHECKPOINTS") + "."
-	subjects, err := s.subjects(ctx, "KV_"+s.name("CHECKPOINTS"), prefix+filter)
+	prefix := "$KV." + cs.name("CHECKPOINTS") + "."
+	subjects, err := cs.subjects(ctx, "KV_"+cs.name("CHECKPOINTS"), prefix+filter)
 	keys := make(map[string]bool, len(subjects))
 	for subject := range subjects {
 		keys[subject[len(prefix):]] = true
@@ -202,15 +200,19 @@ func (s *Store) CheckpointKeys(ctx context.Context, filter string) (map[string]b
 	return keys, err
 }
 
-// subjects counts a stream's messages by subject.
-func (s *Store) subjects(ctx context.Context, name, filter string) (map[string]uint64, error) {
-	stream, err := s.JS.Stream(ctx, name) // a handle of its own, since Info writes to it
-	if err != nil {
-		return nil, err
+func (cs *Checkpoints) clearCrashes(ctx context.Context, key string) error {
+	c, err := cs.stored(ctx, key)
+	if err != nil || c.State.Lost+c.Crashes == 0 {
+		return err
 	}
-	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(filter))
+	c.State.Lost, c.Crashes = 0, 0
+	data, err := wire.Encode(c)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return info.State.Subjects, nil
+	kv, err := cs.bucket(ctx)
+	if err == nil {
+		_, err = kv.Put(ctx, key, data)
+	}
+	return err
 }

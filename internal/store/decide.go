@@ -18,6 +18,14 @@ var ErrDeferred = errors.New("the decision is recorded, and is published when th
 // InGo is stored in place of the definition of a task that only its workers can judge values for.
 const InGo = "go"
 
+// Reviews carries out what reviewers decide.
+type Reviews struct {
+	*broker
+	queue    *Queue
+	outcomes *Outcomes
+	state    *State
+}
+
 // pending is a decision that waits in the state bucket.
 type pending struct {
 	Draft *Draft `json:"draft"`
@@ -28,35 +36,35 @@ func decisionKey(task, key string) string { return DecisionKey + task + "." + ke
 
 // Decide replaces a review item with an approval or a discard. Of two racing
 // decisions one gets a [*LostError].
-func (s *Store) Decide(ctx context.Context, item *Record, o *wire.Outcome) error {
-	if waiting, err := s.Deferred(ctx, o.Task, o.Key); IgnoreMissing(err) != nil {
+func (rv *Reviews) Decide(ctx context.Context, item *Record, o *wire.Outcome) error {
+	if waiting, err := rv.outcomes.Deferred(ctx, o.Task, o.Key); IgnoreMissing(err) != nil {
 		return err
 	} else if err == nil {
 		return &LostError{Winner: waiting}
 	}
-	d, err := s.Draft(ctx, o, nil, false)
+	d, err := rv.outcomes.Draft(ctx, o, nil, false)
 	if err != nil {
 		return err
 	}
-	err = s.Write(ctx, d, item.Seq)
+	err = rv.outcomes.Write(ctx, d, item.Seq)
 	for try := 0; errorCode(err) == codeWriteUnderWay && try < 100; try++ {
-		err = s.Write(ctx, d, item.Seq)
+		err = rv.outcomes.Write(ctx, d, item.Seq)
 	}
 	if errors.Is(err, ErrFull) {
-		err = s.decideWhenFull(ctx, pending{d, item.Seq})
+		err = rv.decideWhenFull(ctx, pending{d, item.Seq})
 	}
 	if errors.Is(err, ErrLost) {
-		_ = s.Abandon(ctx, d) // or else the sweep does
+		_ = rv.outcomes.Abandon(ctx, d) // or else the sweep does
 	}
 	if err == nil {
-		_ = s.CloseReview(ctx, o.Task, o.Key, item.Seq) // likewise
+		_ = rv.outcomes.CloseReview(ctx, o.Task, o.Key, item.Seq) // likewise
 	}
 	return err
 }
 
 // Deferred returns the outcome of a job's decision that waits for room, or [ErrNotFound].
-func (s *Store) Deferred(ctx context.Context, task, key string) (*Record, error) {
-	value, err := s.GetState(ctx, decisionKey(task, key))
+func (out *Outcomes) Deferred(ctx context.Context, task, key string) (*Record, error) {
+	value, err := out.state.Get(ctx, decisionKey(task, key))
 	if err != nil {
 		return nil, err
 	}
@@ -69,8 +77,8 @@ func (s *Store) Deferred(ctx context.Context, task, key string) (*Record, error)
 
 // decideWhenFull records the decision first, and then makes room for it by
 // deleting the item. While it is recorded, workers keep off the job.
-func (s *Store) decideWhenFull(ctx context.Context, p pending) error {
-	kv, err := s.stateBucket(ctx)
+func (rv *Reviews) decideWhenFull(ctx context.Context, p pending) error {
+	kv, err := rv.state.bucket(ctx)
 	if err != nil {
 		return err
 	}
@@ -79,12 +87,12 @@ func (s *Store) decideWhenFull(ctx context.Context, p pending) error {
 		return err
 	}
 	if _, err := kv.Create(ctx, decisionKey(p.Draft.Task, p.Draft.Key), data); errors.Is(err, jetstream.ErrKeyExists) {
-		winner, _ := s.Deferred(ctx, p.Draft.Task, p.Draft.Key) // it only adds to the message
+		winner, _ := rv.outcomes.Deferred(ctx, p.Draft.Task, p.Draft.Key) // it only adds to the message
 		return &LostError{Winner: winner}
 	} else if err != nil {
 		return fmt.Errorf("recording the decision: %w", err)
 	}
-	err = s.FinishDecision(ctx, data)
+	err = rv.FinishDecision(ctx, data)
 	if err != nil && !errors.Is(err, ErrLost) {
 		return ErrDeferred
 	}
@@ -92,16 +100,16 @@ func (s *Store) decideWhenFull(ctx context.Context, p pending) error {
 }
 
 // FinishDecision writes a decision that waits in the state bucket, given its value there.
-func (s *Store) FinishDecision(ctx context.Context, value []byte) error {
+func (rv *Reviews) FinishDecision(ctx context.Context, value []byte) error {
 	var p pending
 	if err := json.Unmarshal(value, &p); err != nil {
 		return err
 	}
 	d := p.Draft
-	current, err := s.Current(ctx, d.Task, d.Key)
+	current, err := rv.outcomes.Current(ctx, d.Task, d.Key)
 	if err == nil && current.Seq == p.After {
-		if err = s.dropOutcome(ctx, current, false); err == nil {
-			current, err = s.Current(ctx, d.Task, d.Key)
+		if err = rv.outcomes.drop(ctx, current, false); err == nil {
+			current, err = rv.outcomes.Current(ctx, d.Task, d.Key)
 		}
 	}
 	if IgnoreMissing(err) != nil {
@@ -111,9 +119,9 @@ func (s *Store) FinishDecision(ctx context.Context, value []byte) error {
 	if current != nil && current.Seq < p.After {
 		after = current.Seq // a result from before the job was done anew
 	}
-	err = s.Write(ctx, d, after)
+	err = rv.outcomes.Write(ctx, d, after)
 	if err != nil && !errors.Is(err, ErrLost) {
 		return err
 	}
-	return errors.Join(err, s.DropState(ctx, decisionKey(d.Task, d.Key)))
+	return errors.Join(err, rv.state.Drop(ctx, decisionKey(d.Task, d.Key)))
 }

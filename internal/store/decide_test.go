@@ -24,11 +24,11 @@ func TestAReviewerHasTheRightsForBulkAndForReports(t *testing.T) {
 	defer cancel()
 	s := storeAs(t, url, "reviewer")
 	for i := range jobs {
-		noError(t, s.Enqueue(ctx, "count", &wire.Job{ID: wire.ID(fmt.Sprint(i)), Input: wire.Text("x"), Deadline: time.Unix(1, 0)}))
+		noError(t, s.Queue.Enqueue(ctx, "count", &wire.Job{ID: wire.ID(fmt.Sprint(i)), Input: wire.Text("x"), Deadline: time.Unix(1, 0)}))
 	}
-	noError(t, s.Enqueue(ctx, "count", &wire.Job{ID: "0", Input: wire.Text("another")}))
+	noError(t, s.Queue.Enqueue(ctx, "count", &wire.Job{ID: "0", Input: wire.Text("another")}))
 	natstest.Eventually(t, "an empty queue", func() bool {
-		queued, err := s.Queued(ctx)
+		queued, err := s.Queue.Counts(ctx)
 		return err == nil && len(queued) == 0
 	})
 	stop()
@@ -48,7 +48,7 @@ func TestAReviewerHasTheRightsForBulkAndForReports(t *testing.T) {
 	retried, retryErr := desk.RetryAll(ctx, items[:10], "test", review.Changes{})
 	discarded, discardErr := desk.DiscardAll(ctx, items[10:20], "test", "")
 	report, statsErr := stats.Read(ctx, s, stats.Query{})
-	noError(t, errors.Join(retryErr, discardErr, statsErr, desk.Export(ctx, "count", nil), s.DropState(ctx, store.DecisionKey+"count."+items[0].Key)))
+	noError(t, errors.Join(retryErr, discardErr, statsErr, desk.Export(ctx, "count", nil), s.State.Drop(ctx, store.DecisionKey+"count."+items[0].Key)))
 	if retried.Done != 10 || discarded.Done != 10 || report.Fallback != jobs+1 || report.Discarded != 10 {
 		t.Errorf("retried %+v, discarded %+v, stats %+v", retried, discarded, report.Totals)
 	}

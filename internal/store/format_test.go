@@ -39,13 +39,13 @@ func fixtureJob(id string) *wire.Job {
 
 func enqueueAll(t *testing.T, s *store.Store, ids ...string) {
 	for _, id := range ids {
-		noError(t, s.Enqueue(t.Context(), "count", fixtureJob(id)))
+		noError(t, s.Queue.Enqueue(t.Context(), "count", fixtureJob(id)))
 	}
 }
 
 func awaitEmptyQueue(t *testing.T, s *store.Store) {
 	natstest.Eventually(t, "an empty queue", func() bool {
-		queued, err := s.Queued(t.Context())
+		queued, err := s.Queue.Counts(t.Context())
 		return err == nil && len(queued) == 0
 	})
 }
@@ -86,11 +86,11 @@ func finishFixture(t *testing.T, s *store.Store) {
 
 	model := repairtest.Script(repairtest.Turn{Text: "2"})
 	work(t, s, model)
-	status, err := s.Status(ctx)
+	status, err := s.Fleet.Status(ctx)
 	if noError(t, err); !status[0].Paused || status[0].Queued != 4 {
 		t.Fatalf("status = %+v, want 4 jobs held by a pause", status)
 	}
-	noError(t, s.Resume(ctx, "count"))
+	noError(t, s.Fleet.Resume(ctx, "count"))
 	enqueueAll(t, s, "result", "large result", "hard approve", "hard discard") // these are answered, and must cost nothing
 	awaitEmptyQueue(t, s)
 
@@ -98,8 +98,8 @@ func finishFixture(t *testing.T, s *store.Store) {
 		"result": "first_try 1 1", "large result": "first_try 1 1", "hard approve": "approved 3 1", "hard discard": "discarded 3 ",
 		"hard open": "first_try 1 2", "repairing": "repaired 2 2", "queued": "first_try 1 2", "large queued": "first_try 1 2",
 	}
-	noError(t, s.Scan(ctx, store.Scan{}, func(r *store.Record) error {
-		o, err := s.Load(ctx, r)
+	noError(t, s.Outcomes.Scan(ctx, store.Scan{}, func(r *store.Record) error {
+		o, err := s.Outcomes.Load(ctx, r)
 		if err != nil {
 			return err
 		}
@@ -145,9 +145,9 @@ func writeFixture(t *testing.T) {
 	natstest.Eventually(t, "a repair to be held up", func() bool { return len(model.Calls()) >= before+2 })
 	stop()
 	enqueueAll(t, s, "queued", "large queued")
-	noError(t, s.Pause(t.Context(), "count", store.Pause{Hold: store.Hold{Cause: "paused"}}))
+	noError(t, s.Fleet.Pause(t.Context(), "count", store.Pause{Hold: store.Hold{Cause: "paused"}}))
 
-	data, err := json.MarshalIndent(dump(t, s.JS), "", "\t")
+	data, err := json.MarshalIndent(dump(t, natstest.JetStream(s)), "", "\t")
 	noError(t, err)
 	noError(t, os.WriteFile(fixturePath(wire.Format), append(data, '\n'), 0o644))
 }

@@ -40,10 +40,10 @@ var noMessage = fmt.Appendf(nil, `"err_code":%d`, codeNoMessage)
 
 // get reads a message from a stream's leader. The client library would ask any
 // replica where a stream allows that, and a replica can miss the newest write.
-func (s *Store) get(ctx context.Context, stream, query string) (*message, error) {
+func (b *broker) get(ctx context.Context, stream, query string) (*message, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	reply, err := s.nc.RequestWithContext(ctx, s.api+"STREAM.MSG.GET."+stream, []byte(query))
+	reply, err := b.nc.RequestWithContext(ctx, b.api+"STREAM.MSG.GET."+stream, []byte(query))
 	if err != nil {
 		return nil, fmt.Errorf("reading stream %s: %w", stream, err)
 	}
@@ -65,9 +65,9 @@ func (s *Store) get(ctx context.Context, stream, query string) (*message, error)
 }
 
 // each visits a stream's messages on a subject, oldest first.
-func (s *Store) each(ctx context.Context, stream, subject string, visit func(*message) error) error {
+func (b *broker) each(ctx context.Context, stream, subject string, visit func(*message) error) error {
 	for seq := uint64(1); ; {
-		m, err := s.get(ctx, stream, nextOn(subject, seq))
+		m, err := b.get(ctx, stream, nextOn(subject, seq))
 		if err != nil {
 			return IgnoreMissing(err)
 		}
@@ -78,21 +78,21 @@ func (s *Store) each(ctx context.Context, stream, subject string, visit func(*me
 	}
 }
 
-// Holds reports whether a stream still has the message at seq.
-func (s *Store) Holds(ctx context.Context, stream string, seq uint64) (bool, error) {
-	_, err := s.get(ctx, stream, atSeq(seq))
+// hasMessage reports whether a stream still has the message at seq.
+func (b *broker) hasMessage(ctx context.Context, stream string, seq uint64) (bool, error) {
+	_, err := b.get(ctx, stream, atSeq(seq))
 	return err == nil, IgnoreMissing(err)
 }
 
 // remove deletes a message, and does not mind if someone else has.
-func (s *Store) remove(ctx context.Context, stream jetstream.Stream, seq uint64, erase bool) error {
+func (b *broker) remove(ctx context.Context, stream jetstream.Stream, seq uint64, erase bool) error {
 	remove := stream.DeleteMsg
 	if erase {
 		remove = stream.SecureDeleteMsg
 	}
 	err := remove(ctx, seq)
 	if err != nil {
-		if held, again := s.Holds(ctx, stream.CachedInfo().Config.Name, seq); again == nil && !held {
+		if held, again := b.hasMessage(ctx, stream.CachedInfo().Config.Name, seq); again == nil && !held {
 			return nil
 		}
 	}
@@ -105,4 +105,26 @@ func IgnoreMissing(err error) error {
 		return nil
 	}
 	return err
+}
+
+// entry reads a key from its bucket's leader. A deleted key has a sequence and no data.
+func (b *broker) entry(ctx context.Context, part, key string) (*message, error) {
+	m, err := b.get(ctx, "KV_"+b.name(part), lastOn("$KV."+b.name(part)+"."+key))
+	if errors.Is(err, ErrNotFound) {
+		return &message{}, nil
+	}
+	return m, err
+}
+
+// subjects counts a stream's messages by subject.
+func (b *broker) subjects(ctx context.Context, name, filter string) (map[string]uint64, error) {
+	stream, err := b.js.Stream(ctx, name) // a handle of its own, since Info writes to it
+	if err != nil {
+		return nil, err
+	}
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(filter))
+	if err != nil {
+		return nil, err
+	}
+	return info.State.Subjects, nil
 }

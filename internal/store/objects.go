@@ -11,6 +11,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -26,6 +27,15 @@ const (
 	checkpointObject = "checkpoint"
 )
 
+// objects keeps the bodies that are too large for a message.
+type objects struct {
+	*broker
+	opened lazy[jetstream.ObjectStore]
+
+	// inTransit is the size of the objects that are being read or written.
+	inTransit atomic.Int64
+}
+
 // objectTimeout bounds the transfer of one object.
 const objectTimeout = 2 * time.Minute
 
@@ -34,56 +44,56 @@ const slowestLink = 64 << 10
 
 // transfer bounds a transfer by the time that all those under way need on a
 // slow link. One whose ack is lost with a connection or a leader ends no other way.
-func (s *Store) transfer(ctx context.Context, size int64) (_ context.Context, done func()) {
-	need := time.Duration(s.inTransit.Add(size)/slowestLink) * time.Second
+func (ob *objects) transfer(ctx context.Context, size int64) (_ context.Context, done func()) {
+	need := time.Duration(ob.inTransit.Add(size)/slowestLink) * time.Second
 	ctx, cancel := context.WithTimeout(ctx, min(requestTimeout+need, objectTimeout))
 	return ctx, func() {
-		s.inTransit.Add(-size)
+		ob.inTransit.Add(-size)
 		cancel()
 	}
 }
 
-func (s *Store) objectBucket(ctx context.Context) (jetstream.ObjectStore, error) {
-	return s.objects.get(func() (jetstream.ObjectStore, error) { return s.objectStore(ctx) })
+func (ob *objects) bucket(ctx context.Context) (jetstream.ObjectStore, error) {
+	return ob.opened.get(func() (jetstream.ObjectStore, error) { return ob.open(ctx) })
 }
 
-// objectStore opens or creates the bucket.
-func (s *Store) objectStore(ctx context.Context) (jetstream.ObjectStore, error) {
-	name := s.name("OBJECTS")
-	bucket, err := s.JS.ObjectStore(ctx, name)
+// open opens or creates the bucket.
+func (ob *objects) open(ctx context.Context) (jetstream.ObjectStore, error) {
+	name := ob.name("OBJECTS")
+	bucket, err := ob.js.ObjectStore(ctx, name)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		bucket, err = replicated(s, func(n int) (jetstream.ObjectStore, error) {
-			return s.JS.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: name, Replicas: n, Metadata: stamp()})
+		bucket, err = replicated(ob.broker, func(n int) (jetstream.ObjectStore, error) {
+			return ob.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: name, Replicas: n, Metadata: stamp()})
 		})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("opening bucket %s: %w", name, err)
 	}
-	return bucket, s.checkBucket(ctx, s.objectStream(), false)
+	return bucket, ob.checkBucket(ctx, ob.streamName(), false)
 }
 
-// putObject writes what the client library would, but a chunk at a time. The
+// put writes what the client library would, but a chunk at a time. The
 // library pipelines them and, when a leader changes, sends some again out of
 // order and from a buffer that it has reused, and still reports success.
-func (s *Store) putObject(ctx context.Context, kind, task, key string, data []byte) (*wire.Ref, error) {
-	if _, err := s.objectBucket(ctx); err != nil {
+func (ob *objects) put(ctx context.Context, kind, task, key string, data []byte) (*wire.Ref, error) {
+	if _, err := ob.bucket(ctx); err != nil {
 		return nil, err
 	}
-	ctx, done := s.transfer(ctx, int64(len(data)))
+	ctx, done := ob.transfer(ctx, int64(len(data)))
 	defer done()
-	info := jetstream.ObjectInfo{Bucket: s.name("OBJECTS"), NUID: rand.Text(), Size: uint64(len(data))}
+	info := jetstream.ObjectInfo{Bucket: ob.name("OBJECTS"), NUID: rand.Text(), Size: uint64(len(data))}
 	info.Name = strings.Join([]string{kind, task, key, info.NUID}, ".")
-	if err := s.writeObject(ctx, info, data); err != nil {
-		_ = s.purgeObjects(ctx, s.chunkSubject(info.NUID)) // or else the sweep does
+	if err := ob.write(ctx, info, data); err != nil {
+		_ = ob.purge(ctx, ob.chunkSubject(info.NUID)) // or else the sweep does
 		return nil, fmt.Errorf("storing a large %s: %w", kind, err)
 	}
 	return &wire.Ref{Object: info.Name, Bytes: int64(len(data))}, nil
 }
 
-func (s *Store) writeObject(ctx context.Context, info jetstream.ObjectInfo, data []byte) error {
+func (ob *objects) write(ctx context.Context, info jetstream.ObjectInfo, data []byte) error {
 	digest := sha256.New()
-	for chunk := range slices.Chunk(data, min(128<<10, s.room(nil))) {
-		if _, err := s.JS.Publish(ctx, s.chunkSubject(info.NUID), chunk); err != nil {
+	for chunk := range slices.Chunk(data, min(128<<10, ob.room(nil))) {
+		if _, err := ob.js.Publish(ctx, ob.chunkSubject(info.NUID), chunk); err != nil {
 			return err
 		}
 		digest.Write(chunk)
@@ -92,20 +102,20 @@ func (s *Store) writeObject(ctx context.Context, info jetstream.ObjectInfo, data
 	info.Digest = jetstream.GetObjectDigestValue(digest)
 	description, err := json.Marshal(&info)
 	if err == nil {
-		_, err = s.JS.Publish(ctx, s.objectInfoSubject(info.Name), description)
+		_, err = ob.js.Publish(ctx, ob.infoSubject(info.Name), description)
 	}
 	return err
 }
 
-// getObject fetches an object that has just the size that ref states.
-func (s *Store) getObject(ctx context.Context, ref *wire.Ref) ([]byte, error) {
-	bucket, err := s.objectBucket(ctx)
+// read fetches an object that has just the size that ref states.
+func (ob *objects) read(ctx context.Context, ref *wire.Ref) ([]byte, error) {
+	bucket, err := ob.bucket(ctx)
 	if err != nil {
 		return nil, err
 	}
-	ctx, done := s.transfer(ctx, ref.Bytes)
+	ctx, done := ob.transfer(ctx, ref.Bytes)
 	defer done()
-	if err := s.checkObject(ctx, bucket, ref); err != nil {
+	if err := ob.check(ctx, bucket, ref); err != nil {
 		return nil, err
 	}
 	// The read of an object that is deleted meanwhile hangs until its deadline, so it is watched from here.
@@ -126,7 +136,7 @@ func (s *Store) getObject(ctx context.Context, ref *wire.Ref) ([]byte, error) {
 			return nil, ctx.Err()
 		case <-time.After(time.Second):
 		}
-		if gone := s.checkObject(ctx, bucket, ref); errors.Is(gone, ErrNotFound) {
+		if gone := ob.check(ctx, bucket, ref); errors.Is(gone, ErrNotFound) {
 			return nil, gone
 		} else if err != nil {
 			return nil, fmt.Errorf("object %s: %w", ref.Object, err)
@@ -134,13 +144,13 @@ func (s *Store) getObject(ctx context.Context, ref *wire.Ref) ([]byte, error) {
 	}
 }
 
-// checkObject reports an object that is missing, or is not the one that ref describes.
-func (s *Store) checkObject(ctx context.Context, bucket jetstream.ObjectStore, ref *wire.Ref) error {
+// check reports an object that is missing, or is not the one that ref describes.
+func (ob *objects) check(ctx context.Context, bucket jetstream.ObjectStore, ref *wire.Ref) error {
 	info, err := bucket.GetInfo(ctx, ref.Object)
 	if errors.Is(err, jetstream.ErrObjectNotFound) {
 		// A replica may have answered, so only the leader's word counts.
 		var m *message
-		if m, err = s.get(ctx, s.objectStream(), lastOn(s.objectInfoSubject(ref.Object))); err == nil {
+		if m, err = ob.get(ctx, ob.streamName(), lastOn(ob.infoSubject(ref.Object))); err == nil {
 			if err = ErrNotFound; !bytes.Contains(m.Data, []byte(`"deleted":true`)) {
 				err = errors.New("a replica is behind")
 			}
@@ -168,6 +178,6 @@ func readObject(ctx context.Context, bucket jetstream.ObjectStore, ref *wire.Ref
 	return data.Bytes(), err
 }
 
-func (s *Store) objectInfoSubject(name string) string {
-	return "$O." + s.name("OBJECTS") + ".M." + base64.URLEncoding.EncodeToString([]byte(name))
+func (ob *objects) infoSubject(name string) string {
+	return "$O." + ob.name("OBJECTS") + ".M." + base64.URLEncoding.EncodeToString([]byte(name))
 }

@@ -16,9 +16,9 @@ import (
 // own. Deleting goes by the leader's word, where the client library would take
 // a replica's, and leave the chunks of an object that the replica has yet to see.
 
-func (s *Store) objectStream() string { return "OBJ_" + s.name("OBJECTS") }
+func (ob *objects) streamName() string { return "OBJ_" + ob.name("OBJECTS") }
 
-func (s *Store) chunkSubject(nuid string) string { return "$O." + s.name("OBJECTS") + ".C." + nuid }
+func (ob *objects) chunkSubject(nuid string) string { return "$O." + ob.name("OBJECTS") + ".C." + nuid }
 
 // objectInfo reads a description. One that cannot be read, or names no one subject, is of no object.
 func (m *message) objectInfo() *jetstream.ObjectInfo {
@@ -30,37 +30,37 @@ func (m *message) objectInfo() *jetstream.ObjectInfo {
 	return &info
 }
 
-// dropObject deletes an object. The empty name is nothing to delete.
-func (s *Store) dropObject(ctx context.Context, name string) error {
+// drop deletes an object. The empty name is nothing to delete.
+func (ob *objects) drop(ctx context.Context, name string) error {
 	if name == "" {
 		return nil
 	}
-	if _, err := s.objectBucket(ctx); err != nil {
+	if _, err := ob.bucket(ctx); err != nil {
 		return err
 	}
-	m, err := s.get(ctx, s.objectStream(), lastOn(s.objectInfoSubject(name)))
+	m, err := ob.get(ctx, ob.streamName(), lastOn(ob.infoSubject(name)))
 	if err != nil {
 		return IgnoreMissing(err)
 	}
-	if err := s.purgeObjects(ctx, m.Subject); err != nil || m.objectInfo() == nil {
+	if err := ob.purge(ctx, m.Subject); err != nil || m.objectInfo() == nil {
 		return err
 	}
-	return s.purgeObjects(ctx, s.chunkSubject(m.objectInfo().NUID))
+	return ob.purge(ctx, ob.chunkSubject(m.objectInfo().NUID))
 }
 
-func (s *Store) purgeObjects(ctx context.Context, subject string) error {
-	stream, err := s.JS.Stream(ctx, s.objectStream())
+func (ob *objects) purge(ctx context.Context, subject string) error {
+	stream, err := ob.js.Stream(ctx, ob.streamName())
 	if err != nil {
 		return err
 	}
 	return stream.Purge(ctx, jetstream.WithPurgeSubject(subject))
 }
 
-func (s *Store) eachObject(ctx context.Context, visit func(*jetstream.ObjectInfo) error) error {
-	if _, err := s.objectBucket(ctx); err != nil {
+func (ob *objects) visit(ctx context.Context, visit func(*jetstream.ObjectInfo) error) error {
+	if _, err := ob.bucket(ctx); err != nil {
 		return err
 	}
-	return s.each(ctx, s.objectStream(), s.objectInfoSubject("")+"*", func(m *message) error {
+	return ob.each(ctx, ob.streamName(), ob.infoSubject("")+"*", func(m *message) error {
 		if info := m.objectInfo(); info != nil {
 			return visit(info)
 		}
@@ -68,9 +68,9 @@ func (s *Store) eachObject(ctx context.Context, visit func(*jetstream.ObjectInfo
 	})
 }
 
-// dropObjects deletes the objects that doomed picks by the parts of their names.
-func (s *Store) dropObjects(ctx context.Context, doomed func(kind, task, key string, o *jetstream.ObjectInfo) (bool, error)) error {
-	return s.eachObject(ctx, func(o *jetstream.ObjectInfo) error {
+// dropIf deletes the objects that doomed picks by the parts of their names.
+func (ob *objects) dropIf(ctx context.Context, doomed func(kind, task, key string, o *jetstream.ObjectInfo) (bool, error)) error {
+	return ob.visit(ctx, func(o *jetstream.ObjectInfo) error {
 		parts := strings.Split(o.Name, ".")
 		if len(parts) != 4 || wire.ValidTask(parts[1]) != nil || !wire.IsKey(parts[2]) {
 			return nil
@@ -79,30 +79,30 @@ func (s *Store) dropObjects(ctx context.Context, doomed func(kind, task, key str
 		if err != nil || !drop {
 			return err
 		}
-		return s.dropObject(ctx, o.Name)
+		return ob.drop(ctx, o.Name)
 	})
 }
 
 // sweepChunks deletes the chunks of objects whose writing or deleting was cut short.
-func (s *Store) sweepChunks(ctx context.Context, cutoff time.Time) error {
-	if _, err := s.objectBucket(ctx); err != nil {
+func (ob *objects) sweepChunks(ctx context.Context, cutoff time.Time) error {
+	if _, err := ob.bucket(ctx); err != nil {
 		return err
 	}
-	orphans, err := s.subjects(ctx, s.objectStream(), s.chunkSubject("*"))
+	orphans, err := ob.subjects(ctx, ob.streamName(), ob.chunkSubject("*"))
 	if err != nil {
 		return err
 	}
-	err = s.eachObject(ctx, func(o *jetstream.ObjectInfo) error {
-		delete(orphans, s.chunkSubject(o.NUID))
+	err = ob.visit(ctx, func(o *jetstream.ObjectInfo) error {
+		delete(orphans, ob.chunkSubject(o.NUID))
 		return nil
 	})
 	if err != nil {
 		return err
 	}
 	for subject := range orphans {
-		last, failed := s.get(ctx, s.objectStream(), lastOn(subject))
+		last, failed := ob.get(ctx, ob.streamName(), lastOn(subject))
 		if failed == nil && last.Time.Before(cutoff) {
-			failed = s.purgeObjects(ctx, subject)
+			failed = ob.purge(ctx, subject)
 		}
 		err = errors.Join(err, IgnoreMissing(failed))
 	}

@@ -16,7 +16,18 @@ import (
 	"github.com/emend/emend/repair"
 )
 
-// Record is an outcome as it is stored. [Store.Load] decodes it.
+// Outcomes is the stream of results, review items and discards, in which each job has one current outcome.
+type Outcomes struct {
+	*broker
+	stream  jetstream.Stream
+	objects *objects
+	state   *State
+}
+
+// Stream is the name of the outcomes stream.
+func (out *Outcomes) Stream() string { return out.stream.CachedInfo().Config.Name }
+
+// Record is an outcome as it is stored. [Outcomes.Load] decodes it.
 type Record struct {
 	Seq     uint64
 	Subject string
@@ -55,31 +66,33 @@ func recordOf(m jetstream.Msg, meta *jetstream.MsgMetadata) *Record {
 
 // guard matches every outcome of one job. All writers must spell it alike,
 // since a cluster locks a write in flight by this text.
-func (s *Store) guard(task, key string) string { return s.Layout.Outcomes(wire.AnyShelf, task, key) }
+func (out *Outcomes) guard(task, key string) string {
+	return out.layout.Outcomes(wire.AnyShelf, task, key)
+}
 
 // Current returns a job's current outcome, or [ErrNotFound].
-func (s *Store) Current(ctx context.Context, task, key string) (*Record, error) {
-	m, err := s.get(ctx, s.Outcomes, lastOn(s.guard(task, key)))
+func (out *Outcomes) Current(ctx context.Context, task, key string) (*Record, error) {
+	m, err := out.get(ctx, out.Stream(), lastOn(out.guard(task, key)))
 	if err != nil {
 		return nil, err
 	}
 	return m.record(), nil
 }
 
-// Find is [Store.Current] for what a person typed: an id, or else a key.
-func (s *Store) Find(ctx context.Context, task, idOrKey string) (*Record, error) {
+// Find is [Outcomes.Current] for what a person typed: an id, or else a key.
+func (out *Outcomes) Find(ctx context.Context, task, idOrKey string) (*Record, error) {
 	if err := wire.ValidTask(task); err != nil {
 		return nil, err
 	}
-	r, err := s.Current(ctx, task, wire.Key(idOrKey))
+	r, err := out.Current(ctx, task, wire.Key(idOrKey))
 	if errors.Is(err, ErrNotFound) && wire.IsKey(idOrKey) {
-		return s.Current(ctx, task, idOrKey)
+		return out.Current(ctx, task, idOrKey)
 	}
 	return r, err
 }
 
 // Body returns the whole outcome as JSON, from the object store if need be.
-func (s *Store) Body(ctx context.Context, r *Record) ([]byte, error) {
+func (out *Outcomes) Body(ctx context.Context, r *Record) ([]byte, error) {
 	if r.Object() == "" {
 		return r.Data, nil
 	}
@@ -87,12 +100,12 @@ func (s *Store) Body(ctx context.Context, r *Record) ([]byte, error) {
 	if err != nil || summary.Ref == nil {
 		return r.Data, err
 	}
-	return s.getObject(ctx, summary.Ref)
+	return out.objects.read(ctx, summary.Ref)
 }
 
 // Load returns the whole outcome.
-func (s *Store) Load(ctx context.Context, r *Record) (*wire.Outcome, error) {
-	data, err := s.Body(ctx, r)
+func (out *Outcomes) Load(ctx context.Context, r *Record) (*wire.Outcome, error) {
+	data, err := out.Body(ctx, r)
 	if err != nil {
 		return nil, err
 	}
@@ -113,20 +126,20 @@ var ErrTooLarge = errors.New("the outcome is above the broker's size limit")
 
 // Draft stamps and encodes an outcome. One that is too large for a message, or
 // any with spill, goes to the object store.
-func (s *Store) Draft(ctx context.Context, o *wire.Outcome, extra nats.Header, spill bool) (*Draft, error) {
+func (out *Outcomes) Draft(ctx context.Context, o *wire.Outcome, extra nats.Header, spill bool) (*Draft, error) {
 	o.Format, o.Time = wire.Format, time.Now().UTC().Truncate(time.Millisecond)
-	d := &Draft{Task: o.Task, Key: o.Key, Subject: s.Layout.Outcomes(o.Shelf(), o.Task, o.Key), Header: nats.Header{
+	d := &Draft{Task: o.Task, Key: o.Key, Subject: out.layout.Outcomes(o.Shelf(), o.Task, o.Key), Header: nats.Header{
 		wire.HeaderStatus: {string(o.Status)}, wire.HeaderFingerprint: {o.Fingerprint},
 	}}
 	maps.Copy(d.Header, extra)
-	if ttl := s.Layout.ResultTTL; ttl > 0 && o.Shelf() == wire.Results && o.Status != wire.StatusApproved {
+	if ttl := out.layout.ResultTTL; ttl > 0 && o.Shelf() == wire.Results && o.Status != wire.StatusApproved {
 		d.Header.Set(jetstream.MsgTTLHeader, ttl.String())
 	}
 	var err error
-	if d.Data, err = wire.Encode(o); err != nil || !spill && len(d.Data) <= s.room(s.outcomes) {
+	if d.Data, err = wire.Encode(o); err != nil || !spill && len(d.Data) <= out.room(out.stream) {
 		return d, err
 	}
-	ref, err := s.putObject(ctx, outcomeObject, o.Task, o.Key, d.Data)
+	ref, err := out.objects.put(ctx, outcomeObject, o.Task, o.Key, d.Data)
 	if err != nil {
 		return nil, err
 	}
@@ -151,17 +164,17 @@ func (e *LostError) Unwrap() error { return ErrLost }
 // current outcome is still the one at the sequence after, or there is none and
 // after is zero; otherwise it returns a [*LostError]. After any other error the
 // draft may or may not be stored, and writing it again is safe.
-func (s *Store) Write(ctx context.Context, d *Draft, after uint64) error {
+func (out *Outcomes) Write(ctx context.Context, d *Draft, after uint64) error {
 	d.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(after, 10))
-	d.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, s.guard(d.Task, d.Key))
-	_, err := s.JS.PublishMsg(ctx, &nats.Msg{Subject: d.Subject, Header: d.Header, Data: d.Data})
+	d.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, out.guard(d.Task, d.Key))
+	_, err := out.js.PublishMsg(ctx, &nats.Msg{Subject: d.Subject, Header: d.Header, Data: d.Data})
 	switch {
 	case errorCode(err) == codeTooLarge || errors.Is(err, nats.ErrMaxPayload):
 		return ErrTooLarge
 	case errorCode(err) != codeWrongSequence:
 		return MarkFull(err) // codeWriteUnderWay too: that other write may yet fail
 	}
-	winner, err := s.Current(ctx, d.Task, d.Key)
+	winner, err := out.Current(ctx, d.Task, d.Key)
 	if IgnoreMissing(err) != nil {
 		return err
 	}
@@ -169,7 +182,7 @@ func (s *Store) Write(ctx context.Context, d *Draft, after uint64) error {
 		return nil // an earlier try of this draft did arrive
 	}
 	if winner == nil { // a decision may have deleted the item to make room
-		if winner, err = s.Deferred(ctx, d.Task, d.Key); IgnoreMissing(err) != nil {
+		if winner, err = out.Deferred(ctx, d.Task, d.Key); IgnoreMissing(err) != nil {
 			return err
 		}
 	}
@@ -177,27 +190,27 @@ func (s *Store) Write(ctx context.Context, d *Draft, after uint64) error {
 }
 
 // Abandon deletes the object of a draft that will never be written.
-func (s *Store) Abandon(ctx context.Context, d *Draft) error {
-	return s.dropObject(ctx, d.Header.Get(wire.HeaderObject))
+func (out *Outcomes) Abandon(ctx context.Context, d *Draft) error {
+	return out.objects.drop(ctx, d.Header.Get(wire.HeaderObject))
 }
 
 // CloseReview deletes the message at seq if it is a review item that a later
 // outcome has replaced. Left there, it would be counted as open.
-func (s *Store) CloseReview(ctx context.Context, task, key string, seq uint64) error {
-	m, err := s.get(ctx, s.Outcomes, atSeq(seq))
-	if err != nil || m.Subject != s.Layout.Outcomes(wire.Review, task, key) {
+func (out *Outcomes) CloseReview(ctx context.Context, task, key string, seq uint64) error {
+	m, err := out.get(ctx, out.Stream(), atSeq(seq))
+	if err != nil || m.Subject != out.layout.Outcomes(wire.Review, task, key) {
 		return IgnoreMissing(err)
 	}
-	current, err := s.Current(ctx, task, key)
+	current, err := out.Current(ctx, task, key)
 	if err != nil || current.Seq == seq {
 		return IgnoreMissing(err)
 	}
-	return s.dropOutcome(ctx, m.record(), false)
+	return out.drop(ctx, m.record(), false)
 }
 
-func (s *Store) dropOutcome(ctx context.Context, r *Record, erase bool) error {
-	if err := s.remove(ctx, s.outcomes, r.Seq, erase); err != nil {
+func (out *Outcomes) drop(ctx context.Context, r *Record, erase bool) error {
+	if err := out.remove(ctx, out.stream, r.Seq, erase); err != nil {
 		return fmt.Errorf("deleting outcome %d: %w", r.Seq, err)
 	}
-	return s.dropObject(ctx, r.Object())
+	return out.objects.drop(ctx, r.Object())
 }

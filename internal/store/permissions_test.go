@@ -108,16 +108,16 @@ func TestEachRoleCanDoItsWork(t *testing.T) {
 	ask("discard", wire.StatusDiscarded)
 	ask("retry", repair.FirstTry)
 
-	known, err := producer.HasWorker(ctx, "count")
+	known, err := producer.Fleet.HasWorker(ctx, "count")
 	if noError(t, err); !known {
 		t.Error("the producer sees no worker")
 	}
 	natstest.Eventually(t, "the worker to report nothing left to do", func() bool {
-		status, err := worker.Status(ctx)
+		status, err := worker.Fleet.Status(ctx)
 		noError(t, err)
 		return status[0].Queued+status[0].Running+status[0].Review == 0
 	})
-	noError(t, errors.Join(worker.Pause(ctx, "count", store.Pause{}), worker.Resume(ctx, "count"), worker.Sweep(ctx, time.Now())))
+	noError(t, errors.Join(worker.Fleet.Pause(ctx, "count", store.Pause{}), worker.Fleet.Resume(ctx, "count"), worker.Cleanup.Sweep(ctx, time.Now())))
 }
 
 // decideAll does to each item what its id says.

@@ -37,10 +37,10 @@ type Puller struct {
 	inbox chan *nats.Msg
 }
 
-// Puller returns a puller for one of [Store.Consumer]'s. It starts nothing.
-func (s *Store) Puller(c jetstream.Consumer) *Puller {
+// Puller returns a puller for one of [Feeds.Consumer]'s. It starts nothing.
+func (fs *Feeds) Puller(c jetstream.Consumer) *Puller {
 	info := c.CachedInfo()
-	return &Puller{nc: s.nc, subject: s.api + "CONSUMER.MSG.NEXT." + info.Stream + "." + info.Name}
+	return &Puller{nc: fs.nc, subject: fs.api + "CONSUMER.MSG.NEXT." + info.Stream + "." + info.Name}
 }
 
 // Pull hands take up to n messages as they come. It waits so long for the queue

@@ -46,14 +46,14 @@ func queueOf(t *testing.T, link *slowLink, jobs int) (*store.Store, *store.Pulle
 	if err != nil {
 		t.Fatal(err)
 	}
-	consumer, err := s.Consumer(t.Context(), store.Feed{Task: "t"}, time.Hour)
+	consumer, err := s.Feeds.Consumer(t.Context(), store.Feed{Task: "t"}, time.Hour)
 	for i := range jobs {
-		err = errors.Join(err, s.Enqueue(t.Context(), "t", &wire.Job{Input: wire.Text(strconv.Itoa(i))}))
+		err = errors.Join(err, s.Queue.Enqueue(t.Context(), "t", &wire.Job{Input: wire.Text(strconv.Itoa(i))}))
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	p := s.Puller(consumer)
+	p := s.Feeds.Puller(consumer)
 	t.Cleanup(p.Close)
 	return s, p
 }
@@ -93,7 +93,7 @@ func TestCancelledPullKeepsWhatIsOnItsWay(t *testing.T) {
 
 func TestPullReportsADeletedConsumer(t *testing.T) {
 	s, p := queueOf(t, new(slowLink), 0)
-	if err := s.JS.DeleteConsumer(t.Context(), s.Jobs, "t"); err != nil {
+	if err := natstest.JetStream(s).DeleteConsumer(t.Context(), s.Queue.Stream(), "t"); err != nil {
 		t.Fatal(err)
 	}
 	if err := p.Pull(t.Context(), 1, 0, nil); err == nil || !strings.Contains(err.Error(), "503") {

@@ -1,100 +1,140 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
-	"time"
+	"strings"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/emend/emend/consumer/wire"
 )
 
-// DefaultAckWait is how long a dead worker's jobs wait for another.
-const DefaultAckWait = 30 * time.Second
+// ErrBadJob marks a job that is wrong in itself.
+var ErrBadJob = errors.New("bad job")
 
-// Feed says where a task's work comes from. With only Task set, that is its queue.
-type Feed struct {
-	Task string
-
-	// Stream and Subject name someone else's stream, whose messages are not jobs.
-	Stream, Subject string
-
-	// OnlyNew skips what that stream held before the task first ran.
-	OnlyNew bool
+// Queue is the stream of jobs that have no outcome yet.
+type Queue struct {
+	*broker
+	stream  jetstream.Stream
+	objects *objects
 }
 
-// Consumer creates or validates the durable consumer that all workers share for a feed.
-func (s *Store) Consumer(ctx context.Context, f Feed, ackWait time.Duration) (jetstream.Consumer, error) {
-	want := jetstream.ConsumerConfig{
-		Durable: f.Task, FilterSubject: s.Layout.Jobs(f.Task), AckPolicy: jetstream.AckExplicitPolicy,
-		AckWait: ackWait, MaxDeliver: -1, MaxAckPending: -1, MaxWaiting: 10_000, Metadata: stamp(),
+// Stream is the name of the jobs stream.
+func (q *Queue) Stream() string { return q.stream.CachedInfo().Config.Name }
+
+// Message validates and encodes a job for publishing. A job that is too
+// large for a message goes to the object store, and the message points to it.
+func (q *Queue) Message(ctx context.Context, task string, job *wire.Job) (*nats.Msg, error) {
+	if err := errors.Join(wire.ValidTask(task), job.Validate()); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrBadJob, err)
 	}
-	if f.Stream != "" {
-		if err := s.checkSource(ctx, f); err != nil {
+	data, err := wire.Encode(job)
+	if err != nil {
+		return nil, fmt.Errorf("%w: its id, input, meta or task is not valid JSON in UTF-8", ErrBadJob)
+	}
+	if len(data) > wire.MaxJobBytes {
+		return nil, fmt.Errorf("%w: it has %d bytes; the limit is %d", ErrBadJob, len(data), wire.MaxJobBytes)
+	}
+	if len(data) > q.room(q.stream) {
+		ref, err := q.objects.put(ctx, jobObject, task, wire.Key(string(job.ID)), data)
+		if err != nil {
 			return nil, err
 		}
-		want.Durable, want.FilterSubject = s.sourceConsumer(f.Task), f.Subject
-		if f.OnlyNew {
-			want.DeliverPolicy = jetstream.DeliverNewPolicy
+		ref.Fingerprint = job.Fingerprint()
+		if data, err = wire.Encode(&wire.Job{ID: job.ID, After: job.After, Ref: ref}); err != nil {
+			return nil, err
 		}
 	}
-	stream := cmp.Or(f.Stream, s.Jobs)
-	c, err := s.JS.Consumer(ctx, stream, want.Durable)
-	if errors.Is(err, jetstream.ErrConsumerNotFound) {
-		c, err = s.JS.CreateConsumer(ctx, stream, want)
-	}
-	if errors.Is(err, jetstream.ErrConsumerExists) {
-		c, err = s.JS.Consumer(ctx, stream, want.Durable)
-	}
-	if code := errorCode(err); code == codeFilterTaken || code == codeTooManyConsumers || errors.Is(err, jetstream.ErrNotPullConsumer) {
-		err = fmt.Errorf("%w: %w: remove the consumer that is in the way", ErrUnfit, err)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("consumer %s of stream %s: %w", want.Durable, stream, err)
-	}
-	have := c.CachedInfo().Config
-	if have.AckPolicy != want.AckPolicy || have.MaxDeliver > 0 || len(have.BackOff) > 0 || have.HeadersOnly || have.FilterSubject != want.FilterSubject {
-		return nil, fmt.Errorf("%w: consumer %s of stream %s could strand jobs: it needs explicit acks, unlimited deliveries, no backoff and the filter %q. "+
-			"Delete it with `nats consumer rm %[3]s %[2]s`, which loses no job, and emend makes a new one", ErrUnfit, want.Durable, stream, want.FilterSubject)
-	}
-	return c, nil
+	return &nats.Msg{Subject: q.layout.Jobs(task), Data: data}, nil
 }
 
-// Queued returns, by task, how many jobs are queued or in progress.
-func (s *Store) Queued(ctx context.Context) (map[string]uint64, error) {
-	subjects, err := s.subjects(ctx, s.Jobs, s.Layout.Jobs("*"))
+// Enqueue publishes one job and waits until it is stored.
+func (q *Queue) Enqueue(ctx context.Context, task string, job *wire.Job) error {
+	msg, err := q.Message(ctx, task, job)
+	if err != nil {
+		return err
+	}
+	_, err = q.js.PublishMsg(ctx, msg)
+	return q.Explain(err)
+}
+
+// Explain adds the cure to the error of publishing a job, where there is one.
+func (q *Queue) Explain(err error) error {
+	if err = MarkFull(err); errors.Is(err, ErrFull) {
+		return fmt.Errorf("the queue is full: wait for the workers, or raise the limits of stream %s: %w", q.Stream(), err)
+	}
+	return err
+}
+
+// owns reports whether a job may point to the object. Without this a producer
+// could have a worker read, or delete, what belongs to another job.
+func owns(task string, stub *wire.Job) bool {
+	return stub.Ref != nil && strings.HasPrefix(stub.Ref.Object, jobObject+"."+task+"."+wire.Key(string(stub.ID))+".")
+}
+
+// Fetch returns the whole job that stub points to.
+func (q *Queue) Fetch(ctx context.Context, task string, stub *wire.Job) (*wire.Job, error) {
+	if !owns(task, stub) || stub.Ref.Bytes <= 0 || stub.Ref.Bytes > wire.MaxJobBytes {
+		return nil, fmt.Errorf("%w: its ref must name an object job.<task>.<key>.<suffix> of at most %d bytes", ErrBadJob, wire.MaxJobBytes)
+	}
+	data, err := q.objects.read(ctx, stub.Ref)
+	if errors.Is(err, ErrNotFound) {
+		return nil, fmt.Errorf("%w: %w", ErrBadJob, err)
+	} else if err != nil {
+		return nil, err
+	}
+	job, err := wire.DecodeJob(data)
+	if err == nil && (job.Ref != nil || job.ID != stub.ID || job.After != stub.After || job.Fingerprint() != stub.Ref.Fingerprint) {
+		err = errors.New("the object is not the job that the message describes")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrBadJob, err)
+	}
+	return job, nil
+}
+
+// Release deletes the object of a job that has been answered, if it has one.
+func (q *Queue) Release(ctx context.Context, task string, stub *wire.Job) error {
+	if !owns(task, stub) {
+		return nil
+	}
+	return q.objects.drop(ctx, stub.Ref.Object)
+}
+
+// Publisher returns a handle for pipelined publishing, on which every publish ends in an ack or an error.
+func (q *Queue) Publisher() (jetstream.JetStream, error) {
+	return jetstream.NewWithAPIPrefix(q.nc, q.api, jetstream.WithDefaultTimeout(requestTimeout), jetstream.WithPublishAsyncTimeout(requestTimeout))
+}
+
+// At returns the message at a sequence of the queue, or [ErrNotFound] once it has left.
+func (q *Queue) At(ctx context.Context, seq uint64) (*nats.Msg, error) {
+	m, err := q.get(ctx, q.Stream(), atSeq(seq))
+	if err != nil {
+		return nil, err
+	}
+	return &nats.Msg{Subject: m.Subject, Header: m.header(), Data: m.Data}, nil
+}
+
+// Each visits a task's queued messages, oldest first, until visit returns [ErrStop].
+func (q *Queue) Each(ctx context.Context, task string, visit func(seq uint64, msg *nats.Msg) error) error {
+	err := q.each(ctx, q.Stream(), q.layout.Jobs(task), func(m *message) error {
+		return visit(m.Seq, &nats.Msg{Subject: m.Subject, Header: m.header(), Data: m.Data})
+	})
+	if errors.Is(err, ErrStop) {
+		return nil
+	}
+	return err
+}
+
+// Counts returns, by task, how many jobs are queued or in progress.
+func (q *Queue) Counts(ctx context.Context) (map[string]uint64, error) {
+	subjects, err := q.subjects(ctx, q.Stream(), q.layout.Jobs("*"))
 	tasks := make(map[string]uint64, len(subjects))
 	for subject, n := range subjects {
-		tasks[subject[len(s.Layout.Jobs("")):]] = n
+		tasks[subject[len(q.layout.Jobs("")):]] = n
 	}
 	return tasks, err
-}
-
-// Cancel drops a task's queued jobs, and returns how many there were. Workers
-// drop those that they hold, except that a call in flight is finished.
-func (s *Store) Cancel(ctx context.Context, task string) (uint64, error) {
-	if err := wire.ValidTask(task); err != nil {
-		return 0, err
-	}
-	began := time.Now()
-	queued, err := s.Queued(ctx)
-	if err != nil {
-		return 0, err
-	}
-	last, err := s.get(ctx, s.Jobs, lastOn(s.Layout.Jobs(task)))
-	if err != nil {
-		return 0, IgnoreMissing(err)
-	}
-	if err := s.jobs.Purge(ctx, jetstream.WithPurgeSubject(s.Layout.Jobs(task)), jetstream.WithPurgeSequence(last.Seq+1)); err != nil {
-		return 0, err
-	}
-	if err := s.PutState(ctx, CancelKey+task, strconv.AppendUint(nil, last.Seq, 10), time.Hour); err != nil {
-		return 0, err
-	}
-	// What is newer may belong to a job that is being submitted just now, and is left to the sweep.
-	return queued[task], s.sweep(ctx, task, began.Add(-objectTimeout))
 }

@@ -11,15 +11,16 @@ import (
 // Restore creates the streams and buckets that have been deleted since they were opened, and returns their names.
 func (s *Store) Restore(ctx context.Context) (made []string, _ error) {
 	jobs, outcomes := s.jobsConfig(), s.outcomesConfig()
-	jobs.Name, outcomes.Name = s.Jobs, s.Outcomes
+	jobs.Name = s.Queue.Stream()
+	outcomes.Name = s.Outcomes.Stream()
 	for name, create := range map[string]func() (any, error){
-		s.Jobs:                        func() (any, error) { return s.ensureStream(ctx, jobs) },
-		s.Outcomes:                    func() (any, error) { return s.ensureStream(ctx, outcomes) },
+		s.Queue.Stream():              func() (any, error) { return s.ensureStream(ctx, jobs) },
+		s.Outcomes.Stream():           func() (any, error) { return s.ensureStream(ctx, outcomes) },
 		"KV_" + s.name("CHECKPOINTS"): func() (any, error) { return s.keyValue(ctx, "CHECKPOINTS") },
 		"KV_" + s.name("STATE"):       func() (any, error) { return s.keyValue(ctx, "STATE") },
-		s.objectStream():              func() (any, error) { return s.objectStore(ctx) },
+		s.objects.streamName():        func() (any, error) { return s.objects.open(ctx) },
 	} {
-		_, err := s.JS.Stream(ctx, name)
+		_, err := s.js.Stream(ctx, name)
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			if _, err = create(); err == nil {
 				made = append(made, name)

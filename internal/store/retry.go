@@ -41,16 +41,16 @@ func retryKey(item *Record) string { return fmt.Sprintf("retry.%d.%d", item.Seq,
 
 // Retrying returns the decision that sent a review item's job again, for as
 // long as that job is queued or running, and else nil.
-func (s *Store) Retrying(ctx context.Context, item *Record) (*wire.Decision, error) {
-	d, _, err := s.retrying(ctx, item)
+func (rv *Reviews) Retrying(ctx context.Context, item *Record) (*wire.Decision, error) {
+	d, _, err := rv.retrying(ctx, item)
 	return d, err
 }
 
-func (s *Store) retrying(ctx context.Context, item *Record) (_ *wire.Decision, revision uint64, _ error) {
-	if _, err := s.stateBucket(ctx); err != nil {
+func (rv *Reviews) retrying(ctx context.Context, item *Record) (_ *wire.Decision, revision uint64, _ error) {
+	if _, err := rv.state.bucket(ctx); err != nil {
 		return nil, 0, err
 	}
-	m, err := s.entry(ctx, "STATE", retryKey(item))
+	m, err := rv.entry(ctx, "STATE", retryKey(item))
 	if err != nil {
 		return nil, 0, err
 	}
@@ -63,7 +63,7 @@ func (s *Store) retrying(ctx context.Context, item *Record) (_ *wire.Decision, r
 	}
 	live := time.Since(m.Time) < claimLife
 	if claim.Job != 0 {
-		live, err = s.Holds(ctx, s.Jobs, claim.Job) // it may have been cancelled
+		live, err = rv.hasMessage(ctx, rv.queue.Stream(), claim.Job) // it may have been cancelled
 	}
 	if !live {
 		return nil, m.Seq, err
@@ -73,29 +73,29 @@ func (s *Store) retrying(ctx context.Context, item *Record) (_ *wire.Decision, r
 
 // Retry enqueues the job of a review item, with the decision in job.Retry. Of
 // two retries of one item, one gets a [*RetryingError], so that only one is paid for.
-func (s *Store) Retry(ctx context.Context, item *Record, task string, job *wire.Job) error {
-	if err := s.claimRetry(ctx, item, *job.Retry); err != nil {
+func (rv *Reviews) Retry(ctx context.Context, item *Record, task string, job *wire.Job) error {
+	if err := rv.claimRetry(ctx, item, *job.Retry); err != nil {
 		return err
 	}
 	// From here on the claim must end up saying what happened.
 	ctx = context.WithoutCancel(ctx)
-	msg, err := s.JobMessage(ctx, task, job)
+	msg, err := rv.queue.Message(ctx, task, job)
 	if err != nil {
-		return errors.Join(err, s.DropState(ctx, retryKey(item)))
+		return errors.Join(err, rv.state.Drop(ctx, retryKey(item)))
 	}
-	ack, err := s.JS.PublishMsg(ctx, msg)
+	ack, err := rv.js.PublishMsg(ctx, msg)
 	if err != nil {
-		return errors.Join(s.QueueError(err), s.DropState(ctx, retryKey(item)))
+		return errors.Join(rv.queue.Explain(err), rv.state.Drop(ctx, retryKey(item)))
 	}
 	claim, err := json.Marshal(retryClaim{Decision: *job.Retry, Job: ack.Sequence})
 	if err != nil {
 		return err
 	}
-	return s.PutState(ctx, retryKey(item), claim, retryLife)
+	return rv.state.Put(ctx, retryKey(item), claim, retryLife)
 }
 
-func (s *Store) claimRetry(ctx context.Context, item *Record, d wire.Decision) error {
-	kv, err := s.stateBucket(ctx)
+func (rv *Reviews) claimRetry(ctx context.Context, item *Record, d wire.Decision) error {
+	kv, err := rv.state.bucket(ctx)
 	if err != nil {
 		return err
 	}
@@ -104,7 +104,7 @@ func (s *Store) claimRetry(ctx context.Context, item *Record, d wire.Decision) e
 		return err
 	}
 	for {
-		other, revision, err := s.retrying(ctx, item)
+		other, revision, err := rv.retrying(ctx, item)
 		if err != nil {
 			return err
 		} else if other != nil {
@@ -118,9 +118,9 @@ func (s *Store) claimRetry(ctx context.Context, item *Record, d wire.Decision) e
 }
 
 // Retried returns the sequences of the review items that a retry has been asked for, whatever became of it.
-func (s *Store) Retried(ctx context.Context) ([]uint64, error) {
-	prefix := "$KV." + s.name("STATE") + ".retry."
-	subjects, err := s.subjects(ctx, "KV_"+s.name("STATE"), prefix+">")
+func (rv *Reviews) Retried(ctx context.Context) ([]uint64, error) {
+	prefix := "$KV." + rv.name("STATE") + ".retry."
+	subjects, err := rv.subjects(ctx, "KV_"+rv.name("STATE"), prefix+">")
 	var seqs []uint64
 	for subject := range subjects {
 		number, _, _ := strings.Cut(subject[len(prefix):], ".")

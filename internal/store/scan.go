@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -35,7 +36,7 @@ var ErrStop = errors.New("stop")
 const scanBuffer = 4 << 20
 
 // Scan visits outcomes, oldest first, in bounded memory.
-func (s *Store) Scan(ctx context.Context, scan Scan, visit func(*Record) error) error {
+func (out *Outcomes) Scan(ctx context.Context, scan Scan, visit func(*Record) error) error {
 	config := jetstream.OrderedConsumerConfig{FilterSubjects: scan.Subjects, HeadersOnly: scan.HeadersOnly, InactiveThreshold: 30 * time.Second}
 	switch {
 	case scan.From > 0:
@@ -43,17 +44,17 @@ func (s *Store) Scan(ctx context.Context, scan Scan, visit func(*Record) error) 
 	case !scan.Since.IsZero():
 		config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &scan.Since
 	}
-	consumer, err := s.outcomes.OrderedConsumer(ctx, config)
+	consumer, err := out.stream.OrderedConsumer(ctx, config)
 	if err != nil {
 		return err
 	}
 	pending := consumer.CachedInfo().NumPending
 	// With a limit on messages too, the server's end-of-batch notices overflow the client's buffer under a slow visitor.
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(max(scanBuffer, 4*int(s.nc.MaxPayload()))))
+	messages, err := consumer.Messages(jetstream.PullMaxBytes(max(scanBuffer, 4*int(out.nc.MaxPayload()))))
 	if err != nil {
 		return err
 	}
-	defer s.dropConsumer(ctx, consumer)
+	defer out.dropConsumer(ctx, consumer)
 	defer messages.Stop()
 	defer context.AfterFunc(ctx, messages.Stop)()
 
@@ -99,22 +100,42 @@ func next(ctx context.Context, consumer jetstream.Consumer, messages jetstream.M
 }
 
 // dropConsumer deletes a short-lived consumer. One that is missed expires by itself.
-func (s *Store) dropConsumer(ctx context.Context, consumer jetstream.Consumer) {
+func (out *Outcomes) dropConsumer(ctx context.Context, consumer jetstream.Consumer) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
 	if info := consumer.CachedInfo(); info != nil {
-		_ = s.outcomes.DeleteConsumer(ctx, info.Name)
+		_ = out.stream.DeleteConsumer(ctx, info.Name)
 	}
 }
 
 // Count returns how many outcomes are stored on a subject.
-func (s *Store) Count(ctx context.Context, subject string) (uint64, error) {
-	consumer, err := s.outcomes.CreateConsumer(ctx, jetstream.ConsumerConfig{
+func (out *Outcomes) Count(ctx context.Context, subject string) (uint64, error) {
+	consumer, err := out.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
 		FilterSubject: subject, AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: 10 * time.Second,
 	})
 	if err != nil {
 		return 0, err
 	}
-	defer s.dropConsumer(ctx, consumer)
+	defer out.dropConsumer(ctx, consumer)
 	return consumer.CachedInfo().NumPending, nil
+}
+
+// readerAckWait is how long a dead reader's result waits for another.
+const readerAckWait = 30 * time.Second
+
+// Reader finds or creates a durable consumer of the outcomes.
+func (out *Outcomes) Reader(ctx context.Context, name, subject string) (jetstream.Consumer, error) {
+	consumer, err := out.js.Consumer(ctx, out.Stream(), name)
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		consumer, err = out.js.CreateConsumer(ctx, out.Stream(), jetstream.ConsumerConfig{
+			Durable: name, FilterSubject: subject, AckPolicy: jetstream.AckExplicitPolicy, AckWait: readerAckWait,
+		})
+	}
+	if err != nil {
+		return nil, err
+	}
+	if have := consumer.CachedInfo().Config; have.FilterSubject != subject || have.AckPolicy != jetstream.AckExplicitPolicy {
+		return nil, fmt.Errorf("the name belongs to a consumer that does not read %s with explicit acks: choose another", subject)
+	}
+	return consumer, nil
 }

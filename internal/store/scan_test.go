@@ -19,16 +19,16 @@ func TestScanKeepsUpWithASlowVisitorAtAnySize(t *testing.T) {
 			var drops atomic.Int64
 			s.Conn().SetErrorHandler(func(*nats.Conn, *nats.Subscription, error) { drops.Add(1) })
 			for range count {
-				if _, err := s.JS.PublishAsync("emend.results.a.b", make([]byte, size)); err != nil {
+				if _, err := natstest.JetStream(s).PublishAsync("emend.results.a.b", make([]byte, size)); err != nil {
 					t.Fatal(err)
 				}
-				if s.JS.PublishAsyncPending() > 1000 {
-					<-s.JS.PublishAsyncComplete()
+				if natstest.JetStream(s).PublishAsyncPending() > 1000 {
+					<-natstest.JetStream(s).PublishAsyncComplete()
 				}
 			}
-			<-s.JS.PublishAsyncComplete()
+			<-natstest.JetStream(s).PublishAsyncComplete()
 			var seen uint64
-			err := s.Scan(t.Context(), store.Scan{}, func(r *store.Record) error {
+			err := s.Outcomes.Scan(t.Context(), store.Scan{}, func(r *store.Record) error {
 				if seen++; r.Seq != seen {
 					return fmt.Errorf("got %d in place of %d", r.Seq, seen)
 				}

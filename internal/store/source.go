@@ -14,11 +14,11 @@ import (
 	"github.com/emend/emend/consumer/wire"
 )
 
-func (s *Store) sourceConsumer(task string) string { return s.Layout.Root() + "-" + task }
+func (b *broker) sourceConsumer(task string) string { return b.layout.Root() + "-" + task }
 
 // checkSource refuses a stream that a task would harm, or get nothing from.
-func (s *Store) checkSource(ctx context.Context, f Feed) error {
-	stream, err := s.JS.Stream(ctx, f.Stream)
+func (fs *Feeds) checkSource(ctx context.Context, f Feed) error {
+	stream, err := fs.js.Stream(ctx, f.Stream)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return fmt.Errorf("%w: task %s reads stream %s, which does not exist", ErrUnfit, f.Task, f.Stream)
 	} else if err != nil {
@@ -50,10 +50,10 @@ func (f Feed) overlaps(pattern string) bool {
 }
 
 // CheckLoops refuses feeds in which a task's outcomes come back to it as jobs, since that would spend without end.
-func (s *Store) CheckLoops(feeds []Feed) error {
+func (fs *Feeds) CheckLoops(feeds []Feed) error {
 	readers := map[string]Feed{}
 	for _, f := range feeds {
-		if f.Stream == s.Outcomes {
+		if f.Stream == fs.outcomes.Stream() {
 			readers[f.Task] = f
 		}
 	}
@@ -61,12 +61,12 @@ func (s *Store) CheckLoops(feeds []Feed) error {
 	var follow func(path []string) error
 	follow = func(path []string) error {
 		for _, task := range tasks {
-			if len(path) > 0 && !readers[path[len(path)-1]].overlaps(s.Layout.Outcomes(wire.AnyShelf, task, "*")) {
+			if len(path) > 0 && !readers[path[len(path)-1]].overlaps(fs.layout.Outcomes(wire.AnyShelf, task, "*")) {
 				continue
 			}
 			if i := slices.Index(path, task); i >= 0 {
 				return fmt.Errorf("%w: the tasks' sources make a loop (%s reads %s): have source.subject name another task, as in %s",
-					ErrUnfit, strings.Join(path[i:], " reads "), task, s.Layout.Outcomes(wire.Results, "<task>", "*"))
+					ErrUnfit, strings.Join(path[i:], " reads "), task, fs.layout.Outcomes(wire.Results, "<task>", "*"))
 			}
 			if !entered[task] {
 				entered[task] = true

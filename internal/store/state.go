@@ -19,30 +19,36 @@ const (
 	PaceKey       = "pace."     // package pace's own
 )
 
-func (s *Store) stateBucket(ctx context.Context) (jetstream.KeyValue, error) {
-	return s.state.get(func() (jetstream.KeyValue, error) { return s.keyValue(ctx, "STATE") })
+// State is the bucket of small values that workers and commands share.
+type State struct {
+	*broker
+	opened lazy[jetstream.KeyValue]
 }
 
-// PutState writes a key of the fleet's shared state. It goes away after ttl, unless that is zero.
-func (s *Store) PutState(ctx context.Context, key string, value []byte, ttl time.Duration) error {
-	if _, err := s.stateBucket(ctx); err != nil {
+func (s *State) bucket(ctx context.Context) (jetstream.KeyValue, error) {
+	return s.opened.get(func() (jetstream.KeyValue, error) { return s.keyValue(ctx, "STATE") })
+}
+
+// Put writes a key of the fleet's shared state. It goes away after ttl, unless that is zero.
+func (s *State) Put(ctx context.Context, key string, value []byte, ttl time.Duration) error {
+	if _, err := s.bucket(ctx); err != nil {
 		return err
 	}
 	// The client library can give a key a lifetime only when it creates it.
 	msg := &nats.Msg{Subject: "$KV." + s.name("STATE") + "." + key, Data: value}
-	if s.Layout.Domain != "" {
+	if s.layout.Domain != "" {
 		msg.Subject = s.api + msg.Subject
 	}
 	if ttl > 0 {
 		msg.Header = nats.Header{jetstream.MsgTTLHeader: {max(ttl, time.Second).String()}}
 	}
-	_, err := s.JS.PublishMsg(ctx, msg)
+	_, err := s.js.PublishMsg(ctx, msg)
 	return err
 }
 
-// GetState reads a key, or returns [ErrNotFound].
-func (s *Store) GetState(ctx context.Context, key string) ([]byte, error) {
-	if _, err := s.stateBucket(ctx); err != nil {
+// Get reads a key, or returns [ErrNotFound].
+func (s *State) Get(ctx context.Context, key string) ([]byte, error) {
+	if _, err := s.bucket(ctx); err != nil {
 		return nil, err
 	}
 	m, err := s.entry(ctx, "STATE", key)
@@ -55,18 +61,18 @@ func (s *Store) GetState(ctx context.Context, key string) ([]byte, error) {
 	return m.Data, nil
 }
 
-// DropState deletes a key.
-func (s *Store) DropState(ctx context.Context, key string) error {
-	kv, err := s.stateBucket(ctx)
+// Drop deletes a key.
+func (s *State) Drop(ctx context.Context, key string) error {
+	kv, err := s.bucket(ctx)
 	if err != nil {
 		return err
 	}
 	return kv.Purge(ctx, key, jetstream.PurgeTTL(markerTTL))
 }
 
-// EachState visits the keys that start with a prefix, which it cuts off.
-func (s *Store) EachState(ctx context.Context, prefix string, visit func(key string, value []byte) error) error {
-	if _, err := s.stateBucket(ctx); err != nil {
+// Each visits the keys that start with a prefix, which it cuts off.
+func (s *State) Each(ctx context.Context, prefix string, visit func(key string, value []byte) error) error {
+	if _, err := s.bucket(ctx); err != nil {
 		return err
 	}
 	subject := "$KV." + s.name("STATE") + "." + prefix
@@ -83,11 +89,11 @@ func (s *Store) EachState(ctx context.Context, prefix string, visit func(key str
 	return err
 }
 
-// WatchState reports the keys that steer workers, then calls replayed, then
+// Watch reports the keys that steer workers, then calls replayed, then
 // reports each change; a key that is gone has a nil value. It returns when ctx
 // ends or the watch breaks.
-func (s *Store) WatchState(ctx context.Context, changed func(key string, value []byte), replayed func()) error {
-	kv, err := s.stateBucket(ctx)
+func (s *State) Watch(ctx context.Context, changed func(key string, value []byte), replayed func()) error {
+	kv, err := s.bucket(ctx)
 	if err != nil {
 		return err
 	}

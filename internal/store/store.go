@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -25,48 +24,58 @@ var ErrUnfit = errors.New("cannot use this NATS server")
 // requestTimeout bounds one request to the server.
 const requestTimeout = 5 * time.Second
 
-// Store is one installation's data. It is safe for concurrent use.
+// Store is one installation's data, in parts that each have one job. It is safe for concurrent use.
 type Store struct {
 	Layout wire.Layout
-	JS     jetstream.JetStream
 
-	// Jobs and Outcomes are the streams' names.
-	Jobs, Outcomes string
+	Queue       *Queue
+	Feeds       *Feeds
+	Outcomes    *Outcomes
+	Reviews     *Reviews
+	Checkpoints *Checkpoints
+	State       *State
+	Fleet       *Fleet
+	Cleanup     *Cleanup
 
-	nc       *nats.Conn
-	api      string // the subject prefix of JetStream's API, with its dot
-	jobs     jetstream.Stream
-	outcomes jetstream.Stream
-
-	// Buckets are opened on first use, so that a role needs no rights to those it does not use.
-	checkpoints, state lazy[jetstream.KeyValue]
-	objects            lazy[jetstream.ObjectStore]
-
-	// inTransit is the size of the objects that are being read or written.
-	inTransit atomic.Int64
+	*broker
+	objects *objects
 }
 
-// Open checks the server, and creates or validates the two streams.
+// Open checks the server, and creates or validates the two streams. Buckets are
+// opened on first use, so that a role needs no rights to those it does not use.
 func Open(ctx context.Context, nc *nats.Conn, layout wire.Layout) (*Store, error) {
 	if err := errors.Join(layout.Validate(), checkVersion(nc.ConnectedServerVersion())); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnfit, err)
 	}
-	s := &Store{Layout: layout, nc: nc, api: jetstream.DefaultAPIPrefix}
-	if layout.Domain != "" {
-		s.api = "$JS." + layout.Domain + ".API."
-	}
-	var err error
-	if s.JS, err = jetstream.NewWithAPIPrefix(nc, s.api, jetstream.WithDefaultTimeout(requestTimeout)); err != nil {
+	b, err := newBroker(nc, layout)
+	if err != nil {
 		return nil, err
 	}
-	if s.jobs, err = s.ensureStream(ctx, s.jobsConfig()); err != nil {
+	jobs, err := b.ensureStream(ctx, b.jobsConfig())
+	if err != nil {
 		return nil, err
 	}
-	if s.outcomes, err = s.ensureStream(ctx, s.outcomesConfig()); err != nil {
+	outcomes, err := b.ensureStream(ctx, b.outcomesConfig())
+	if err != nil {
 		return nil, err
 	}
-	s.Jobs, s.Outcomes = s.jobs.CachedInfo().Config.Name, s.outcomes.CachedInfo().Config.Name
+	s := &Store{Layout: layout, broker: b, objects: &objects{broker: b}, State: &State{broker: b}}
+	s.Queue = &Queue{broker: b, stream: jobs, objects: s.objects}
+	s.Outcomes = &Outcomes{broker: b, stream: outcomes, objects: s.objects, state: s.State}
+	s.Checkpoints = &Checkpoints{broker: b, objects: s.objects}
+	s.Feeds = &Feeds{broker: b, queue: s.Queue, outcomes: s.Outcomes}
+	s.Reviews = &Reviews{broker: b, queue: s.Queue, outcomes: s.Outcomes, state: s.State}
+	s.Fleet = &Fleet{broker: b, queue: s.Queue, outcomes: s.Outcomes, state: s.State}
+	s.Cleanup = &Cleanup{
+		broker: b, queue: s.Queue, outcomes: s.Outcomes, checkpoints: s.Checkpoints,
+		objects: s.objects, state: s.State, fleet: s.Fleet,
+	}
 	return s, nil
+}
+
+// HasMessage reports whether a stream still has the message at seq.
+func (s *Store) HasMessage(ctx context.Context, stream string, seq uint64) (bool, error) {
+	return s.hasMessage(ctx, stream, seq)
 }
 
 // Conn returns the connection that the store uses.
@@ -74,13 +83,13 @@ func (s *Store) Conn() *nats.Conn { return s.nc }
 
 // Prepare creates or validates the buckets too, so that a worker fails at its start or not at all.
 func (s *Store) Prepare(ctx context.Context) error {
-	if _, err := s.checkpointBucket(ctx); err != nil {
+	if _, err := s.Checkpoints.bucket(ctx); err != nil {
 		return err
 	}
-	if _, err := s.stateBucket(ctx); err != nil {
+	if _, err := s.State.bucket(ctx); err != nil {
 		return err
 	}
-	_, err := s.objectBucket(ctx)
+	_, err := s.objects.bucket(ctx)
 	return err
 }
 
@@ -93,13 +102,30 @@ func checkVersion(version string) error {
 	return nil
 }
 
+// broker is the connection to the server, which all parts of a [Store] share.
+type broker struct {
+	layout wire.Layout
+	nc     *nats.Conn
+	js     jetstream.JetStream
+	api    string // the subject prefix of JetStream's API, with its dot
+}
+
+func newBroker(nc *nats.Conn, layout wire.Layout) (*broker, error) {
+	api := jetstream.DefaultAPIPrefix
+	if layout.Domain != "" {
+		api = "$JS." + layout.Domain + ".API."
+	}
+	js, err := jetstream.NewWithAPIPrefix(nc, api, jetstream.WithDefaultTimeout(requestTimeout))
+	return &broker{layout: layout, nc: nc, js: js, api: api}, err
+}
+
 // name is that of a stream or bucket, such as EMEND_JOBS.
-func (s *Store) name(part string) string { return strings.ToUpper(s.Layout.Root()) + "_" + part }
+func (b *broker) name(part string) string { return strings.ToUpper(b.layout.Root()) + "_" + part }
 
 // room is the largest body that a message on a stream can have.
-func (s *Store) room(stream jetstream.Stream) int {
+func (b *broker) room(stream jetstream.Stream) int {
 	const headers = 2048
-	limit := int(s.nc.MaxPayload())
+	limit := int(b.nc.MaxPayload())
 	if stream != nil {
 		if own := int(stream.CachedInfo().Config.MaxMsgSize); own > 0 {
 			limit = min(limit, own)

@@ -20,29 +20,29 @@ const formatKey = "emend.format"
 
 func stamp() map[string]string { return map[string]string{formatKey: strconv.Itoa(wire.Format)} }
 
-func (s *Store) jobsConfig() jetstream.StreamConfig {
+func (b *broker) jobsConfig() jetstream.StreamConfig {
 	return jetstream.StreamConfig{
-		Name: s.name("JOBS"), Subjects: []string{s.Layout.Jobs("*")}, Retention: jetstream.WorkQueuePolicy,
-		Discard: jetstream.DiscardNew, MaxBytes: s.Layout.MaxJobsBytes, Metadata: stamp(),
+		Name: b.name("JOBS"), Subjects: []string{b.layout.Jobs("*")}, Retention: jetstream.WorkQueuePolicy,
+		Discard: jetstream.DiscardNew, MaxBytes: b.layout.MaxJobsBytes, Metadata: stamp(),
 	}
 }
 
-func (s *Store) outcomesConfig() jetstream.StreamConfig {
+func (b *broker) outcomesConfig() jetstream.StreamConfig {
 	c := jetstream.StreamConfig{
-		Name: s.name("OUTCOMES"), Retention: jetstream.LimitsPolicy,
-		Discard: jetstream.DiscardNew, MaxBytes: s.Layout.MaxOutcomesBytes, AllowMsgTTL: true, Metadata: stamp(),
+		Name: b.name("OUTCOMES"), Retention: jetstream.LimitsPolicy,
+		Discard: jetstream.DiscardNew, MaxBytes: b.layout.MaxOutcomesBytes, AllowMsgTTL: true, Metadata: stamp(),
 	}
 	for _, shelf := range []wire.Shelf{wire.Results, wire.Review, wire.Discarded} {
-		c.Subjects = append(c.Subjects, s.Layout.Outcomes(shelf, "*", "*"))
+		c.Subjects = append(c.Subjects, b.layout.Outcomes(shelf, "*", "*"))
 	}
 	return c
 }
 
 // replicated creates something with the configured replicas, or else with as
 // many as the server can give, up to three.
-func replicated[T any](s *Store, create func(replicas int) (T, error)) (T, error) {
-	if s.Layout.Replicas > 0 || s.nc.ConnectedClusterName() == "" {
-		return create(cmp.Or(s.Layout.Replicas, 1))
+func replicated[T any](b *broker, create func(replicas int) (T, error)) (T, error) {
+	if b.layout.Replicas > 0 || b.nc.ConnectedClusterName() == "" {
+		return create(cmp.Or(b.layout.Replicas, 1))
 	}
 	v, err := create(3)
 	switch errorCode(err) {
@@ -55,31 +55,31 @@ func replicated[T any](s *Store, create func(replicas int) (T, error)) (T, error
 }
 
 // ensureStream finds the stream that holds want's subjects, whatever its name, or creates it.
-func (s *Store) ensureStream(ctx context.Context, want jetstream.StreamConfig) (jetstream.Stream, error) {
-	stream, err := s.JS.Stream(ctx, want.Name)
+func (b *broker) ensureStream(ctx context.Context, want jetstream.StreamConfig) (jetstream.Stream, error) {
+	stream, err := b.js.Stream(ctx, want.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		var name string
-		if name, err = s.JS.StreamNameBySubject(ctx, want.Subjects[0]); err == nil {
-			stream, err = s.JS.Stream(ctx, name)
+		if name, err = b.js.StreamNameBySubject(ctx, want.Subjects[0]); err == nil {
+			stream, err = b.js.Stream(ctx, name)
 		}
 	}
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		stream, err = replicated(s, func(n int) (jetstream.Stream, error) {
+		stream, err = replicated(b, func(n int) (jetstream.Stream, error) {
 			want.Replicas = n
-			return s.JS.CreateStream(ctx, want)
+			return b.js.CreateStream(ctx, want)
 		})
 	}
 	if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
-		stream, err = s.JS.Stream(ctx, want.Name)
+		stream, err = b.js.Stream(ctx, want.Name)
 	}
 	switch {
 	case errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
 		return nil, fmt.Errorf("%w: JetStream does not answer: start nats-server with -js, enable it for this account, and check nats.domain", ErrUnfit)
 	case err != nil:
-		return nil, fmt.Errorf("opening stream %s: %w", want.Name, errors.Join(err, s.nc.LastError()))
+		return nil, fmt.Errorf("opening stream %s: %w", want.Name, errors.Join(err, b.nc.LastError()))
 	}
 	have := stream.CachedInfo().Config
-	return stream, unfit(have.Name, append(lossy(have), s.misfit(have, want)...))
+	return stream, unfit(have.Name, append(lossy(have), b.misfit(have, want)...))
 }
 
 func unfit(name string, faults []string) error {
@@ -116,7 +116,7 @@ func lossy(c jetstream.StreamConfig) []string {
 }
 
 // misfit lists the settings that keep a stream from doing its job.
-func (s *Store) misfit(have, want jetstream.StreamConfig) (faults []string) {
+func (b *broker) misfit(have, want jetstream.StreamConfig) (faults []string) {
 	if have.Retention != want.Retention {
 		faults = append(faults, fmt.Sprintf("has %v retention (it needs %v)", have.Retention, want.Retention))
 	}
@@ -128,7 +128,7 @@ func (s *Store) misfit(have, want jetstream.StreamConfig) (faults []string) {
 	if have.NoAck || have.Sealed || have.DenyDelete || have.SubjectTransform != nil {
 		faults = append(faults, "is sealed, denies deletes, sends no acks or rewrites subjects (turn that off)")
 	}
-	if want.AllowMsgTTL && !have.AllowMsgTTL && s.Layout.ResultTTL > 0 {
+	if want.AllowMsgTTL && !have.AllowMsgTTL && b.layout.ResultTTL > 0 {
 		faults = append(faults, "cannot honour result_ttl (allow message TTLs)")
 	}
 	return faults
@@ -146,24 +146,24 @@ func covers(pattern, subject string) bool {
 }
 
 // keyValue opens or creates a bucket. Its deletions leave a marker for a minute, for watchers to see.
-func (s *Store) keyValue(ctx context.Context, part string) (jetstream.KeyValue, error) {
-	name := s.name(part)
-	kv, err := s.JS.KeyValue(ctx, name)
+func (b *broker) keyValue(ctx context.Context, part string) (jetstream.KeyValue, error) {
+	name := b.name(part)
+	kv, err := b.js.KeyValue(ctx, name)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		kv, err = replicated(s, func(n int) (jetstream.KeyValue, error) {
-			return s.JS.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: name, Replicas: n, LimitMarkerTTL: markerTTL, Metadata: stamp()})
+		kv, err = replicated(b, func(n int) (jetstream.KeyValue, error) {
+			return b.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: name, Replicas: n, LimitMarkerTTL: markerTTL, Metadata: stamp()})
 		})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("opening bucket %s: %w", name, err)
 	}
-	return kv, s.checkBucket(ctx, "KV_"+name, true)
+	return kv, b.checkBucket(ctx, "KV_"+name, true)
 }
 
 const markerTTL = time.Minute
 
-func (s *Store) checkBucket(ctx context.Context, name string, needsTTL bool) error {
-	stream, err := s.JS.Stream(ctx, name)
+func (b *broker) checkBucket(ctx context.Context, name string, needsTTL bool) error {
+	stream, err := b.js.Stream(ctx, name)
 	if err != nil {
 		return err
 	}

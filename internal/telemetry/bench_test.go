@@ -59,7 +59,7 @@ func BenchmarkScrape(b *testing.B) {
 	s, m := natstest.Start(b).Store(), NewMetrics("test")
 	for i := range 200 {
 		name := fmt.Sprint("task", i)
-		_, err := s.Consumer(b.Context(), store.Feed{Task: name}, time.Minute)
+		_, err := s.Feeds.Consumer(b.Context(), store.Feed{Task: name}, time.Minute)
 		must(b, err)
 		m.AddTask(name)
 	}

@@ -77,7 +77,7 @@ func TestMadeUpTasksShareOneLabel(t *testing.T) {
 	m := NewMetrics("test")
 	r := startRig(t, m, nil, right)
 	for i := range 30 {
-		_, err := r.store.JS.Publish(t.Context(), fmt.Sprintf("emend.jobs.%s%d", []string{"made-up", "MADE/UP"}[i%2], i), []byte("{}"))
+		_, err := natstest.JetStream(r.store).Publish(t.Context(), fmt.Sprintf("emend.jobs.%s%d", []string{"made-up", "MADE/UP"}[i%2], i), []byte("{}"))
 		must(t, err)
 	}
 	series := scrape(m)
@@ -155,7 +155,7 @@ func TestABrokersClockAheadIsNoNegativeTime(t *testing.T) {
 func TestDeployAndDocsNameRealMetrics(t *testing.T) {
 	m := NewMetrics("test")
 	r := startRig(t, m, nil, right)
-	must(t, r.store.Pause(t.Context(), "mood", store.Pause{Hold: store.Hold{Cause: "paused"}}))
+	must(t, r.store.Fleet.Pause(t.Context(), "mood", store.Pause{Hold: store.Hold{Cause: "paused"}}))
 	exposed := map[string]bool{}
 	natstest.Eventually(t, "all gauges", func() bool {
 		for series := range scrape(m) {

@@ -106,7 +106,7 @@ func (q *queue) refresh() (any, error) {
 }
 
 func (q *queue) read(ctx context.Context) (map[string]*depth, error) {
-	all, err := q.store.Status(ctx)
+	all, err := q.store.Fleet.Status(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -126,7 +126,7 @@ func (q *queue) read(ctx context.Context) (map[string]*depth, error) {
 		if t.Review == 0 {
 			continue
 		}
-		oldest, err := q.store.OldestReview(ctx, t.Task)
+		oldest, err := q.store.Outcomes.OldestReview(ctx, t.Task)
 		if err != nil {
 			return nil, err
 		}

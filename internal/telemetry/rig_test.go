@@ -81,9 +81,9 @@ func startRig(t *testing.T, metrics *Metrics, traces *Traces, turns ...repairtes
 func (r *rig) answer(id string, header nats.Header) (out nats.Header) {
 	r.t.Helper()
 	ctx := r.t.Context()
-	_, err := r.store.JS.PublishMsg(ctx, &nats.Msg{Subject: "emend.jobs.mood", Header: header, Data: fmt.Appendf(nil, `{"id":%q,"input":%q}`, id, secret)})
+	_, err := natstest.JetStream(r.store).PublishMsg(ctx, &nats.Msg{Subject: "emend.jobs.mood", Header: header, Data: fmt.Appendf(nil, `{"id":%q,"input":%q}`, id, secret)})
 	must(r.t, err)
-	stream, err := r.store.JS.Stream(ctx, r.store.Outcomes)
+	stream, err := natstest.JetStream(r.store).Stream(ctx, r.store.Outcomes.Stream())
 	must(r.t, err)
 	natstest.Eventually(r.t, "an outcome", func() bool {
 		m, err := stream.GetLastMsgForSubject(ctx, r.store.Layout.Outcomes(wire.AnyShelf, "mood", wire.Key(id)))

@@ -41,7 +41,7 @@ func (s *server) dashboard(w http.ResponseWriter, r request) error {
 		q.Since = time.Now().Add(-age)
 	}
 	numbers := s.live.stats()
-	status, err := s.desk.Store.Status(r.Context())
+	status, err := s.desk.Store.Fleet.Status(r.Context())
 	if err != nil {
 		return err
 	}

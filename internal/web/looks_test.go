@@ -82,8 +82,8 @@ func TestEveryPageFits(t *testing.T) {
 	for i := range 40 {
 		b.Send("order", fmt.Sprintf(`{"input":%s}`, []string{right, right, right, `"fenced"`}[i%4]))
 	}
-	b.Must(b.Store.Pause(t.Context(), "mood", store.Pause{Hold: store.Hold{Cause: "paused", Cure: "held until its labels are settled", Since: it.Time, Lasting: true}}))
-	b.Must(b.Store.Enqueue(t.Context(), "unknown", &wire.Job{Input: wire.Text("x")}))
+	b.Must(b.Store.Fleet.Pause(t.Context(), "mood", store.Pause{Hold: store.Hold{Cause: "paused", Cure: "held until its labels are settled", Since: it.Time, Lasting: true}}))
+	b.Must(b.Store.Queue.Enqueue(t.Context(), "unknown", &wire.Job{Input: wire.Text("x")}))
 
 	b.visit("/")
 	b.see(".heading", "8 open")

@@ -14,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/natstest"
 	"github.com/emend/emend/internal/review"
 	"github.com/emend/emend/internal/review/reviewtest"
 )
@@ -119,7 +120,7 @@ func TestNothingIsShownOrReadWithoutSignIn(t *testing.T) {
 		}
 	}
 	s.signIn(401, "", "/")
-	if stream, err := s.Store.JS.Stream(t.Context(), s.Store.Outcomes); err != nil || stream.CachedInfo().State.Consumers != 0 {
+	if stream, err := natstest.JetStream(s.Store).Stream(t.Context(), s.Store.Outcomes.Stream()); err != nil || stream.CachedInfo().State.Consumers != 0 {
 		t.Errorf("the outcomes are being read: %v", err)
 	}
 }

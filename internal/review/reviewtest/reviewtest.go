@@ -115,7 +115,7 @@ func (r *Rig) Must(err error) {
 // Send publishes a message as any producer would, and waits until all jobs are answered.
 func (r *Rig) Send(task, message string) {
 	r.Helper()
-	_, err := r.Store.JS.Publish(r.Context(), r.Store.Layout.Jobs(task), []byte(message))
+	_, err := natstest.JetStream(r.Store).Publish(r.Context(), r.Store.Layout.Jobs(task), []byte(message))
 	r.Must(err)
 	r.Drain()
 }
@@ -124,7 +124,7 @@ func (r *Rig) Send(task, message string) {
 func (r *Rig) Drain() {
 	r.Helper()
 	natstest.Eventually(r, "an empty queue", func() bool {
-		queued, err := r.Store.Queued(r.Context())
+		queued, err := r.Store.Queue.Counts(r.Context())
 		return err == nil && len(queued) == 0
 	})
 }
@@ -133,7 +133,7 @@ func (r *Rig) Drain() {
 func (r *Rig) Fallback(task, id, document, reply string) *review.Item {
 	r.Helper()
 	r.Answer(document, repairtest.Turn{Text: reply})
-	r.Must(r.Store.Enqueue(r.Context(), task, &wire.Job{ID: wire.ID(id), Input: wire.Text(document), Meta: []byte(`{"batch":7}`)}))
+	r.Must(r.Store.Queue.Enqueue(r.Context(), task, &wire.Job{ID: wire.ID(id), Input: wire.Text(document), Meta: []byte(`{"batch":7}`)}))
 	r.Drain()
 	return r.Item(task, id)
 }
@@ -149,9 +149,9 @@ func (r *Rig) Item(task, idOrKey string) *review.Item {
 // Outcome returns a job's current outcome.
 func (r *Rig) Outcome(task, idOrKey string) *wire.Outcome {
 	r.Helper()
-	record, err := r.Store.Find(r.Context(), task, idOrKey)
+	record, err := r.Store.Outcomes.Find(r.Context(), task, idOrKey)
 	r.Must(err)
-	o, err := r.Store.Load(r.Context(), record)
+	o, err := r.Store.Outcomes.Load(r.Context(), record)
 	r.Must(err)
 	return o
 }
@@ -163,8 +163,8 @@ func (r *Rig) Copy(it *review.Item, n int) {
 		o, job := *it.Outcome, *it.Job
 		o.ID = fmt.Sprint("copy-", i)
 		o.Key, job.ID, o.Job = wire.Key(o.ID), wire.ID(o.ID), &job
-		draft, err := r.Store.Draft(r.Context(), &o, nil, false)
+		draft, err := r.Store.Outcomes.Draft(r.Context(), &o, nil, false)
 		r.Must(err)
-		r.Must(r.Store.Write(r.Context(), draft, 0))
+		r.Must(r.Store.Outcomes.Write(r.Context(), draft, 0))
 	}
 }

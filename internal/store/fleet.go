@@ -11,6 +11,14 @@ import (
 	"github.com/emend/emend/consumer/wire"
 )
 
+// Fleet steers the workers, and tells what they are doing.
+type Fleet struct {
+	*broker
+	queue    *Queue
+	outcomes *Outcomes
+	state    *State
+}
+
 // Hold says why work waits.
 type Hold struct {
 	// Cause is a word from a small fixed set, such as "rate_limit" or "paused".
@@ -67,7 +75,7 @@ type TaskStatus struct {
 }
 
 // Pause stops a task.
-func (s *Store) Pause(ctx context.Context, task string, p Pause) error {
+func (fl *Fleet) Pause(ctx context.Context, task string, p Pause) error {
 	if err := wire.ValidTask(task); err != nil {
 		return err
 	}
@@ -75,20 +83,20 @@ func (s *Store) Pause(ctx context.Context, task string, p Pause) error {
 	if err != nil {
 		return err
 	}
-	return s.PutState(ctx, PauseKey+task, data, 0)
+	return fl.state.Put(ctx, PauseKey+task, data, 0)
 }
 
 // Resume lifts a task's pause, unless task is empty, and has all workers try their models again now.
-func (s *Store) Resume(ctx context.Context, task string) error {
+func (fl *Fleet) Resume(ctx context.Context, task string) error {
 	if task != "" {
 		if err := wire.ValidTask(task); err != nil {
 			return err
 		}
-		if err := s.DropState(ctx, PauseKey+task); err != nil {
+		if err := fl.state.Drop(ctx, PauseKey+task); err != nil {
 			return err
 		}
 	}
-	return s.PutState(ctx, ResumeKey, []byte(time.Now().Format(time.RFC3339Nano)), markerTTL)
+	return fl.state.Put(ctx, ResumeKey, []byte(time.Now().Format(time.RFC3339Nano)), markerTTL)
 }
 
 type fleetStatus map[string]*TaskStatus
@@ -112,9 +120,9 @@ func (t *TaskStatus) add(h Hold) {
 }
 
 // workers returns what the workers and the pauses say.
-func (s *Store) workers(ctx context.Context) (fleetStatus, error) {
+func (fl *Fleet) workers(ctx context.Context) (fleetStatus, error) {
 	f := fleetStatus{}
-	err := s.EachState(ctx, WorkerKey, func(_ string, value []byte) error {
+	err := fl.state.Each(ctx, WorkerKey, func(_ string, value []byte) error {
 		var p Presence
 		err := json.Unmarshal(value, &p)
 		for task, part := range p.Tasks {
@@ -132,7 +140,7 @@ func (s *Store) workers(ctx context.Context) (fleetStatus, error) {
 	if err != nil {
 		return nil, err
 	}
-	return f, s.EachState(ctx, PauseKey, func(task string, value []byte) error {
+	return f, fl.state.Each(ctx, PauseKey, func(task string, value []byte) error {
 		var p Pause
 		err := json.Unmarshal(value, &p)
 		if t := f.of(task); p.Version == "" || t.Workers == 0 || p.Version == t.version {
@@ -144,19 +152,19 @@ func (s *Store) workers(ctx context.Context) (fleetStatus, error) {
 }
 
 // Status returns every task that has a worker, a pause or queued jobs, by name.
-func (s *Store) Status(ctx context.Context) ([]TaskStatus, error) {
-	f, err := s.workers(ctx)
+func (fl *Fleet) Status(ctx context.Context) ([]TaskStatus, error) {
+	f, err := fl.workers(ctx)
 	if err != nil {
 		return nil, err
 	}
-	queued, err := s.Queued(ctx)
+	queued, err := fl.queue.Counts(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for task := range queued {
 		f.of(task)
 	}
-	consumers := s.jobs.ListConsumers(ctx)
+	consumers := fl.queue.stream.ListConsumers(ctx)
 	taken := map[string]uint64{}
 	for c := range consumers.Info() {
 		taken[f.of(c.Name).Task] = uint64(c.NumAckPending)
@@ -168,7 +176,7 @@ func (s *Store) Status(ctx context.Context) ([]TaskStatus, error) {
 	var all []TaskStatus
 	for _, task := range slices.Sorted(maps.Keys(f)) {
 		t := f[task]
-		if err := s.count(ctx, t, queued[task], taken[task]); err != nil {
+		if err := fl.count(ctx, t, queued[task], taken[task]); err != nil {
 			return nil, err
 		}
 		if task != wire.InlineTask || t.Queued+t.Running+t.Waiting+t.Review > 0 || t.Paused {
@@ -180,9 +188,9 @@ func (s *Store) Status(ctx context.Context) ([]TaskStatus, error) {
 
 // count settles a task's numbers. The broker's are exact, while the workers'
 // reports are seconds old, and only tell running from waiting.
-func (s *Store) count(ctx context.Context, t *TaskStatus, unanswered, taken uint64) (err error) {
+func (fl *Fleet) count(ctx context.Context, t *TaskStatus, unanswered, taken uint64) (err error) {
 	if t.source != "" {
-		if c, err := s.JS.Consumer(ctx, t.source, s.sourceConsumer(t.Task)); err == nil {
+		if c, err := fl.js.Consumer(ctx, t.source, fl.sourceConsumer(t.Task)); err == nil {
 			taken += uint64(c.CachedInfo().NumAckPending)
 			unanswered += uint64(c.CachedInfo().NumAckPending) + c.CachedInfo().NumPending
 		}
@@ -199,9 +207,18 @@ func (s *Store) count(ctx context.Context, t *TaskStatus, unanswered, taken uint
 		return nil
 	}
 	// Counting takes a consumer, which a task with no items is spared.
-	oldest, err := s.OldestReview(ctx, t.Task)
+	oldest, err := fl.outcomes.OldestReview(ctx, t.Task)
 	if !oldest.IsZero() {
-		t.Review, err = s.Count(ctx, s.Layout.Outcomes(wire.Review, t.Task, "*"))
+		t.Review, err = fl.outcomes.Count(ctx, fl.layout.Outcomes(wire.Review, t.Task, "*"))
 	}
 	return err
+}
+
+// HasWorker reports whether a running worker knows a task.
+func (fl *Fleet) HasWorker(ctx context.Context, task string) (bool, error) {
+	f, err := fl.workers(ctx)
+	if err != nil {
+		return false, err
+	}
+	return f.of(task).Workers > 0, nil
 }

@@ -1,0 +1,68 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/emend/emend/consumer/wire"
+)
+
+// Cleanup deletes across the parts of a store.
+type Cleanup struct {
+	*broker
+	queue       *Queue
+	outcomes    *Outcomes
+	checkpoints *Checkpoints
+	objects     *objects
+	state       *State
+	fleet       *Fleet
+}
+
+// Cancel drops a task's queued jobs, and returns how many there were. Workers
+// drop those that they hold, except that a call in flight is finished.
+func (cl *Cleanup) Cancel(ctx context.Context, task string) (uint64, error) {
+	if err := wire.ValidTask(task); err != nil {
+		return 0, err
+	}
+	began := time.Now()
+	queued, err := cl.queue.Counts(ctx)
+	if err != nil {
+		return 0, err
+	}
+	last, err := cl.get(ctx, cl.queue.Stream(), lastOn(cl.layout.Jobs(task)))
+	if err != nil {
+		return 0, IgnoreMissing(err)
+	}
+	if err := cl.queue.stream.Purge(ctx, jetstream.WithPurgeSubject(cl.layout.Jobs(task)), jetstream.WithPurgeSequence(last.Seq+1)); err != nil {
+		return 0, err
+	}
+	if err := cl.state.Put(ctx, CancelKey+task, strconv.AppendUint(nil, last.Seq, 10), time.Hour); err != nil {
+		return 0, err
+	}
+	// What is newer may belong to a job that is being submitted just now, and is left to the sweep.
+	return queued[task], cl.sweep(ctx, task, began.Add(-objectTimeout))
+}
+
+// ResetQueue empties a task's queue and forgets its deliveries, in a store that
+// no worker is using. With keep, jobs that are queued again go on from their
+// checkpoints, and the calls that they lost no longer count against them.
+func (cl *Cleanup) ResetQueue(ctx context.Context, task string, keep bool) error {
+	if err := cl.js.DeleteConsumer(ctx, cl.queue.Stream(), task); err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return err
+	}
+	if err := cl.queue.stream.Purge(ctx, jetstream.WithPurgeSubject(cl.layout.Jobs(task))); err != nil {
+		return err
+	}
+	if !keep {
+		return cl.sweep(ctx, task, time.Now())
+	}
+	keys, err := cl.checkpoints.Keys(ctx, task+".>")
+	for key := range keys {
+		err = errors.Join(err, IgnoreMissing(cl.checkpoints.clearCrashes(ctx, key)))
+	}
+	return err
+}
