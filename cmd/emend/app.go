@@ -15,6 +15,7 @@ import (
 
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/config"
+	"github.com/emend/emend/internal/engine"
 )
 
 // app is what all commands share.
@@ -45,10 +46,29 @@ func (a *app) begin(cmd *cobra.Command) error {
 	a.interrupted = cmd.Context().Done()
 	out := a.stderr
 	if isTerminal(out) {
-		out = zerolog.ConsoleWriter{Out: out, TimeFormat: time.TimeOnly, NoColor: os.Getenv("NO_COLOR") != ""}
+		out = zerolog.ConsoleWriter{
+			Out: out, TimeFormat: time.TimeOnly, NoColor: os.Getenv("NO_COLOR") != "", FormatPrepare: printableMessage,
+		}
 	}
 	a.log, a.began = zerolog.New(out).Level(level).With().Timestamp().Logger(), true
 	return nil
+}
+
+// printableMessage keeps a terminal from obeying what a log message quotes.
+func printableMessage(event map[string]any) error {
+	if message, ok := event[zerolog.MessageFieldName].(string); ok {
+		event[zerolog.MessageFieldName] = printable(message)
+	}
+	return nil
+}
+
+// engineOptions is what every command's engine takes from the program.
+func (a *app) engineOptions() engine.Options {
+	o := engine.Options{Log: a.log, Version: version(), Hurry: a.hurry, Say: a.say}
+	if isTerminal(a.stderr) {
+		o.ShowSignIn = func(link string) { a.say("\nReview page: %s\n", link) }
+	}
+	return o
 }
 
 // Flags that only some commands take.
@@ -59,6 +79,12 @@ func (a *app) natsFlag(cmd *cobra.Command) {
 
 func (a *app) modelFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&a.model, "model", "", "the default model: a `NAME` from the config, or a provider's model at $OPENAI_BASE_URL with $OPENAI_API_KEY")
+}
+
+// soloFlags are the flags of a command that runs an [engine.Solo].
+func (a *app) soloFlags(cmd *cobra.Command) {
+	a.modelFlag(cmd)
+	cmd.Flags().StringVar(&a.natsURL, "nats", "", "the NATS `URL` at which the task's remote checks answer")
 }
 
 func (a *app) jsonFlag(cmd *cobra.Command) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/config"
+	"github.com/emend/emend/internal/engine"
 	"github.com/emend/emend/repair/task"
 )
 
@@ -56,11 +57,14 @@ func (a *app) check(ctx context.Context, o checkOptions) error {
 	if cfg.Path == "" && len(o.tasks) == 0 {
 		return usagef("nothing to check: name a task file, or a config with --config")
 	}
-	e, err := a.buildEngine(cfg, engineOptions{})
+	options := a.engineOptions()
+	options.NoCalls = true
+	e, err := engine.New(cfg, options)
 	if err != nil {
 		return err
 	}
-	tasks, err := e.find(o.tasks)
+	defer e.Close()
+	tasks, err := findTasks(e, o.tasks)
 	if err != nil {
 		return err
 	}
@@ -80,8 +84,8 @@ func (a *app) check(ctx context.Context, o checkOptions) error {
 	return a.checkReply(ctx, e, tasks[0], in, o)
 }
 
-// find compiles the tasks that are given by file or by their name in the config; if none is given, all of the config's.
-func (e *engine) find(wanted []string) ([]*task.Task, error) {
+// findTasks compiles the tasks that are given by file or by their name in the config; if none is given, all of the config's.
+func findTasks(e *engine.Engine, wanted []string) ([]*task.Task, error) {
 	var files, names []string
 	for _, w := range wanted {
 		if _, err := os.Stat(w); err != nil && wire.ValidTask(w) == nil {
@@ -90,14 +94,14 @@ func (e *engine) find(wanted []string) ([]*task.Task, error) {
 			files = append(files, w)
 		}
 	}
-	tasks, err := config.LoadTasks(files, e.env)
+	tasks, err := config.LoadTasks(files, e.Env())
 	if err != nil || len(files) > 0 && len(names) == 0 {
 		return tasks, usage(err)
 	}
-	if files, err = e.cfg.TaskFiles(); err != nil {
+	if files, err = e.Config().TaskFiles(); err != nil {
 		return nil, usage(err)
 	}
-	all, err := config.LoadTasks(files, e.env)
+	all, err := config.LoadTasks(files, e.Env())
 	if err != nil || len(names) == 0 {
 		return all, usage(err)
 	}
@@ -111,7 +115,7 @@ func (e *engine) find(wanted []string) ([]*task.Task, error) {
 	return tasks, nil
 }
 
-func (a *app) reportTasks(e *engine, tasks []*task.Task, strict bool) error {
+func (a *app) reportTasks(e *engine.Engine, tasks []*task.Task, strict bool) error {
 	type checked struct {
 		Name     string   `json:"name"`
 		Version  string   `json:"version"`
@@ -122,7 +126,7 @@ func (a *app) reportTasks(e *engine, tasks []*task.Task, strict bool) error {
 	for _, t := range tasks {
 		list, warnings = append(list, checked{t.Name, t.Version, t.Warnings}), append(warnings, t.Warnings...)
 	}
-	if err := e.models.MissingKeys(); err != nil {
+	if err := e.MissingKeys(); err != nil {
 		a.say("note: %v", err)
 	}
 	for _, w := range warnings {
@@ -132,10 +136,10 @@ func (a *app) reportTasks(e *engine, tasks []*task.Task, strict bool) error {
 		return usagef("%s, with --strict", plural(len(warnings), "warning"))
 	}
 	if a.asJSON {
-		return a.printJSON(map[string]any{"config": e.cfg.Path, "tasks": list})
+		return a.printJSON(map[string]any{"config": e.Config().Path, "tasks": list})
 	}
-	if e.cfg.Path != "" {
-		fmt.Fprintf(a.stdout, "ok  config %s\n", oneLine(e.cfg.Path))
+	if e.Config().Path != "" {
+		fmt.Fprintf(a.stdout, "ok  config %s\n", oneLine(e.Config().Path))
 	}
 	for _, t := range list {
 		fmt.Fprintf(a.stdout, "ok  task %s, version %s\n", t.Name, t.Version)

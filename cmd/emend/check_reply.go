@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/engine"
 	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/task"
 )
@@ -62,7 +63,7 @@ func (a *app) printPrompt(t *task.Task, in repair.Input) error {
 	return nil
 }
 
-func (a *app) checkReply(ctx context.Context, e *engine, t *task.Task, in repair.Input, o checkOptions) error {
+func (a *app) checkReply(ctx context.Context, e *engine.Engine, t *task.Task, in repair.Input, o checkOptions) error {
 	if o.input == "" && len(t.Definition.Grounded) > 0 {
 		return usagef("task %s grounds values in the document: name it with --input FILE", t.Name)
 	}
@@ -71,10 +72,9 @@ func (a *app) checkReply(ctx context.Context, e *engine, t *task.Task, in repair
 		return usage(err)
 	}
 	if len(t.Definition.Remote) > 0 {
-		if e.remote.Conn, err = a.connect(e.cfg); err != nil {
+		if err := e.ConnectChecks(); err != nil {
 			return err
 		}
-		defer e.remote.Conn.Close()
 	}
 	v, err := t.Judge(ctx, in, reply)
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/emend/emend/internal/config"
 	"github.com/emend/emend/internal/demo"
 	"github.com/emend/emend/internal/embedded"
+	"github.com/emend/emend/internal/engine"
 	"github.com/emend/emend/repair/task"
 )
 
@@ -23,7 +24,7 @@ type demoRun struct {
 	address string
 
 	script *demo.Script
-	engine *engine
+	engine *engine.Engine
 
 	// replay is nil when the model is live.
 	replay *demo.Replay
@@ -44,7 +45,7 @@ config is read, unless you name a model.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return d.run(cmd.Context()) },
 	}
 	cmd.Flags().BoolVar(&d.serve, "serve", false, "run some harder jobs too, and stay up with the review page")
-	cmd.Flags().StringVar(&d.address, "http", "", "the `ADDRESS` of the review page; implies --serve (default "+defaultHTTP+")")
+	cmd.Flags().StringVar(&d.address, "http", "", "the `ADDRESS` of the review page; implies --serve (default "+engine.DefaultHTTP+")")
 	a.modelFlag(cmd)
 	a.jsonFlag(cmd)
 	return cmd
@@ -56,7 +57,7 @@ func (d *demoRun) run(ctx context.Context) (err error) {
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP)
 	defer stop()
 	if d.serve = d.serve || d.address != ""; d.serve {
-		d.address = cmp.Or(d.address, defaultHTTP)
+		d.address = cmp.Or(d.address, engine.DefaultHTTP)
 	}
 	if d.script, err = demo.Load(); err != nil {
 		return err
@@ -67,16 +68,11 @@ func (d *demoRun) run(ctx context.Context) (err error) {
 		}
 		defer d.replay.Close()
 	}
-	options := engineOptions{embedded: true, quiet: true}
-	monitor := &monitor{}
-	if d.serve {
-		monitor = d.newMonitor(d.address, &options)
-	}
-	defer monitor.close()
-	if err := d.prepare(options); err != nil {
+	if err := d.prepare(); err != nil {
 		return err
 	}
-	if err := monitor.listen(d.engine.cfg); err != nil {
+	defer d.engine.Close()
+	if err := d.engine.Listen(); err != nil {
 		return err
 	}
 	dir, err := os.MkdirTemp("", "emend-demo-")
@@ -84,11 +80,11 @@ func (d *demoRun) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	return d.engine.runEmbedded(ctx, embedded.Config{Dir: dir}, func(ctx context.Context, _ *embedded.Server) error {
+	return d.engine.RunEmbedded(ctx, embedded.Config{Dir: dir}, func(ctx context.Context, _ *embedded.Server) error {
 		if err := d.play(ctx); err != nil || !d.serve {
 			return err
 		}
-		if err := monitor.open(ctx, d.engine, dir); err != nil {
+		if err := d.engine.ServePage(ctx, dir); err != nil {
 			return err
 		}
 		d.say("Ctrl-C ends the demo, and deletes its data.")
@@ -97,7 +93,7 @@ func (d *demoRun) run(ctx context.Context) (err error) {
 	})
 }
 
-func (d *demoRun) prepare(options engineOptions) (err error) {
+func (d *demoRun) prepare() (err error) {
 	cfg := new(config.Config)
 	if d.replay != nil {
 		cfg.Models = []config.Model{{Config: d.replay.Config}}
@@ -106,23 +102,27 @@ func (d *demoRun) prepare(options engineOptions) (err error) {
 	}
 	// One job at a time, since a local model would let the others' time run out in its queue.
 	cfg.NATS, cfg.HTTP, cfg.Concurrency = config.NATS{}, config.HTTP{}, 1
-	if d.engine, err = d.newEngine(cfg, options); err != nil {
+	options := d.engineOptions()
+	options.Embedded = true
+	options.Quiet = true
+	options.HTTP = d.address
+	if d.engine, err = engine.New(cfg, options); err != nil {
 		return err
 	}
 	tasks := make([]*task.Task, len(d.script.Acts))
 	for i, act := range d.script.Acts {
-		if tasks[i], err = act.Compile(d.engine.env); err != nil {
+		if tasks[i], err = act.Compile(d.engine.Env()); err != nil {
 			return usage(err)
 		}
 	}
-	return d.engine.use(tasks...)
+	return d.engine.Use(tasks...)
 }
 
 func (d *demoRun) play(ctx context.Context) error {
 	d.printOpening()
 	var tally batch.Tally
 	for _, act := range d.script.Acts {
-		err := d.engine.runJobs(ctx, batch.Plan{Task: act.Task}, batch.Jobs(act.Jobs(d.serve)...), 0, func(row *batch.Row) error {
+		err := d.engine.RunJobs(ctx, batch.Plan{Task: act.Task}, batch.Jobs(act.Jobs(d.serve)...), 0, func(row *batch.Row) error {
 			if tally.Add(row); d.asJSON {
 				return d.printJSON(row.Outcome)
 			}

@@ -1,13 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
-	"time"
 
 	"github.com/emend/emend/budget"
 	"github.com/emend/emend/internal/stats"
-	"github.com/emend/emend/internal/store"
 )
 
 // plural is a count with its noun, such as "1 job" or "2 jobs".
@@ -43,18 +40,4 @@ func describeUsage(u budget.Usage, scale float64) string {
 		text += ", " + budget.Rounded(u.USD.Float()*scale)
 	}
 	return text
-}
-
-func describeHold(h store.Hold) string {
-	s := h.Cause
-	if h.Model != "" {
-		s += " on model " + h.Model
-	}
-	if age := time.Since(h.Since).Round(time.Second); age > 0 {
-		s += fmt.Sprintf(", for %v", age)
-	}
-	if left := time.Until(h.Until).Round(time.Second); !h.Until.IsZero() && left > 0 {
-		s += fmt.Sprintf(", %v to go", left)
-	}
-	return s + ": " + cmp.Or(h.Cure, "work goes on by itself when it clears")
 }

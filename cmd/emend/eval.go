@@ -79,7 +79,7 @@ func (v *evaluation) run(ctx context.Context, paths []string) error {
 		if trials[i], err = v.prepare(file, cases); err != nil {
 			return err
 		}
-		defer trials[i].engine.close()
+		defer trials[i].engine.Close()
 	}
 	var report evalReport
 	for i, t := range trials {

@@ -8,13 +8,14 @@ import (
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/batch"
 	"github.com/emend/emend/internal/embedded"
+	"github.com/emend/emend/internal/engine"
 	"github.com/emend/emend/internal/eval"
-	"github.com/emend/emend/repair/pace"
 )
 
 // trial is one task on an engine of its own, so that two may share a name and nothing else.
 type trial struct {
-	engine *soloEngine
+	app    *app
+	engine *engine.Solo
 	scorer *eval.Scorer
 }
 
@@ -23,16 +24,17 @@ func (v *evaluation) prepare(file string, cases []eval.Case) (t trial, err error
 	if err != nil {
 		return t, err
 	}
-	if t.engine, err = v.newSoloEngine(cfg, file, pace.Cap{}, v.newEngine); err != nil {
+	t.app = v.app
+	if t.engine, err = engine.NewSolo(cfg, file, v.engineOptions()); err != nil {
 		return t, err
 	}
-	if err := eval.Isolate(t.engine.task, t.engine.env); err != nil {
+	if err := eval.Isolate(t.engine.Task, t.engine.Env()); err != nil {
 		return t, err
 	}
-	if t.scorer, err = eval.NewScorer(t.engine.task, cases, v.options); err != nil {
+	if t.scorer, err = eval.NewScorer(t.engine.Task, cases, v.options); err != nil {
 		return t, usage(err)
 	}
-	return t, t.engine.open()
+	return t, t.engine.Open()
 }
 
 func (t trial) run(ctx context.Context, cases []eval.Case) error {
@@ -46,11 +48,11 @@ func (t trial) run(ctx context.Context, cases []eval.Case) error {
 		jobs[i] = c.Job
 	}
 	var tally batch.Tally
-	progress := t.engine.app.startProgress(len(jobs), nil)
+	progress := t.app.startProgress(len(jobs), nil)
 	defer progress.finish()
-	err = t.engine.runEmbedded(ctx, embedded.Config{Dir: dir}, func(ctx context.Context, _ *embedded.Server) error {
-		defer t.engine.worker.Abort() // nothing would keep the answers to calls still in flight
-		return t.engine.runJobs(ctx, batch.Plan{Task: t.engine.task.Name}, batch.Jobs(jobs...), 0, func(row *batch.Row) error {
+	err = t.engine.RunEmbedded(ctx, embedded.Config{Dir: dir}, func(ctx context.Context, _ *embedded.Server) error {
+		defer t.engine.Abort() // nothing would keep the answers to calls still in flight
+		return t.engine.RunJobs(ctx, batch.Plan{Task: t.engine.Task.Name}, batch.Jobs(jobs...), 0, func(row *batch.Row) error {
 			tally.Add(row)
 			progress.count(&tally, row)
 			return t.scorer.Add(row.Outcome)

@@ -5,11 +5,11 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
 
+	"github.com/emend/emend/internal/engine"
 	"github.com/spf13/cobra"
 )
 
@@ -23,20 +23,11 @@ const (
 // errLeftForReview ends a command that did its work and has said that some jobs fell back.
 var errLeftForReview = errors.New("jobs are left for review")
 
-// usageError is a fault in the command line, the config or a task file.
-type usageError struct{ error }
-
-func (e usageError) Unwrap() error { return e.error }
-
-// usage marks err, unless it is nil, as a [usageError].
-func usage(err error) error {
-	if err == nil {
-		return nil
-	}
-	return usageError{err}
-}
-
-func usagef(format string, args ...any) error { return usage(fmt.Errorf(format, args...)) }
+// usage and usagef mark a fault in the command line, the config or a task file.
+var (
+	usage  = engine.Usage
+	usagef = engine.Usagef
+)
 
 func main() {
 	paceCollector()
@@ -60,7 +51,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	root := a.rootCommand()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
-	switch _, misused := errors.AsType[usageError](err); {
+	switch _, misused := errors.AsType[engine.UsageError](err); {
 	case err == nil:
 		return 0
 	case errors.Is(err, errLeftForReview):

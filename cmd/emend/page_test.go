@@ -27,6 +27,8 @@ func wantPageStatus(t *testing.T, address, token string, want int) {
 	}
 }
 
+const tokenFile = "review-token"
+
 const pageModel = "models: [{model: m, base_url: 'http://127.0.0.1:1/v1'}]\n"
 
 func TestAGeneratedTokenGoesToAPrivateFileAndNotTheLog(t *testing.T) {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/config"
+	"github.com/emend/emend/internal/engine"
 	"github.com/emend/emend/internal/review"
 	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair/task"
@@ -44,7 +44,7 @@ func (a *app) deskCommand(cmd *cobra.Command, run func(ctx context.Context, d *r
 		if len(args) > 0 && wire.ValidTask(args[0]) != nil {
 			return usage(wire.ValidTask(args[0]))
 		}
-		err := run(ctx, newDesk(cfg, s, sync.OnceValues(func() ([]*task.Task, error) {
+		err := run(ctx, engine.NewDesk(cfg, s, sync.OnceValues(func() ([]*task.Task, error) {
 			files, err := cfg.TaskFiles()
 			if err != nil {
 				return nil, usage(err)
@@ -57,14 +57,6 @@ func (a *app) deskCommand(cmd *cobra.Command, run func(ctx context.Context, d *r
 		}
 		return err
 	})
-}
-
-func newDesk(cfg *config.Config, s *store.Store, tasks func() ([]*task.Task, error)) *review.Desk {
-	c := review.Config{Tasks: tasks, Ceiling: cfg.Ceiling()}
-	for _, m := range cfg.Models {
-		c.Models = append(c.Models, cmp.Or(m.Name, m.Model))
-	}
-	return review.NewDesk(s, c)
 }
 
 // withItem runs act on the item that the arguments TASK ID name.

@@ -10,13 +10,14 @@ import (
 
 	"github.com/emend/emend/budget"
 	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/engine"
 	"github.com/emend/emend/internal/review"
 	"github.com/emend/emend/internal/store"
 )
 
 func byFlag(cmd *cobra.Command) func() string {
 	by := cmd.Flags().String("by", "", "the `NAME` to record as who decided (default your user name)")
-	return func() string { return cmp.Or(*by, userName()) }
+	return func() string { return cmp.Or(*by, engine.UserName()) }
 }
 
 // readFlagFile reads the file that a flag names, or stdin for "-". It returns nil if the flag is not set.

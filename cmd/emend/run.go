@@ -11,6 +11,7 @@ import (
 
 	"github.com/emend/emend/budget"
 	"github.com/emend/emend/internal/batch"
+	"github.com/emend/emend/internal/engine"
 	"github.com/emend/emend/repair/pace"
 )
 
@@ -24,7 +25,7 @@ type batchRun struct {
 	maxWait                 time.Duration
 	forecast                bool
 
-	engine *soloEngine
+	engine *engine.Solo
 	input  *batch.Input
 }
 
@@ -87,11 +88,10 @@ func (r *batchRun) prepare(cmd *cobra.Command) (err error) {
 		return err
 	}
 	cfg.Concurrency = cmp.Or(r.concurrency, cfg.Concurrency)
-	build := r.newEngine
-	if r.forecast {
-		build = r.buildEngine
-	}
-	if r.engine, err = r.newSoloEngine(cfg, r.taskFile, r.total, build); err != nil {
+	options := r.engineOptions()
+	options.Total = r.total
+	options.NoCalls = r.forecast
+	if r.engine, err = engine.NewSolo(cfg, r.taskFile, options); err != nil {
 		return err
 	}
 	return r.files.spare(r.taskFile, cfg.Path)
@@ -105,17 +105,17 @@ func (r *batchRun) run(ctx context.Context, paths []string) (err error) {
 	if r.forecast {
 		return r.foresee()
 	}
-	if err := r.engine.open(); err != nil {
+	if err := r.engine.Open(); err != nil {
 		return err
 	}
-	defer r.engine.close()
+	defer r.engine.Close()
 	state, err := r.openState(paths)
 	if err != nil {
 		return err
 	}
 	began := time.Now()
 	tally, err := r.work(ctx, state)
-	if _, misused := errors.AsType[usageError](err); err != nil && !misused {
+	if _, misused := errors.AsType[engine.UsageError](err); err != nil && !misused {
 		r.say("Stopped after %d of %s. The same command resumes, from the state in %s", tally.Rows, plural(r.rows(), "row"), state.dir)
 	}
 	if err != nil {
@@ -132,13 +132,13 @@ func (r *batchRun) run(ctx context.Context, paths []string) (err error) {
 func (r *batchRun) rows() int { return min(cmp.Or(r.sample, r.input.Rows), r.input.Rows) }
 
 func (r *batchRun) work(ctx context.Context, state *runState) (tally batch.Tally, err error) {
-	plan, err := state.resume(ctx, r.engine.cfg, r.engine.task)
+	plan, err := state.resume(ctx, r.engine.Config(), r.engine.Task)
 	if err != nil {
 		return tally, err
 	}
-	err = r.engine.run(ctx, state.conn, func(ctx context.Context) (err error) {
-		tally, err = r.files.writeRows(r.app, r.input, r.rows(), batch.Fields(r.engine.task.Definition.Schema), func(each func(*batch.Row) error) error {
-			return r.engine.runJobs(ctx, plan, r.input.Sample(r.sample), r.maxWait, each)
+	err = r.engine.Run(ctx, state.conn, func(ctx context.Context) (err error) {
+		tally, err = r.files.writeRows(r.app, r.input, r.rows(), batch.Fields(r.engine.Task.Definition.Schema), func(each func(*batch.Row) error) error {
+			return r.engine.RunJobs(ctx, plan, r.input.Sample(r.sample), r.maxWait, each)
 		})
 		if errors.Is(err, context.Canceled) {
 			r.say("Finishing the calls in flight; interrupt again to cut them short.")
@@ -152,7 +152,7 @@ func (r *batchRun) work(ctx context.Context, state *runState) (tally batch.Tally
 }
 
 func (r *batchRun) foresee() error {
-	f, err := batch.Foresee(r.engine.task.Task, r.input.Records())
+	f, err := batch.Foresee(r.engine.Task.Task, r.input.Records())
 	if err != nil {
 		return err
 	} else if r.asJSON {

@@ -17,6 +17,7 @@ import (
 	"github.com/emend/emend/internal/batch"
 	"github.com/emend/emend/internal/config"
 	"github.com/emend/emend/internal/embedded"
+	"github.com/emend/emend/internal/engine"
 	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/task"
@@ -36,7 +37,7 @@ func (r *batchRun) openState(paths []string) (s *runState, err error) {
 	if s.server, err = embedded.Start(embedded.Config{Dir: s.dir}); err != nil {
 		return nil, err
 	}
-	if s.conn, err = s.server.Connect(r.connectionLog()...); err != nil {
+	if s.conn, err = s.server.Connect(engine.ConnectionLog(r.log)...); err != nil {
 		s.server.Close()
 		return nil, err
 	}
@@ -50,7 +51,7 @@ func (r *batchRun) defaultState(paths []string) string {
 		absolute, _ := filepath.Abs(path)
 		command = append(command, cmp.Or(absolute, path))
 	}
-	name := "run-" + r.engine.task.Name + "-" + wire.Key(strings.Join(command, "\x00"))[:12]
+	name := "run-" + r.engine.Task.Name + "-" + wire.Key(strings.Join(command, "\x00"))[:12]
 	if cache, err := os.UserCacheDir(); err == nil && os.MkdirAll(filepath.Join(cache, "emend"), 0o700) == nil {
 		return filepath.Join(cache, "emend", name)
 	}

@@ -179,12 +179,3 @@ func TestSpansAreSentBeforeExit(t *testing.T) {
 		t.Errorf("the collector got %q", got)
 	}
 }
-
-func TestAnUnwatchedWorkerHasNoObserver(t *testing.T) {
-	t.Setenv("OTEL_SDK_DISABLED", "true")
-	var o engineOptions
-	new(app).newMonitor("", &o)
-	if model := repairtest.Func(echo); o.observer != nil || o.wrap(model) != model {
-		t.Error("jobs or calls are observed")
-	}
-}

@@ -44,7 +44,7 @@ func (a *app) printStatus(tasks []store.TaskStatus) error {
 	for _, t := range tasks {
 		rows = append(rows, []any{t.Task, t.Queued, t.Running, t.Waiting, t.Review, t.Workers})
 		for _, h := range t.Holds {
-			why += "\n" + oneLine(t.Task+": "+describeHold(h))
+			why += "\n" + oneLine(t.Task+": "+h.String())
 		}
 	}
 	err := a.printTable(rows)

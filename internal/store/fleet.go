@@ -30,6 +30,9 @@ type Hold struct {
 	Since time.Time `json:"since"`
 	Until time.Time `json:"until,omitzero"`
 
+	// Detail is the provider's own words, without the document or the key.
+	Detail string `json:"detail,omitzero"`
+
 	// Lasting says that it will not clear soon by itself.
 	Lasting bool `json:"lasting,omitzero"`
 }

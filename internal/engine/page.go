@@ -1,6 +1,7 @@
-package main
+package engine
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -14,6 +15,8 @@ import (
 	"strings"
 
 	"github.com/emend/emend/internal/config"
+	"github.com/emend/emend/internal/review"
+	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/internal/web"
 	"github.com/emend/emend/repair/task"
 )
@@ -23,24 +26,24 @@ const tokenFile = "review-token"
 
 // page returns the review page of a running engine, and says how to sign in at
 // address. The data folder may be empty. Background work ends with ctx.
-func (a *app) page(ctx context.Context, e *engine, address, dataDir string) (http.Handler, error) {
+func (e *Engine) page(ctx context.Context, address, dataDir string) (http.Handler, error) {
 	reviewers, err := configuredReviewers(e.cfg)
 	if err == nil && len(reviewers) == 0 {
-		reviewers, err = a.generateReviewer(pageURL(address), dataDir)
+		reviewers, err = e.generateReviewer(pageURL(address), dataDir)
 	}
 	if err != nil {
 		return nil, err
 	}
-	desk := newDesk(e.cfg, e.store, func() ([]*task.Task, error) { return *e.tasks.Load(), nil })
-	handler, err := web.New(ctx, web.Config{Desk: desk, Reviewers: reviewers, Log: a.log})
-	return handler, usage(err)
+	desk := NewDesk(e.cfg, e.store, func() ([]*task.Task, error) { return e.Tasks(), nil })
+	handler, err := web.New(ctx, web.Config{Desk: desk, Reviewers: reviewers, Log: e.log})
+	return handler, Usage(err)
 }
 
 func configuredReviewers(cfg *config.Config) (reviewers []web.Reviewer, _ error) {
 	for _, r := range cfg.HTTP.Reviewers {
 		token := strings.TrimSpace(os.Getenv(r.TokenEnv))
 		if token == "" {
-			return nil, usagef("reviewer %q has no token: set %s", r.Name, r.TokenEnv)
+			return nil, Usagef("reviewer %q has no token: set %s", r.Name, r.TokenEnv)
 		}
 		reviewers = append(reviewers, web.Reviewer{Name: r.Name, Token: token})
 	}
@@ -48,7 +51,7 @@ func configuredReviewers(cfg *config.Config) (reviewers []web.Reviewer, _ error)
 }
 
 // generateReviewer makes a token for whoever runs emend. It goes to the terminal and the data folder, and never to the log.
-func (a *app) generateReviewer(url, dataDir string) ([]web.Reviewer, error) {
+func (e *Engine) generateReviewer(url, dataDir string) ([]web.Reviewer, error) {
 	token, file := rand.Text(), filepath.Join(dataDir, tokenFile)
 	if dataDir != "" {
 		if err := writeSecret(file, token); err != nil {
@@ -56,16 +59,16 @@ func (a *app) generateReviewer(url, dataDir string) ([]web.Reviewer, error) {
 		}
 	}
 	switch {
-	case isTerminal(a.stderr):
+	case e.options.ShowSignIn != nil:
 		// A browser sends no fragment, so no proxy logs it.
-		fmt.Fprintf(a.stderr, "\nReview page: %s/signin#%s\n\n", url, token)
+		e.options.ShowSignIn(url + "/signin#" + token)
 	case dataDir != "":
-		a.log.Info().Str("url", url).Str("file", file).Msg("sign in to the review page with the token in this file")
+		e.log.Info().Str("url", url).Str("file", file).Msg("sign in to the review page with the token in this file")
 	default:
-		a.log.Info().Str("url", url).Msg("nobody can sign in to the review page: add http.reviewers to the config, each with a name and a token_env")
+		e.log.Info().Str("url", url).Msg("nobody can sign in to the review page: add http.reviewers to the config, each with a name and a token_env")
 		return nil, nil
 	}
-	return []web.Reviewer{{Name: userName(), Token: token}}, nil
+	return []web.Reviewer{{Name: UserName(), Token: token}}, nil
 }
 
 // writeSecret makes the file anew, since one that exists would keep its mode.
@@ -84,10 +87,19 @@ func pageURL(address string) string {
 	return "http://" + address
 }
 
-// userName is who decides, where nobody has signed in by name.
-func userName() string {
+// UserName is who decides, where nobody has signed in by name.
+func UserName() string {
 	if u, err := user.Current(); err == nil {
 		return u.Username
 	}
 	return "operator"
+}
+
+// NewDesk returns the review queue of s, with the config's models and limits for retries.
+func NewDesk(cfg *config.Config, s *store.Store, tasks func() ([]*task.Task, error)) *review.Desk {
+	c := review.Config{Tasks: tasks, Ceiling: cfg.Ceiling()}
+	for _, m := range cfg.Models {
+		c.Models = append(c.Models, cmp.Or(m.Name, m.Model))
+	}
+	return review.NewDesk(s, c)
 }

@@ -1,0 +1,134 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/emend/emend/client"
+	"github.com/emend/emend/internal/batch"
+	"github.com/emend/emend/internal/config"
+	"github.com/emend/emend/internal/store"
+)
+
+// How long a command waits on a hold while no job is answered.
+const (
+	// defaultMaxWait outlasts any limit that is counted by the minute.
+	defaultMaxWait = 2 * time.Minute
+
+	// firstWait is for a model or check that has never answered, and so is more likely wrong than down.
+	firstWait = 20 * time.Second
+
+	// lastingWait only lets the rows that are answered be written.
+	lastingWait = 500 * time.Millisecond
+
+	// silentWait is how long it takes until the user is told of the hold.
+	silentWait = 3 * time.Second
+)
+
+// HeldError ends a batch whose work has been held for too long.
+type HeldError struct{ Hold store.Hold }
+
+func (e *HeldError) Error() string {
+	h := e.Hold
+	h.Cure = cmp.Or(h.Cure, "it has not cleared in time: check the model's address and the provider, and try again")
+	return "the work is held by " + h.String()
+}
+
+// RunJobs is [batch.Run] on a running engine. It never waits for ever: it fails with
+// a [*HeldError] on a hold that will not clear by itself, or has stopped all work for
+// maxWait. Zero means as long as is usual.
+func (e *Engine) RunJobs(
+	ctx context.Context, p batch.Plan, records iter.Seq2[batch.Record, error],
+	maxWait time.Duration, each func(*batch.Row) error,
+) error {
+	c, err := client.New(ctx, e.store.Conn(), e.store.Layout)
+	if err != nil {
+		return err
+	}
+	g, ctx := errgroup.WithContext(ctx)
+	watching, stopWatching := context.WithCancel(ctx)
+	w := holdWatch{engine: e, task: p.Task, maxWait: maxWait}
+	g.Go(func() error { return w.run(watching) })
+	g.Go(func() error {
+		defer stopWatching()
+		return batch.Run(ctx, c, p, records, func(row *batch.Row) error {
+			w.writing.Store(true)
+			defer w.writing.Store(false)
+			w.rows.Add(1)
+			return each(row)
+		})
+	})
+	return g.Wait()
+}
+
+// holdWatch decides when a batch gives up.
+type holdWatch struct {
+	engine  *Engine
+	task    string
+	maxWait time.Duration
+
+	// rows counts the rows handed on. Writing says that one is with a reader, which may be slow.
+	rows    atomic.Uint64
+	writing atomic.Bool
+}
+
+// progress changes whenever a job is answered or a row is handed on.
+type progress struct{ outcomes, rows uint64 }
+
+func (w *holdWatch) progress(ctx context.Context) progress {
+	outcomes, _ := w.engine.store.Outcomes.LastSeq(ctx) // an error would also end the batch
+	return progress{outcomes: outcomes, rows: w.rows.Load()}
+}
+
+func (w *holdWatch) run(ctx context.Context) error {
+	first := w.progress(ctx)
+	last := first
+	movedAt := time.Now()
+	var toldCause string
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(100 * time.Millisecond):
+		}
+		holds := w.engine.worker.Holds()[w.task]
+		now := w.progress(ctx)
+		if len(holds) == 0 || now != last || w.writing.Load() {
+			last = now
+			movedAt = time.Now()
+			continue
+		}
+		idle := time.Since(movedAt)
+		for _, h := range holds {
+			if idle > w.patience(h, now.outcomes > first.outcomes) {
+				return &HeldError{Hold: h}
+			}
+		}
+		if say := w.engine.options.Say; say != nil && idle > silentWait && holds[0].Cause != toldCause {
+			toldCause = holds[0].Cause
+			say("Waiting: %s", holds[0])
+		}
+	}
+}
+
+// patience is how long h may stop all work. Answered says that some job of the batch has got through.
+func (w *holdWatch) patience(h store.Hold, answered bool) time.Duration {
+	failsOver := slices.ContainsFunc(w.engine.cfg.Models, func(m config.Model) bool {
+		return len(m.Failover) > 0 && cmp.Or(m.Name, m.Model) == h.Model
+	})
+	switch {
+	case h.Lasting && !failsOver:
+		return lastingWait
+	case w.maxWait > 0:
+		return w.maxWait
+	case !answered && !failsOver && h.Cause != "rate_limit":
+		return firstWait
+	}
+	return defaultMaxWait
+}
