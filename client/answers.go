@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/hex"
 	"strings"
+	"unique"
 
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/store"
+	"github.com/emend/emend/repair"
 )
 
 // digest is a key or a fingerprint, in half the room of its text.
@@ -22,9 +24,22 @@ func digestOf(text string) (d digest) {
 type answer struct {
 	seq         uint64
 	fingerprint digest
+
+	// Few kinds occur, so a large index shares them.
+	kind unique.Handle[answerKind]
 }
 
-func answerOf(r *store.Record) answer { return answer{r.Seq, digestOf(r.Fingerprint())} }
+// answerKind is what an outcome's headers say of it.
+type answerKind struct {
+	status      repair.Status
+	decided     bool
+	taskVersion string
+}
+
+func answerOf(r *store.Record) answer {
+	kind := answerKind{status: r.Status(), decided: r.Decided(), taskVersion: r.TaskVersion()}
+	return answer{seq: r.Seq, fingerprint: digestOf(r.Fingerprint()), kind: unique.Make(kind)}
+}
 
 const (
 	// fewLookups are made without a thought, and one lookup costs as much as scanning scanRatio outcomes.
@@ -44,7 +59,8 @@ type answers struct {
 }
 
 func (a *answers) find(ctx context.Context, jobs []wire.Job) ([]answer, error) {
-	if a.asked += uint64(len(jobs)); a.asked > fewLookups && a.index == nil {
+	a.asked += uint64(len(jobs))
+	if a.asked > fewLookups && a.index == nil {
 		if err := a.client.persist(ctx, func() error { return a.indexIfCheaper(ctx) }); err != nil {
 			return nil, err
 		}

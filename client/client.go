@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/recheck"
 	"github.com/emend/emend/internal/store"
 )
 
@@ -73,7 +74,8 @@ func (c *Client) SubmitAll(ctx context.Context, task string, jobs []wire.Job) ([
 	return c.Batch(task, Options{}).Submit(ctx, jobs)
 }
 
-// Get returns the current outcome for an id or a key, or [ErrNotFound].
+// Get returns the current outcome for an id or a key, or [ErrNotFound]. A result from
+// another version of the task that fails today's checks comes as a fallback, with the reason outdated.
 func (c *Client) Get(ctx context.Context, task, idOrKey string) (o *wire.Outcome, err error) {
 	if err := wire.ValidTask(task); err != nil {
 		return nil, err
@@ -85,7 +87,18 @@ func (c *Client) Get(ctx context.Context, task, idOrKey string) (o *wire.Outcome
 		}
 		return err
 	})
-	return o, err
+	if err != nil {
+		return nil, err
+	}
+	return c.vet(ctx, recheck.NewChecker(c.store), o)
+}
+
+// vet keeps a value that fails today's checks from passing for a result.
+func (c *Client) vet(ctx context.Context, checker *recheck.Checker, o *wire.Outcome) (*wire.Outcome, error) {
+	if err := c.persist(ctx, func() error { return checker.Vet(ctx, o) }); err != nil {
+		return nil, err
+	}
+	return o, nil
 }
 
 // current returns a job's outcome, or nil.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -100,6 +101,9 @@ func (b *Batch) prepare(ctx context.Context, job *wire.Job, t *Ticket) (*sending
 	}
 	// Meta is left out: it does not make another job.
 	terms, err := wire.Encode(&wire.Job{ID: job.ID, Budget: job.Budget, Deadline: job.Deadline, Model: job.Model, After: job.After})
+	if job.Redo != (wire.Redo{}) {
+		terms = fmt.Append(terms, job.Redo)
+	}
 	s := &sending{ticket: t, name: wire.Key(t.Task + t.Fingerprint + string(terms))}
 	if p, queued := b.head[s.name]; queued && err == nil {
 		t.repeats(p)
@@ -122,8 +126,10 @@ const codeCopyUnderWay jetstream.ErrorCode = 10158
 func (c *Client) publish(ctx context.Context, all []*sending) (failed error) {
 	futures := make([]jetstream.PubAckFuture, 0, len(all))
 	for _, s := range all {
-		future, err := c.publisher.PublishMsgAsync(&nats.Msg{Subject: s.msg.Subject, Data: s.msg.Data}, jetstream.WithMsgID(s.id))
-		if failed = err; err != nil {
+		msg := &nats.Msg{Subject: s.msg.Subject, Header: maps.Clone(s.msg.Header), Data: s.msg.Data}
+		future, err := c.publisher.PublishMsgAsync(msg, jetstream.WithMsgID(s.id))
+		if err != nil {
+			failed = err
 			break
 		}
 		futures = append(futures, future)

@@ -8,6 +8,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/recheck"
 	"github.com/emend/emend/internal/store"
 )
 
@@ -21,12 +22,16 @@ const idlePull = 2 * time.Second
 // accepted, so the next call goes on from there, and calls with one name share
 // the results. A result comes again if handle failed, or if its process died
 // before the ack: make handle safe to repeat.
+//
+// A result from another version of the task has its CurrentVersion set, and
+// Problems if it fails today's checks. It is not held back, since it would be lost.
 func (c *Client) Results(ctx context.Context, reader, task string, handle func(context.Context, *wire.Outcome) error) error {
 	if task == "" {
 		task = "*"
 	} else if err := wire.ValidTask(task); err != nil {
 		return err
 	}
+	checker := recheck.NewChecker(c.store)
 	var consumer jetstream.Consumer
 	for ctx.Err() == nil {
 		if consumer == nil {
@@ -39,13 +44,30 @@ func (c *Client) Results(ctx context.Context, reader, task string, handle func(c
 		}
 		pull, cancel := context.WithTimeout(ctx, idlePull)
 		msg, err := consumer.Next(jetstream.FetchContext(pull))
-		if cancel(); err != nil {
+		cancel()
+		if err != nil {
 			consumer = nil // it may have been deleted
-		} else if err := c.deliver(ctx, msg, consumer.CachedInfo().Config.AckWait, handle); err != nil {
+			continue
+		}
+		err = c.deliver(ctx, msg, consumer.CachedInfo().Config.AckWait, func(ctx context.Context, o *wire.Outcome) error {
+			if err := c.mark(ctx, checker, o); err != nil {
+				return err
+			}
+			return handle(ctx, o)
+		})
+		if err != nil {
 			return err
 		}
 	}
 	return ctx.Err()
+}
+
+// mark notes in a result that it is from another version of its task, and what is wrong with it today.
+func (c *Client) mark(ctx context.Context, checker *recheck.Checker, o *wire.Outcome) error {
+	return c.persist(ctx, func() error {
+		_, err := checker.Check(ctx, o, nil)
+		return err
+	})
 }
 
 // deliver keeps the result from other readers for as long as handle takes.

@@ -11,13 +11,24 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/recheck"
 	"github.com/emend/emend/internal/store"
 )
 
 // Wait returns the outcome of a submitted job, which may be a fallback: look at
 // its status. It is never one for another input, nor one that the job is to
-// replace. A job that has been cancelled gives [ErrDropped].
+// replace. A job that has been cancelled gives [ErrDropped]. As with [Client.Get],
+// a value that fails today's checks comes as a fallback.
 func (c *Client) Wait(ctx context.Context, t Ticket) (*wire.Outcome, error) {
+	o, err := c.await(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	return c.vet(ctx, recheck.NewChecker(c.store), o)
+}
+
+// await returns the job's outcome as it is stored.
+func (c *Client) await(ctx context.Context, t Ticket) (*wire.Outcome, error) {
 	var o *wire.Outcome
 	look := func() (err error) {
 		o, err = c.look(ctx, t)
@@ -28,7 +39,8 @@ func (c *Client) Wait(ctx context.Context, t Ticket) (*wire.Outcome, error) {
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		if err := c.persist(ctx, look); err != nil {
 			return nil, fmt.Errorf("waiting for job %.80q: %w", t.ID, err)
-		} else if o != nil {
+		}
+		if o != nil {
 			return o, nil
 		}
 		select {
@@ -44,6 +56,7 @@ func (c *Client) Wait(ctx context.Context, t Ticket) (*wire.Outcome, error) {
 // WaitAll is [Client.Wait] for each ticket in turn, and reads ahead. It ends with the first error.
 func (c *Client) WaitAll(ctx context.Context, tickets []Ticket) iter.Seq2[*wire.Outcome, error] {
 	return func(yield func(*wire.Outcome, error) bool) {
+		checker := recheck.NewChecker(c.store)
 		for part := range slices.Chunk(tickets, inFlight) {
 			ready := make([]*store.Record, len(part))
 			_ = c.concurrently(ctx, len(part), func(ctx context.Context, i int) error {
@@ -53,7 +66,10 @@ func (c *Client) WaitAll(ctx context.Context, tickets []Ticket) iter.Seq2[*wire.
 			for i, t := range part {
 				o, err := c.load(ctx, ready[i])
 				if o == nil {
-					o, err = c.Wait(ctx, t)
+					o, err = c.await(ctx, t)
+				}
+				if err == nil {
+					o, err = c.vet(ctx, checker, o)
 				}
 				if !yield(o, err) || err != nil {
 					return
@@ -87,14 +103,10 @@ func (c *Client) hints(t Ticket) (hint <-chan *nats.Msg, stop func()) {
 func (c *Client) look(ctx context.Context, t Ticket) (*wire.Outcome, error) {
 	r, err := c.own(ctx, t)
 	if r == nil && err == nil && t.Seq > 0 {
-		// An item under the message's key may be left from an earlier time that it
-		// was sent, so it counts only once a worker is done with this one.
 		if _, err := c.store.Queue.At(ctx, t.Seq); !errors.Is(err, ErrNotFound) {
 			return nil, err
 		}
-		if r, err = c.own(ctx, t); r == nil && err == nil && wire.IsKey(t.MessageKey) {
-			r, err = c.current(ctx, t.Task, t.MessageKey)
-		}
+		r, err = c.lastWord(ctx, t)
 	}
 	switch {
 	case err != nil:
@@ -103,6 +115,20 @@ func (c *Client) look(ctx context.Context, t Ticket) (*wire.Outcome, error) {
 		return nil, ErrDropped
 	}
 	return c.load(ctx, r)
+}
+
+// lastWord returns the outcome of a job that has left the queue, or nil.
+func (c *Client) lastWord(ctx context.Context, t Ticket) (*store.Record, error) {
+	if t.Recheck { // a worker that knows no rechecks leaves the outcome as it is
+		t.After = 0
+	}
+	r, err := c.own(ctx, t)
+	if r != nil || err != nil || !wire.IsKey(t.MessageKey) {
+		return r, err
+	}
+	// An item under the message's key may be left from an earlier time that it
+	// was sent, so it counts only now that a worker is done with this one.
+	return c.current(ctx, t.Task, t.MessageKey)
 }
 
 // own returns the outcome of the ticket's id if it answers the ticket's job, and otherwise nil.

@@ -104,7 +104,7 @@ func (d *delivery) answer() error {
 	switch {
 	case err != nil:
 		return err
-	case current != nil && current.Seq == d.sent.After:
+	case current != nil && current.Seq == d.id.After:
 		d.prior = current
 	case current != nil && current.Fingerprint() == d.id.Fingerprint:
 		d.w.log.Debug().Str("task", d.id.Task).Str("key", d.id.Key).Msg("already answered")
@@ -118,6 +118,9 @@ func (d *delivery) answer() error {
 	if err := d.fetch(); err != nil {
 		// Whoever answers a large job deletes its object.
 		return d.refuseIfBad(cmp.Or(d.stillOpen(d.shift), err))
+	}
+	if kept, err := d.keepPrior(); kept || err != nil {
+		return d.refuseIfBad(err)
 	}
 	out, err := d.work()
 	if err != nil {
@@ -134,6 +137,8 @@ func (d *delivery) decode() (err error) {
 		d.sent, err = d.extract()
 	} else if d.sent, err = wire.DecodeJob(d.msg.Data); err != nil {
 		err = badJob(err)
+	} else if d.sent.Redo, err = wire.DecodeRedo(d.msg.Header); err != nil {
+		err = badJob(err)
 	}
 	if err != nil {
 		d.sent = nil
@@ -142,7 +147,7 @@ func (d *delivery) decode() (err error) {
 	if d.sent.Ref == nil {
 		d.job = d.sent
 	}
-	d.id = store.CheckpointID{Task: d.feed.Task, Key: wire.Key(d.jobID()), Fingerprint: d.sent.Fingerprint(), After: d.sent.After}
+	d.id = store.CheckpointID{Task: d.feed.Task, Key: wire.Key(d.jobID()), Fingerprint: d.sent.Fingerprint(), After: d.sent.Replaces()}
 	if !wire.IsKey(d.id.Fingerprint) {
 		return badJob(errors.New("its ref needs the job's fingerprint"))
 	}
@@ -193,6 +198,42 @@ func (d *delivery) current(ctx context.Context) (r *store.Record, err error) {
 			return nil, err
 		}
 	}
+}
+
+// keepPrior writes the outcome that the job is to replace anew, if that stands. See decision.go.
+func (d *delivery) keepPrior() (kept bool, err error) {
+	if !mayStand(d.prior, d.sent.Redo, d.job) {
+		return false, nil
+	}
+	t, _, err := d.duty.prepare(d.job, d.w.cfg.Limits)
+	if err != nil {
+		return false, badJob(err)
+	}
+	var prior, next *wire.Outcome
+	err = d.w.persist(d.shift, "reading an outcome", func() (err error) {
+		prior, err = d.w.store.Outcomes.Load(d.shift, d.prior)
+		return err
+	}, store.ErrNotFound)
+	if err != nil {
+		return false, store.IgnoreMissing(err) // it has been replaced or forgotten just now
+	}
+	for pause := newBackoff(100*time.Millisecond, 5*time.Second); ; {
+		next, err = standingOutcome(d.ctx, t.Task, d.job, prior, d.checkpoint.Crashes >= maxCrashes)
+		if err == nil {
+			break
+		}
+		if err := d.stall(err, pause.next(), time.Time{}); err != nil {
+			return false, err
+		}
+	}
+	if next == nil {
+		return false, nil
+	}
+	d.checkpoint.Answer = nil
+	if err := d.store(next, d.prior.Seq); !errors.Is(err, store.ErrLost) {
+		return true, err
+	}
+	return true, nil
 }
 
 // work takes the job to its outcome.

@@ -56,23 +56,23 @@ func (w *Worker) publishDefinitions() {
 		if t == nil || l.feed.Stream != "" {
 			continue
 		}
-		data, err := sharedDefinition(t)
-		if stored, _ := w.store.State.Get(w.pulling, store.DefinitionKey+t.Name); err == nil && string(stored) != string(data) {
-			err = w.store.State.Put(w.pulling, store.DefinitionKey+t.Name, data, 0)
-		}
+		err := shareDefinition(w.pulling, w.store, t)
 		if err != nil && w.pulling.Err() == nil {
 			w.log.Warn().Err(err).Str("task", t.Name).Msg("the task's definition could not be shared; reviewers need its file")
 		}
 	}
 }
 
-// sharedDefinition is [store.InGo] for a task with checks that its definition does not give.
-func sharedDefinition(t *task.Task) ([]byte, error) {
-	data, err := wire.Encode(&t.Definition)
-	if plain, _ := task.Parse(t.Name, data, task.Env{}); t.Definition.Name == "" || plain != nil && len(plain.Checks) != len(t.Checks) {
-		return []byte(store.InGo), nil
+// shareDefinition keeps back a definition that is weaker than the task, or may be.
+func shareDefinition(ctx context.Context, s *store.Store, t *task.Task) error {
+	if !t.JudgesAsDefined() {
+		return s.ShareDefinition(ctx, t.Name, store.Definition{InGo: true, Version: t.Version})
 	}
-	return data, err
+	data, err := wire.Encode(&t.Definition)
+	if err != nil {
+		return err
+	}
+	return s.ShareDefinition(ctx, t.Name, store.Definition{JSON: data})
 }
 
 // tend replaces streams that are gone, writes decisions that wait for room, and sweeps up leftovers.

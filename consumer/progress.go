@@ -197,7 +197,7 @@ func (d *delivery) handOver(cause error) error {
 // cleanUp deletes what an answered job no longer needs. It comes before the
 // ack, so that if this worker dies the next delivery does it.
 func (d *delivery) cleanUp() error {
-	if d.sent == nil || d.sent.Ref == nil && d.sent.After == 0 && d.checkpoint.Revision == 0 && !d.redelivered() {
+	if d.sent == nil || d.sent.Ref == nil && d.id.After == 0 && d.checkpoint.Revision == 0 && !d.redelivered() {
 		return nil
 	}
 	s, ctx := d.w.store, d.w.working

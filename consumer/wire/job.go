@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	stdjson "encoding/json"
@@ -52,7 +53,13 @@ type Job struct {
 
 	// Ref stands for a whole job that is too large for a message.
 	Ref *Ref `json:"ref,omitzero"`
+
+	// Redo travels in the message's headers.
+	Redo Redo `json:"-"`
 }
+
+// Replaces is the stream sequence of the outcome that the job is to replace, or zero.
+func (j *Job) Replaces() uint64 { return cmp.Or(j.After, j.Redo.Recheck) }
 
 // Ref points to a job or an outcome in the object store.
 type Ref struct {

@@ -23,12 +23,17 @@ const (
 	ReasonCrashed    repair.Reason = "crashed"
 	ReasonBadJob     repair.Reason = "bad_job"
 	ReasonIDConflict repair.Reason = "id_conflict"
+
+	// ReasonOutdated is for a value that was valid, and fails the task's checks as they are now.
+	ReasonOutdated repair.Reason = "outdated"
 )
 
 // Headers of an outcome, for readers that do not need its body.
 const (
 	HeaderStatus      = "Emend-Status"
 	HeaderFingerprint = "Emend-Fingerprint"
+	HeaderReason      = "Emend-Reason"
+	HeaderTaskVersion = "Emend-Task-Version"
 
 	// HeaderObject names the object that holds the whole of a large outcome.
 	HeaderObject = "Emend-Object"
@@ -46,6 +51,12 @@ type Outcome struct {
 	TaskVersion string             `json:"task_version,omitzero"`
 	Fingerprint string             `json:"fingerprint,omitzero"`
 	Time        time.Time          `json:"time"`
+
+	// CurrentVersion is the task's version today, where that is not TaskVersion. Readers set it; it is never stored.
+	CurrentVersion string `json:"current_task_version,omitzero"`
+
+	// Rechecked says that no model was asked: the value is that of the outcome before, judged again.
+	Rechecked bool `json:"rechecked,omitzero"`
 
 	// Job is kept by fallbacks and approvals.
 	Job *Job `json:"job,omitzero"`
@@ -68,9 +79,15 @@ type Outcome struct {
 	Format int `json:"format"`
 }
 
+// The values of [Decision.Action].
+const (
+	ActionApprove = "approve"
+	ActionRetry   = "retry"
+	ActionDiscard = "discard"
+)
+
 // Decision is what a reviewer did with a fallback.
 type Decision struct {
-	// Action is "approve", "retry" or "discard".
 	Action string    `json:"action"`
 	By     string    `json:"by"`
 	At     time.Time `json:"at"`
@@ -106,6 +123,14 @@ func ShelfOf(status repair.Status) Shelf {
 		return Discarded
 	}
 	return Results
+}
+
+// Decided reports whether the outcome holds a reviewer's decision, which a re-run leaves alone.
+func (o *Outcome) Decided() bool { return IsDecided(o.Status, o.Reason) }
+
+// IsDecided is [Outcome.Decided] for a stored outcome's headers. An outdated item holds the value that was approved.
+func IsDecided(status repair.Status, reason repair.Reason) bool {
+	return status == StatusApproved || status == StatusDiscarded || reason == ReasonOutdated
 }
 
 // Follow records that o replaces the fallback prior, which was stored at seq.

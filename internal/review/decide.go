@@ -15,13 +15,6 @@ import (
 	"github.com/emend/emend/repair"
 )
 
-// The values of [wire.Decision.Action].
-const (
-	actionApprove = "approve"
-	actionRetry   = "retry"
-	actionDiscard = "discard"
-)
-
 const maxReasonBytes = 4 << 10
 
 // Verdict is what an item's task makes of a reviewer's value.
@@ -85,7 +78,7 @@ func (d *Desk) Approve(ctx context.Context, it *Item, by string, value json.RawM
 	if err != nil {
 		return nil, err
 	}
-	decision := newDecision(actionApprove, by, reason)
+	decision := newDecision(wire.ActionApprove, by, reason)
 	if len(v.Problems) > 0 && (!v.Overrulable || decision.Reason == "") {
 		return nil, &InvalidError{v}
 	}
@@ -97,7 +90,7 @@ func (d *Desk) Approve(ctx context.Context, it *Item, by string, value json.RawM
 
 // Discard closes an item without a result. The job stays answered, so that it is not paid for again.
 func (d *Desk) Discard(ctx context.Context, it *Item, by, reason string) (*wire.Outcome, error) {
-	o := it.successor(wire.StatusDiscarded, newDecision(actionDiscard, by, reason))
+	o := it.successor(wire.StatusDiscarded, newDecision(wire.ActionDiscard, by, reason))
 	return o, d.decide(ctx, it, o)
 }
 

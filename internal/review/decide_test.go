@@ -16,6 +16,7 @@ import (
 	"github.com/emend/emend/internal/review/reviewtest"
 	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair"
+	checks "github.com/emend/emend/repair/check"
 	"github.com/emend/emend/repair/task"
 )
 
@@ -148,6 +149,8 @@ func TestChecksWrittenInGoAreNeverLeftOut(t *testing.T) {
 	check := repair.CheckFunc(func(context.Context, *repair.Subject) ([]repair.Problem, error) { return nil, nil })
 	for _, r.Amend = range []func(*task.Task){
 		func(t *task.Task) { t.Checks = append(t.Checks, check) },
+		func(t *task.Task) { t.Checks[0] = check },
+		func(t *task.Task) { t.Output = checks.Length(t.Output, 1, 1000) },
 		func(t *task.Task) { t.Definition = task.Definition{} },
 	} {
 		r.Stop()
@@ -158,7 +161,8 @@ func TestChecksWrittenInGoAreNeverLeftOut(t *testing.T) {
 		}
 	}
 	r.Stop()
-	r.Amend = nil
+	// A flag only asks for review, so one written in Go leaves the reviewer's task as strong as the worker's.
+	r.Amend = func(t *task.Task) { t.Flag = func(context.Context, *repair.Subject) string { return "look" } }
 	r.Work(order)
 	_, err = r.Desk.Approve(t.Context(), it, "desk-1", json.RawMessage(right), "")
 	r.Must(err)

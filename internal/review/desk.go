@@ -95,9 +95,9 @@ func (e *ClosedError) Error() string {
 		return "it is no longer in the review queue"
 	case w.Status == repair.Fallback:
 		return "it has been tried again and has fallen back anew: look at the new item first"
-	case w.Decision != nil && w.Status == wire.StatusDiscarded && w.Decision.Action == actionRetry:
+	case w.Decision != nil && w.Status == wire.StatusDiscarded && w.Decision.Action == wire.ActionRetry:
 		return fmt.Sprintf("it was already %s, by %s at %s", w.Decision.Reason, w.Decision.By, w.Decision.At.Format(time.RFC3339))
-	case w.Decision != nil && w.Decision.Action != actionRetry:
+	case w.Decision != nil && w.Decision.Action != wire.ActionRetry:
 		return fmt.Sprintf("it was already %s by %s at %s", w.Status, w.Decision.By, w.Decision.At.Format(time.RFC3339))
 	}
 	return fmt.Sprintf("it is not waiting for review: it already has a result (%s)", e.Winner.Status)

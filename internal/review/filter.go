@@ -15,6 +15,7 @@ import (
 var Reasons = []repair.Reason{
 	repair.ReasonAttempts, repair.ReasonFlagged, repair.ReasonTokens, repair.ReasonUSD, repair.ReasonTimeout, repair.ReasonDeadline,
 	repair.ReasonRefused, repair.ReasonTooLarge, repair.ReasonProvider, wire.ReasonCrashed, wire.ReasonBadJob, wire.ReasonIDConflict,
+	wire.ReasonOutdated,
 }
 
 // Filter picks items. A zero field picks all.

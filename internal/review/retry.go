@@ -36,7 +36,7 @@ func (d *Desk) Retry(ctx context.Context, it *Item, by string, c Changes) (id st
 	if err != nil {
 		return "", err
 	}
-	job.Retry, job.Model = newDecision(actionRetry, by, ""), cmp.Or(c.Model, job.Model)
+	job.Retry, job.Model = newDecision(wire.ActionRetry, by, ""), cmp.Or(c.Model, job.Model)
 	job.Budget = budget.Spec{
 		Attempts: cmp.Or(c.Budget.Attempts, job.Budget.Attempts), Tokens: cmp.Or(c.Budget.Tokens, job.Budget.Tokens),
 		USD: cmp.Or(c.Budget.USD, job.Budget.USD), Timeout: cmp.Or(c.Budget.Timeout, job.Budget.Timeout),

@@ -52,11 +52,11 @@ func (d *Desk) Task(ctx context.Context, it *Item) (*task.Task, error) {
 }
 
 func (s *taskSource) named(ctx context.Context, name string) (*task.Task, error) {
-	definition, err := s.store.State.Get(ctx, store.DefinitionKey+name)
+	shared, err := s.store.Definition(ctx, name)
 	if store.IgnoreMissing(err) != nil {
 		return nil, err
 	}
-	if string(definition) == store.InGo { // a file of that name would leave checks out
+	if shared.InGo { // a file of that name would leave checks out
 		return nil, refuse("task %s has checks written in Go, which only its workers can run: retry or discard the item, or serve them as remote checks", name)
 	}
 	if s.local != nil {
@@ -70,6 +70,7 @@ func (s *taskSource) named(ctx context.Context, name string) (*task.Task, error)
 			}
 		}
 	}
+	definition := shared.JSON
 	if definition == nil {
 		return nil, refuse("no value can be checked without the definition of task %s: add its file to `tasks` in the config", name)
 	}

@@ -17,14 +17,18 @@ type outcome struct {
 	Decision struct {
 		Action string `json:"action"`
 	} `json:"decision"`
-	Earlier []run `json:"earlier"`
-	Format  int   `json:"format"`
+	Rechecked bool  `json:"rechecked"`
+	Earlier   []run `json:"earlier"`
+	Format    int   `json:"format"`
 }
 
 // refiled reports whether this is only the marker of an item that was retried as a job of its own.
 func (o *outcome) refiled() bool {
 	return o.Status == wire.StatusDiscarded && o.Decision.Action == "retry"
 }
+
+// repeats reports whether this is only a result or a discard that has been counted, written again after a recheck.
+func (o *outcome) repeats() bool { return o.Rechecked && o.Status != repair.Fallback }
 
 // run is one pass through the repair loop: an outcome's own, or a wire.Earlier.
 type run struct {

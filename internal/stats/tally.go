@@ -86,7 +86,10 @@ func (t *tally) add(seq uint64, body []byte) {
 			t.count(o.Task, e)
 		}
 	}
-	if !o.refiled() && (o.Status != repair.Fallback || t.counted.add(seq)) {
+	if o.refiled() || o.repeats() {
+		return
+	}
+	if o.Status != repair.Fallback || t.counted.add(seq) {
 		t.count(o.Task, &o.run)
 	}
 }

@@ -15,9 +15,6 @@ import (
 // stream has no room for yet. A worker writes it as soon as there is.
 var ErrDeferred = errors.New("the decision is recorded, and is published when the outcomes stream has room")
 
-// InGo is stored in place of the definition of a task that only its workers can judge values for.
-const InGo = "go"
-
 // Reviews carries out what reviewers decide.
 type Reviews struct {
 	*broker

@@ -44,6 +44,14 @@ func (r *Record) Status() repair.Status { return repair.Status(r.Header.Get(wire
 // Fingerprint is that of the job that was answered.
 func (r *Record) Fingerprint() string { return r.Header.Get(wire.HeaderFingerprint) }
 
+// TaskVersion is the outcome's, or empty if only its body says.
+func (r *Record) TaskVersion() string { return r.Header.Get(wire.HeaderTaskVersion) }
+
+// Decided reports whether the outcome holds a reviewer's decision.
+func (r *Record) Decided() bool {
+	return wire.IsDecided(r.Status(), repair.Reason(r.Header.Get(wire.HeaderReason)))
+}
+
 // Object names the object that holds a large outcome, or is empty.
 func (r *Record) Object() string { return r.Header.Get(wire.HeaderObject) }
 
@@ -131,6 +139,12 @@ func (out *Outcomes) Draft(ctx context.Context, o *wire.Outcome, extra nats.Head
 	d := &Draft{Task: o.Task, Key: o.Key, Subject: out.layout.Outcomes(o.Shelf(), o.Task, o.Key), Header: nats.Header{
 		wire.HeaderStatus: {string(o.Status)}, wire.HeaderFingerprint: {o.Fingerprint},
 	}}
+	if o.Reason != "" {
+		d.Header.Set(wire.HeaderReason, string(o.Reason))
+	}
+	if o.TaskVersion != "" {
+		d.Header.Set(wire.HeaderTaskVersion, o.TaskVersion)
+	}
 	maps.Copy(d.Header, extra)
 	if ttl := out.layout.ResultTTL; ttl > 0 && o.Shelf() == wire.Results && o.Status != wire.StatusApproved {
 		d.Header.Set(jetstream.MsgTTLHeader, ttl.String())

@@ -48,7 +48,7 @@ func (q *Queue) Message(ctx context.Context, task string, job *wire.Job) (*nats.
 			return nil, err
 		}
 	}
-	return &nats.Msg{Subject: q.layout.Jobs(task), Data: data}, nil
+	return &nats.Msg{Subject: q.layout.Jobs(task), Header: job.Redo.Header(), Data: data}, nil
 }
 
 // Enqueue publishes one job and waits until it is stored.

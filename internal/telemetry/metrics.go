@@ -24,7 +24,7 @@ var (
 	reasons  = []repair.Reason{
 		repair.ReasonAttempts, repair.ReasonTokens, repair.ReasonUSD, repair.ReasonTimeout, repair.ReasonDeadline,
 		repair.ReasonRefused, repair.ReasonTooLarge, repair.ReasonProvider, repair.ReasonFlagged,
-		wire.ReasonCrashed, wire.ReasonBadJob, wire.ReasonIDConflict,
+		wire.ReasonCrashed, wire.ReasonBadJob, wire.ReasonIDConflict, wire.ReasonOutdated,
 	}
 
 	// A job may wait a day in the queue, while a call ends within minutes.

@@ -86,6 +86,7 @@ var reasonTitles = map[repair.Reason]string{
 	repair.ReasonUSD: "Out of money", repair.ReasonTimeout: "Out of time", repair.ReasonDeadline: "Past its deadline",
 	repair.ReasonRefused: "Model refused", repair.ReasonTooLarge: "Too large", repair.ReasonProvider: "Provider error",
 	wire.ReasonCrashed: "Crashed", wire.ReasonBadJob: "Bad job", wire.ReasonIDConflict: "Id conflict",
+	wire.ReasonOutdated: "Approved before the task changed",
 }
 
 func reasonTitle(reason any) string {

@@ -154,7 +154,8 @@ func (c *compiler) remote() error {
 		if r.Timeout < 0 {
 			return c.file.Errorf(item("remote", i)+"/timeout", "remote: timeout must be above zero")
 		}
-		c.task.Checks = append(c.task.Checks, connect(r.Subject, cmp.Or(time.Duration(r.Timeout), DefaultRemoteTimeout)))
+		validator := connect(r.Subject, cmp.Or(time.Duration(r.Timeout), DefaultRemoteTimeout))
+		c.task.Checks = append(c.task.Checks, &remoteCheck{validator})
 	}
 	return nil
 }

@@ -43,6 +43,9 @@ type Task struct {
 
 	// Source is nil unless a stream feeds the task.
 	Source *Source
+
+	// compiled is nil for a task that was put together in Go.
+	compiled *judging
 }
 
 // Load compiles the task file at path.
@@ -133,6 +136,7 @@ func (c *compiler) compile(name string) (*Task, error) {
 			return nil, err
 		}
 	}
+	c.task.compiled = c.task.judging()
 	return c.task, nil
 }
 

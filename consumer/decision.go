@@ -1,0 +1,105 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/recheck"
+	"github.com/emend/emend/internal/remote"
+	"github.com/emend/emend/internal/store"
+	"github.com/emend/emend/repair"
+)
+
+// mayStand reports whether the outcome that a job is to replace comes before a model's answer:
+// it is a reviewer's decision, or the job asks only for a recheck. Prior may be nil.
+func mayStand(prior *store.Record, redo wire.Redo, job *wire.Job) bool {
+	switch {
+	case prior == nil:
+		return false
+	case !prior.Decided():
+		return redo.Recheck > 0 && prior.Status() != repair.Fallback
+	case prior.Status() == repair.Fallback && job.Retry != nil: // a reviewer asks for the model's answer
+		return false
+	}
+	return !redo.ReplaceDecisions
+}
+
+// standingOutcome returns what takes the place of prior, of which [mayStand] holds, with no call:
+// the same again under today's version, or a review item with a reviewer's value that fails today's
+// checks. It returns nil if a model is to be asked after all.
+//
+// Crashing says that the job has killed workers, so that no check is run.
+// An error means that a check could not judge now.
+func standingOutcome(
+	ctx context.Context, t *repair.Task, job *wire.Job, prior *wire.Outcome, crashing bool,
+) (*wire.Outcome, error) {
+	if !sameInput(prior, job) {
+		return nil, nil
+	}
+	next := &wire.Outcome{
+		ID: prior.ID, Key: prior.Key, Task: prior.Task, Meta: job.Meta,
+		TaskVersion: t.Version, Fingerprint: job.Fingerprint(),
+		Decision: prior.Decision, Earlier: prior.Earlier, Rechecked: true,
+		Outcome: repair.Outcome{Status: prior.Status, Value: prior.Value, Candidate: prior.Candidate},
+	}
+	if prior.Status == wire.StatusDiscarded {
+		return next, nil
+	}
+	if prior.Decided() {
+		kept := *job
+		kept.After = 0
+		kept.Retry = nil
+		next.Job = &kept
+	}
+
+	v := unjudged("workers have died at checking this value")
+	if !crashing {
+		var err error
+		v, err = judgeAgain(ctx, t, job.Document(), prior)
+		if err != nil {
+			return nil, err
+		}
+	}
+	next.Evidence = v.Evidence
+	next.Problems = v.Problems
+	switch {
+	case len(v.Problems) > 0 && !prior.Decided():
+		return nil, nil
+	case len(v.Problems) > 0:
+		recheck.Outdate(next)
+	case prior.Status == repair.Fallback: // the approved value fits again
+		next.Status = wire.StatusApproved
+		next.Value = prior.Candidate
+		next.Candidate = nil
+	}
+	return next, nil
+}
+
+// sameInput reports whether prior is about the job's input, though perhaps under another inline task.
+func sameInput(prior *wire.Outcome, job *wire.Job) bool {
+	if prior.Job == nil {
+		return prior.Fingerprint == job.Fingerprint()
+	}
+	before, now := wire.Job{Input: prior.Job.Input}, wire.Job{Input: job.Input}
+	return before.Fingerprint() == now.Fingerprint()
+}
+
+// judgeAgain is [recheck.Judge], where a check that breaks on this one value counts as a problem.
+func judgeAgain(ctx context.Context, t *repair.Task, in repair.Input, o *wire.Outcome) (v repair.Verdict, err error) {
+	defer func() {
+		if recover() != nil {
+			v, err = unjudged("a check panics on this value"), nil
+		}
+	}()
+	v, err = recheck.Judge(ctx, t, in, o)
+	_, onlyThisValue := errors.AsType[*remote.UnjudgedError](err)
+	if onlyThisValue || errors.Is(err, repair.ErrTooLarge) {
+		return unjudged(err.Error()), nil
+	}
+	return v, err
+}
+
+func unjudged(why string) repair.Verdict {
+	return repair.Verdict{Reading: repair.Reading{Problems: []repair.Problem{{Message: why}}}}
+}
