@@ -81,9 +81,8 @@ func (a *app) modelFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&a.model, "model", "", "the default model: a `NAME` from the config, or a provider's model at $OPENAI_BASE_URL with $OPENAI_API_KEY")
 }
 
-// soloFlags are the flags of a command that runs an [engine.Solo].
-func (a *app) soloFlags(cmd *cobra.Command) {
-	a.modelFlag(cmd)
+// checksFlag is --nats for a command that runs an [engine.Solo].
+func (a *app) checksFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&a.natsURL, "nats", "", "the NATS `URL` at which the task's remote checks answer")
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/emend/emend/internal/eval"
 )
@@ -14,12 +15,12 @@ import (
 // evaluation is one `emend eval`.
 type evaluation struct {
 	*app
-	taskFiles  []string
-	files      fileFlags
-	options    eval.Options
-	thresholds eval.Thresholds
-	limit      uint
-	misses     bool
+	taskFiles, models []string
+	files             fileFlags
+	options           eval.Options
+	thresholds        eval.Thresholds
+	limit             uint
+	misses            bool
 }
 
 func (a *app) evalCommand() *cobra.Command {
@@ -29,44 +30,50 @@ func (a *app) evalCommand() *cobra.Command {
 		Short: "Score a task on labelled cases",
 		Long: `Eval runs a task on cases whose right value is known, and reports how many are
 valid, how many are correct, the accuracy of each field and the cost. Cases are
-JSON Lines with id, input and truth, or a table with those columns.
+JSON Lines with id, input and truth, or a table with those columns. Given several
+tasks or models, it scores each task on each model, side by side.
 
 Only what the truth has is judged. Numbers are compared by value, lists by position,
 and text without regard to case or the amount of white space, unless --exact.
 It needs no broker and keeps nothing. Exit status 1 means a missed threshold or a failure.`,
 		Example: `  emend eval --task sentiment.yaml cases.jsonl --misses
   emend eval --task old.yaml --task new.yaml cases.jsonl --limit 100
+  emend eval --task invoice.yaml --model fast --model strong cases.jsonl
   emend eval --task intent.yaml --input-column text --truth-column category cases.csv --min-accuracy 90%`,
 		RunE: func(cmd *cobra.Command, paths []string) error { return v.run(cmd.Context(), paths) },
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVar(&v.taskFiles, "task", nil, "the task's `FILE`; give two to compare them")
+	flags.StringArrayVar(&v.taskFiles, "task", nil, "the task's `FILE`; repeat it to compare tasks")
+	flags.StringArrayVar(&v.models, "model", nil,
+		"the default model: a `NAME` from the config, or a provider's model; repeat it to compare models")
 	flags.StringVar(&v.options.Column, "truth-column", "truth", "the column or key `NAME` that holds the right value")
 	flags.StringVar(&v.options.Field, "field", "", "the `PATH` in the value that the truth is about, such as /label")
 	flags.BoolVar(&v.options.Exact, "exact", false, "have case, white space and type count")
 	flags.UintVar(&v.limit, "limit", 0, "run only `N` cases, spread over the input")
 	flags.BoolVar(&v.misses, "misses", false, "list each case that is not correct")
-	shareFlag := func(share *float64, name, help string) {
+	v.addThresholds(flags)
+	_ = cmd.MarkFlagRequired("task") // the flag exists
+	v.files.addInput(cmd)
+	a.checksFlag(cmd)
+	a.jsonFlag(cmd)
+	return cmd
+}
+
+func (v *evaluation) addThresholds(flags *pflag.FlagSet) {
+	add := func(share *float64, name, help string) {
 		flags.Func(name, help, func(text string) (err error) {
 			*share, err = eval.ParseShare(text)
 			return err
 		})
 	}
-	shareFlag(&v.thresholds.MinAccuracy, "min-accuracy", "fail unless this `SHARE` of cases, such as 0.9 or 90%, is correct")
-	shareFlag(&v.thresholds.MinFieldAccuracy, "min-field-accuracy", "fail unless this `SHARE` is correct in each field")
-	shareFlag(&v.thresholds.MinValid, "min-valid", "fail unless this `SHARE` of cases is valid")
-	shareFlag(&v.thresholds.MaxWrong, "max-wrong", "fail if more than this `SHARE` of cases is valid but wrong")
-	_ = cmd.MarkFlagRequired("task") // the flag exists
-	v.files.addInput(cmd)
-	a.soloFlags(cmd)
-	a.jsonFlag(cmd)
-	return cmd
+	t := &v.thresholds
+	add(&t.MinAccuracy, "min-accuracy", "fail unless this `SHARE` of cases, such as 0.9 or 90%, is correct")
+	add(&t.MinFieldAccuracy, "min-field-accuracy", "fail unless this `SHARE` is correct in each field")
+	add(&t.MinValid, "min-valid", "fail unless this `SHARE` of cases is valid")
+	add(&t.MaxWrong, "max-wrong", "fail if more than this `SHARE` of cases is valid but wrong")
 }
 
 func (v *evaluation) run(ctx context.Context, paths []string) error {
-	if len(v.taskFiles) > 2 {
-		return usagef("--task names one file, or two to compare")
-	}
 	if !jsontext.Pointer(v.options.Field).IsValid() {
 		return usagef("--field is a JSON Pointer, such as /label, and not %.80q", v.options.Field)
 	}
@@ -74,21 +81,22 @@ func (v *evaluation) run(ctx context.Context, paths []string) error {
 	if err != nil {
 		return err
 	}
-	trials := make([]trial, len(v.taskFiles))
-	for i, file := range v.taskFiles { // all that is wrong is found before any call is paid for
-		if trials[i], err = v.prepare(file, cases); err != nil {
+	trials := v.trials()
+	for _, t := range trials { // all that is wrong is found before any call is paid for
+		if err := t.prepare(cases); err != nil {
 			return err
 		}
-		defer trials[i].engine.Close()
+		defer t.engine.Close()
 	}
 	var report evalReport
-	for i, t := range trials {
+	for _, t := range trials {
 		if err := t.run(ctx, cases); err != nil {
 			return err
 		}
 		score := t.scorer.Score()
-		score.File = v.taskFiles[i]
-		report.Tasks, report.Missed = append(report.Tasks, score), append(report.Missed, v.thresholds.Missed(score)...)
+		score.File = t.label()
+		report.Tasks = append(report.Tasks, score)
+		report.Missed = append(report.Missed, v.thresholds.Missed(score)...)
 	}
 	if err := v.print(report); err != nil || report.Missed == nil {
 		return err

@@ -4,40 +4,79 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"slices"
 
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/batch"
 	"github.com/emend/emend/internal/embedded"
 	"github.com/emend/emend/internal/engine"
 	"github.com/emend/emend/internal/eval"
+	"github.com/emend/emend/repair/task"
 )
 
-// trial is one task on an engine of its own, so that two may share a name and nothing else.
+// trial is one task with one model on an engine of its own, so that two may share a name and nothing else.
 type trial struct {
-	app    *app
+	eval        *evaluation
+	file, model string
+
 	engine *engine.Solo
 	scorer *eval.Scorer
 }
 
-func (v *evaluation) prepare(file string, cases []eval.Case) (t trial, err error) {
-	cfg, err := v.config()
-	if err != nil {
-		return t, err
+// trials pairs each task with each model.
+func (v *evaluation) trials() []*trial {
+	models := v.models
+	if len(models) == 0 {
+		models = []string{""}
 	}
-	t.app = v.app
-	if t.engine, err = engine.NewSolo(cfg, file, v.engineOptions()); err != nil {
-		return t, err
+	var trials []*trial
+	for _, file := range v.taskFiles {
+		for _, model := range models {
+			trials = append(trials, &trial{eval: v, file: file, model: model})
+		}
 	}
-	if err := eval.Isolate(t.engine.Task, t.engine.Env()); err != nil {
-		return t, err
-	}
-	if t.scorer, err = eval.NewScorer(t.engine.Task, cases, v.options); err != nil {
-		return t, usage(err)
-	}
-	return t, t.engine.Open()
+	return trials
 }
 
-func (t trial) run(ctx context.Context, cases []eval.Case) error {
+func (v *evaluation) comparesModels() bool { return len(v.models) > 1 }
+
+func (t *trial) label() string {
+	if t.eval.comparesModels() {
+		return t.file + " on " + t.model
+	}
+	return t.file
+}
+
+func (t *trial) prepare(cases []eval.Case) error {
+	cfg, err := t.eval.config()
+	if err != nil {
+		return err
+	}
+	cfg.Prefer(t.model)
+	t.engine, err = engine.NewSolo(cfg, t.file, t.eval.engineOptions())
+	if err != nil {
+		return err
+	}
+	if t.eval.comparesModels() && !callsDefaultModel(t.engine.Task) {
+		return usagef("%s names its own models, so each --model would score the same: "+
+			"take `models` out of it, or compare task files", t.file)
+	}
+	if err := eval.Isolate(t.engine.Task, t.engine.Env()); err != nil {
+		return err
+	}
+	t.scorer, err = eval.NewScorer(t.engine.Task, cases, t.eval.options)
+	if err != nil {
+		return usage(err)
+	}
+	return t.engine.Open()
+}
+
+func callsDefaultModel(t *task.Task) bool {
+	steps := t.Definition.Models
+	return len(steps) == 0 || slices.ContainsFunc(steps, func(step task.Step) bool { return step.Model == "" })
+}
+
+func (t *trial) run(ctx context.Context, cases []eval.Case) error {
 	dir, err := os.MkdirTemp("", "emend-eval-")
 	if err != nil {
 		return err
@@ -48,11 +87,12 @@ func (t trial) run(ctx context.Context, cases []eval.Case) error {
 		jobs[i] = c.Job
 	}
 	var tally batch.Tally
-	progress := t.app.startProgress(len(jobs), nil)
-	defer progress.finish()
+	progress := t.eval.startProgress(len(jobs), nil)
+	defer progress.clear()
 	err = t.engine.RunEmbedded(ctx, embedded.Config{Dir: dir}, func(ctx context.Context, _ *embedded.Server) error {
 		defer t.engine.Abort() // nothing would keep the answers to calls still in flight
-		return t.engine.RunJobs(ctx, batch.Plan{Task: t.engine.Task.Name}, batch.Jobs(jobs...), 0, func(row *batch.Row) error {
+		plan := batch.Plan{Task: t.engine.Task.Name}
+		return t.engine.RunJobs(ctx, plan, batch.Jobs(jobs...), 0, func(row *batch.Row) error {
 			tally.Add(row)
 			progress.count(&tally, row)
 			return t.scorer.Add(row.Outcome)

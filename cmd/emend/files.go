@@ -2,12 +2,10 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -18,39 +16,48 @@ import (
 type fileFlags struct {
 	batch.Options
 	format, output string
+	layout         batch.WriterOptions
 }
 
 func (f *fileFlags) addInput(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.InputColumn, "input-column", "", "the column or key `NAME` that holds the input (default input, in any case)")
-	flags.StringVar(&f.IDColumn, "id-column", "", "the column or key `NAME` that holds the id (default id, if there is one)")
-	flags.StringVar(&f.Format, "input-format", "", "the `FORMAT` of the input: jsonl, json, csv, tsv or text (default by name or content)")
-	flags.StringVar(&f.Encoding, "encoding", "", "the `NAME` of the input's encoding, such as windows-1252 (default UTF-8, or as a byte order mark says)")
+	flags.StringArrayVar(&f.InputColumns, "input-column", nil,
+		"the column or key `NAME` that holds the input (default input); repeat it for an object of several")
+	flags.StringVar(&f.IDColumn, "id-column", "",
+		"the column or key `NAME` that holds the id (default id, if there is one)")
+	flags.StringVar(&f.Format, "input-format", "",
+		"the `FORMAT` of the input: jsonl, json, csv, tsv or text (default by name or content)")
+	flags.StringVar(&f.Encoding, "encoding", "",
+		"the `NAME` of the input's encoding, such as windows-1252 (default UTF-8, or as a byte order mark says)")
 }
 
 func (f *fileFlags) addOutput(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.format, "format", "", "the `FORMAT` of the output: jsonl or csv (default jsonl, or csv for --output FILE.csv)")
-	flags.StringVarP(&f.output, "output", "o", "", "write the outcomes to `FILE` (default stdout)")
+	flags.StringVar(&f.format, "format", "",
+		"the `FORMAT` of the output: jsonl, json, csv or tsv (default by the name of --output, or jsonl)")
+	flags.StringVarP(&f.output, "output", "o", "",
+		"write the outcomes to `FILE`, which is replaced once they are all there (default stdout)")
+	flags.BoolVar(&f.layout.RawCells, "raw-cells", false,
+		"write exact values in CSV and TSV, with no ' before what a spreadsheet would run as a formula")
 }
 
 // open checks the flags and reads through the input. The paths in own are never part of it.
 func (f *fileFlags) open(ctx context.Context, a *app, paths []string, own ...string) (*batch.Input, error) {
-	if f.format != "" && f.format != "jsonl" && f.format != "csv" {
-		return nil, usagef("--format is jsonl or csv, and not %.40q", f.format)
+	format, err := batch.OutputFormat(f.format, f.output)
+	if err != nil {
+		return nil, usage(err)
 	}
+	f.layout.Format = format
+	f.Columns = format.IsTable()
 	if len(paths) == 0 && isTerminal(a.stdin) {
 		return nil, usagef("no input: name files or a folder, or pipe records in")
 	}
-	f.Columns = f.format == "csv" || f.format == "" && strings.EqualFold(filepath.Ext(f.output), ".csv")
-	for _, path := range append(own, f.output) {
-		if info, err := os.Stat(path); err == nil {
-			f.Exclude = append(f.Exclude, info)
-		}
-	}
-	f.Exclude = append(f.Exclude, fileBehind(a.stdout), fileBehind(a.stderr))
-	if output, err := os.Stat(f.output); err == nil && os.SameFile(output, fileBehind(a.stdin)) {
+	if f.overwrites(fileBehind(a.stdin)) {
 		return nil, usagef("%s is both input and output: write to another file", f.output)
+	}
+	f.Exclude = []fs.FileInfo{fileAt(f.output), fileBehind(a.stdout), fileBehind(a.stderr)}
+	for _, path := range own {
+		f.Exclude = append(f.Exclude, fileAt(path))
 	}
 	in, err := batch.Open(ctx, paths, a.stdin, f.Options)
 	if ctx.Err() == nil {
@@ -59,56 +66,89 @@ func (f *fileFlags) open(ctx context.Context, a *app, paths []string, own ...str
 	return in, err
 }
 
+// fileAt returns the file at a path, or nil, which is the same as no other.
+func fileAt(path string) fs.FileInfo {
+	info, _ := os.Stat(path)
+	return info
+}
+
 // fileBehind returns the regular file that a standard stream is redirected to, or nil.
 func fileBehind(stream any) fs.FileInfo {
-	if file, ok := stream.(*os.File); ok {
-		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-			return info
-		}
+	file, ok := stream.(*os.File)
+	if !ok {
+		return nil
 	}
-	return nil
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	return info
 }
+
+func (f *fileFlags) overwrites(file fs.FileInfo) bool { return os.SameFile(fileAt(f.output), file) }
 
 // spare refuses an output that would overwrite one of the files that set the command up.
 func (f *fileFlags) spare(paths ...string) error {
-	output, _ := os.Stat(f.output) // nil is the same as no file
 	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil && os.SameFile(info, output) {
+		if f.overwrites(fileAt(path)) {
 			return usagef("the output would overwrite %s: write to another file", path)
 		}
 	}
 	return nil
 }
 
-// writeRows has run produce rows, and writes and counts each, with a bar for that
-// many in all. Fields names the parts of a value that get columns of their own.
-func (f *fileFlags) writeRows(a *app, in *batch.Input, rows int, fields []string, run func(each func(*batch.Row) error) error) (tally batch.Tally, err error) {
-	out := a.dataWriter()
-	if f.output != "" && f.output != "-" {
-		file, failed := os.Create(f.output)
-		if failed != nil {
-			return tally, usage(failed)
-		}
-		defer func() { err = errors.Join(err, file.Close()) }()
-		out = file
+// rowSource gives each of its rows in turn.
+type rowSource func(each func(*batch.Row) error) error
+
+// writeRows writes and counts the rows of a source, which has that many in all.
+// Fields names the parts of a value that get columns of their own.
+func (f *fileFlags) writeRows(a *app, in *batch.Input, rows int, fields []string, from rowSource) (batch.Tally, error) {
+	f.layout.Columns = in.Columns
+	f.layout.Fields = fields
+	if f.output == "" || f.output == "-" {
+		return f.writeTo(a, a.dataWriter(), rows, from)
 	}
+	file, err := batch.CreateOutput(f.output)
+	if err != nil {
+		return batch.Tally{}, usage(err)
+	}
+	tally, err := f.writeTo(a, file, rows, from)
+	if err == nil {
+		return tally, file.Commit()
+	}
+	if partial := file.Abandon(tally.Rows > 0); partial != "" {
+		a.say("%s is written only when it is whole. The rows so far are in %s", f.output, partial)
+	}
+	return tally, err
+}
+
+func (f *fileFlags) writeTo(a *app, out io.Writer, rows int, from rowSource) (tally batch.Tally, _ error) {
 	progress := a.startProgress(rows, out)
-	defer progress.finish()
-	write := batch.JSONLines(progress)
-	if f.Columns {
-		if write, err = batch.CSV(progress, in.Columns, fields); err != nil {
-			return tally, err
-		}
+	defer progress.clear()
+	writer, err := batch.NewWriter(progress, f.layout)
+	if err != nil {
+		return tally, err
 	}
-	err = run(func(row *batch.Row) error {
-		if err := write(row); err != nil {
+	err = from(func(row *batch.Row) error {
+		if err := writer.Write(row); err != nil {
 			return fmt.Errorf("writing the output: %w", err)
 		}
 		tally.Add(row)
 		progress.count(&tally, row)
 		return nil
 	})
-	return tally, err
+	if err != nil {
+		return tally, err
+	}
+	if tally.Rows < rows {
+		return tally, fmt.Errorf("the input has changed during the run: it had %s", plural(rows, "row"))
+	}
+	if n := writer.Escaped(); n > 0 {
+		progress.clear()
+		a.say("%s got a leading ' so that no spreadsheet runs a formula; --raw-cells writes exact values.",
+			plural(n, "cell"))
+	}
+	return tally, writer.Finish()
 }
 
 // shownBad is how many bad rows are named on stderr.

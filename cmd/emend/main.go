@@ -50,6 +50,12 @@ func main() {
 func (a *app) execute(ctx context.Context, args []string) int {
 	root := a.rootCommand()
 	root.SetArgs(args)
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		if err := refuseRepeats(cmd, args); err != nil {
+			return err
+		}
+		return a.begin(cmd)
+	}
 	cmd, err := root.ExecuteContextC(ctx)
 	switch _, misused := errors.AsType[engine.UsageError](err); {
 	case err == nil:
@@ -80,7 +86,6 @@ Exit status: 0 done, 1 failed, 2 wrong usage or config, 3 done with jobs left fo
 		Example: `  emend demo
   emend run --task invoice.yaml --model gpt-4o-mini invoices.jsonl > results.jsonl`,
 		Version: version(), SilenceUsage: true, SilenceErrors: true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return a.begin(cmd) },
 	}
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)

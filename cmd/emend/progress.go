@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -24,40 +23,46 @@ type progress struct {
 	described time.Time
 }
 
+// redraw is how often the bar is drawn.
+const redraw = 100 * time.Millisecond
+
 func (a *app) startProgress(rows int, out io.Writer) *progress {
-	p := &progress{app: a, out: out}
-	if _, p.shared = out.(printableWriter); isTerminal(a.stderr) && rows > 0 {
-		p.bar = progressbar.NewOptions(rows, progressbar.OptionSetWriter(a.stderr), progressbar.OptionThrottle(100*time.Millisecond),
-			progressbar.OptionSetWidth(15), progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString("rows"),
-			progressbar.OptionSetRenderBlankState(true), progressbar.OptionClearOnFinish())
+	_, shared := out.(printableWriter)
+	p := &progress{app: a, out: out, shared: shared}
+	if !isTerminal(a.stderr) || rows == 0 {
+		return p
 	}
+	p.bar = progressbar.NewOptions(rows,
+		progressbar.OptionSetWriter(a.stderr), progressbar.OptionThrottle(redraw), progressbar.OptionSetWidth(15),
+		progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString("rows"),
+		progressbar.OptionSetRenderBlankState(true), progressbar.OptionClearOnFinish())
 	return p
 }
 
 func (p *progress) Write(line []byte) (int, error) {
 	if p.shared {
-		p.finish()
+		p.clear()
 	}
 	return p.out.Write(line)
 }
 
 func (p *progress) count(tally *batch.Tally, row *batch.Row) {
 	if row.Err != nil {
-		p.finish()
+		p.clear()
 		p.app.reportBad(tally, row)
 	}
 	if p.bar == nil {
 		return
 	}
 	_ = p.bar.Add(1) // a bar that cannot be drawn is no reason to stop
-	if row.Standing != client.Answered && time.Since(p.described) > 100*time.Millisecond {
+	if row.Standing != client.Answered && time.Since(p.described) > redraw {
 		p.described = time.Now()
 		p.bar.Describe(shortCost(tally.Spent))
 	}
 }
 
-// finish takes the bar off the screen, until it is next drawn.
-func (p *progress) finish() {
+// clear takes the bar off the screen, until it is next drawn.
+func (p *progress) clear() {
 	if p.bar != nil {
 		_ = p.bar.Clear()
 	}
@@ -65,7 +70,10 @@ func (p *progress) finish() {
 
 // summarise closes a batch that has all of its outcomes, and returns [errLeftForReview] if some are not final.
 func (a *app) summarise(t *batch.Tally, took time.Duration) error {
-	line := strings.TrimSuffix(fmt.Sprintf("%s in %v: %s", plural(t.Rows, "row"), took.Round(100*time.Millisecond), t.Outcomes()), ": ")
+	line := fmt.Sprintf("%s in %v", plural(t.Rows, "row"), took.Round(100*time.Millisecond))
+	if t.Rows > 0 {
+		line += ": " + t.Outcomes()
+	}
 	if n := t.Standings[client.Answered]; n > 0 {
 		line += fmt.Sprintf(" (%d answered already)", n)
 	}

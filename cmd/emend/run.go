@@ -64,7 +64,8 @@ state is in your cache folder, and is deleted by a run that leaves nothing to re
 	cmd.MarkFlagsMutuallyExclusive("forecast", "sample")
 	r.files.addInput(cmd)
 	r.files.addOutput(cmd)
-	a.soloFlags(cmd)
+	a.modelFlag(cmd)
+	a.checksFlag(cmd)
 	a.jsonFlag(cmd)
 	return cmd
 }

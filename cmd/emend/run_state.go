@@ -46,7 +46,7 @@ func (r *batchRun) openState(paths []string) (s *runState, err error) {
 
 // defaultState is a folder that the same command finds again, and that runs on other inputs or models do not share.
 func (r *batchRun) defaultState(paths []string) string {
-	command := []string{r.model, r.configPath, r.files.IDColumn, r.files.InputColumn, r.input.Piped()}
+	command := []string{r.model, r.configPath, r.files.IDColumn, strings.Join(r.files.InputColumns, "\x01"), r.input.Piped()}
 	for _, path := range slices.Concat([]string{r.taskFile}, paths) {
 		absolute, _ := filepath.Abs(path)
 		command = append(command, cmp.Or(absolute, path))

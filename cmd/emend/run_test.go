@@ -36,7 +36,11 @@ func newRunSite(t *testing.T, answer func(repairtest.Call) repairtest.Turn) runS
 }
 
 func runArgs(more ...string) []string {
-	return append([]string{"run", "--task", "n.yaml", "--model", "m", "in.csv"}, more...)
+	args := append([]string{"run", "--task", "n.yaml", "in.csv"}, more...)
+	if !strings.Contains(strings.Join(more, " "), "--model") {
+		args = append(args, "--model", "m")
+	}
+	return args
 }
 
 // expect runs, and compares the output's "id=value" pairs and the calls that it took.

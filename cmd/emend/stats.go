@@ -32,6 +32,7 @@ sample is large enough to be sure. A fallback stays counted after its review.`,
 	flags.StringVar(&q.Version, "task-version", "", "count only this `VERSION` of the task")
 	flags.StringVar(&q.Model, "model", "", "count only jobs that began on the model with this `NAME`")
 	flags.Func("by", "group by a `LIST` of task, version, model and one of hour, day, week, month (default task; for one task, version)", q.GroupBy)
+	_ = flags.SetAnnotation("by", repeatable, nil) // the flag exists
 	a.jsonFlag(cmd)
 	return a.stateCommand(cmd, func(ctx context.Context, _ *config.Config, s *store.Store, args []string) error {
 		if !q.Until.IsZero() && !q.Since.Before(q.Until) {

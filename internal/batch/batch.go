@@ -2,15 +2,11 @@
 //
 // [Open] reads JSON Lines, JSON, CSV, TSV and text files as records. [Submit]
 // queues records. [Run] queues them as well and gives back each outcome in
-// input order; a [Writer] prints those. [Resume] prepares a private store for
-// another run over it.
-//
-// To run jobs on a running engine, call [Run] with a [Plan] that names the task
-// and with [Jobs]. In cmd/emend, engine.runJobs does that and also gives up
-// when the worker is held.
+// input order; a [Writer] prints those, to an [OutputFile] or a stream.
 package batch
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"time"
@@ -50,11 +46,12 @@ type Row struct {
 }
 
 // Jobs returns jobs as records.
-func Jobs(jobs ...wire.Job) iter.Seq2[Record, error] {
+func Jobs(jobs ...wire.Job) Records {
 	return func(yield func(Record, error) bool) {
 		for i, job := range jobs {
 			r := Record{Job: job, File: "job", Line: i + 1}
-			if r.validate(); !yield(r, nil) {
+			r.validate()
+			if !yield(r, nil) {
 				return
 			}
 		}
@@ -68,7 +65,7 @@ type chunk struct {
 }
 
 // Submit queues records, and gives each its row, with no outcome, once it is stored.
-func Submit(ctx context.Context, c *client.Client, p Plan, records iter.Seq2[Record, error], each func(*Row) error) error {
+func Submit(ctx context.Context, c *client.Client, p Plan, records Records, each func(*Row) error) error {
 	return p.flow(ctx, c, records, func(_ context.Context, ch chunk) error {
 		for i := range ch.rows {
 			if err := each(&ch.rows[i]); err != nil {
@@ -81,20 +78,22 @@ func Submit(ctx context.Context, c *client.Client, p Plan, records iter.Seq2[Rec
 
 // Run queues records and gives each its row, in their order and one at a time.
 // It queues only a window ahead, so any number of records take the same memory.
-func Run(ctx context.Context, c *client.Client, p Plan, records iter.Seq2[Record, error], each func(*Row) error) error {
+func Run(ctx context.Context, c *client.Client, p Plan, records Records, each func(*Row) error) error {
 	return p.flow(ctx, c, records, func(ctx context.Context, ch chunk) error {
-		next, stop := iter.Pull2(c.WaitAll(ctx, ch.tickets))
+		nextOutcome, stop := iter.Pull2(c.WaitAll(ctx, ch.tickets))
 		defer stop()
 		for _, row := range ch.rows {
 			var err error
-			if row.Err != nil {
+			if row.Err == nil {
+				row.Outcome, err, _ = nextOutcome()
+			} else {
 				row.Outcome = row.refusal(p.Task)
-			} else if row.Outcome, err, _ = next(); err != nil {
+			}
+			if err != nil {
 				return err
 			}
-			if row.Outcome.Meta = row.Job.Meta; row.Job.ID != "" {
-				row.Outcome.ID = string(row.Job.ID)
-			}
+			row.Outcome.Meta = row.Job.Meta
+			row.Outcome.ID = cmp.Or(string(row.Job.ID), row.Outcome.ID)
 			if err := each(&row); err != nil {
 				return err
 			}
@@ -112,27 +111,15 @@ func (r *Record) refusal(task string) *wire.Outcome {
 }
 
 // flow submits chunks while take handles earlier ones. What was queued before a failure is still handled.
-func (p Plan) flow(ctx context.Context, c *client.Client, records iter.Seq2[Record, error], take func(context.Context, chunk) error) error {
+func (p Plan) flow(
+	ctx context.Context, c *client.Client, records Records, take func(context.Context, chunk) error,
+) error {
 	g, ctx := errgroup.WithContext(ctx)
 	queued := make(chan chunk, window)
-	var failed error
+	var submitErr error
 	g.Go(func() error {
 		defer close(queued)
-		batch := c.Batch(p.Task, p.Options)
-		for rows, err := range chunks(records) {
-			ch := chunk{}
-			if failed = err; err == nil {
-				ch, failed = p.submit(ctx, batch, rows)
-			}
-			select {
-			case queued <- ch:
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-			if failed != nil {
-				break
-			}
-		}
+		submitErr = p.submitAll(ctx, c.Batch(p.Task, p.Options), records, queued)
 		return nil
 	})
 	g.Go(func() error {
@@ -141,12 +128,30 @@ func (p Plan) flow(ctx context.Context, c *client.Client, records iter.Seq2[Reco
 				return err
 			}
 		}
-		return failed
+		return submitErr
 	})
 	return g.Wait()
 }
 
-func chunks(records iter.Seq2[Record, error]) iter.Seq2[[]Row, error] {
+func (p Plan) submitAll(ctx context.Context, batch *client.Batch, records Records, queued chan<- chunk) error {
+	for rows, err := range chunks(records) {
+		if err != nil {
+			return err
+		}
+		ch, err := p.submit(ctx, batch, rows)
+		select {
+		case queued <- ch:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func chunks(records Records) iter.Seq2[[]Row, error] {
 	return func(yield func([]Row, error) bool) {
 		var rows []Row
 		var size int
@@ -155,12 +160,16 @@ func chunks(records iter.Seq2[Record, error]) iter.Seq2[[]Row, error] {
 				yield(nil, err)
 				return
 			}
-			if rows, size = append(rows, Row{Record: r}), size+r.size(); len(rows) == chunkRows || size >= chunkBytes {
-				if !yield(rows, nil) {
-					return
-				}
-				rows, size = make([]Row, 0, len(rows)), 0
+			rows = append(rows, Row{Record: r})
+			size += r.size()
+			if len(rows) < chunkRows && size < chunkBytes {
+				continue
 			}
+			if !yield(rows, nil) {
+				return
+			}
+			rows = make([]Row, 0, len(rows))
+			size = 0
 		}
 		yield(rows, nil)
 	}
@@ -173,20 +182,22 @@ func (p Plan) submit(ctx context.Context, batch *client.Batch, rows []Row) (chun
 		if row.Err != nil {
 			continue
 		}
-		if jobs = append(jobs, row.Job); p.adjust != nil {
-			p.adjust(&jobs[len(jobs)-1])
+		if p.adjust != nil {
+			p.adjust(&row.Job)
 		}
+		jobs = append(jobs, row.Job)
 	}
 	tickets, err := batch.Submit(ctx, jobs)
-	left := tickets
+	var next int
 	for i := range rows {
 		if rows[i].Err != nil {
 			continue
 		}
-		if len(left) == 0 {
+		if next == len(tickets) {
 			return chunk{rows[:i], tickets}, err
 		}
-		rows[i].Standing, left = left[0].Standing, left[1:]
+		rows[i].Standing = tickets[next].Standing
+		next++
 	}
 	return chunk{rows, tickets}, err
 }

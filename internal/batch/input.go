@@ -3,7 +3,6 @@ package batch
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -26,8 +25,11 @@ import (
 
 // Options say how to read an [Input]. The zero value is ready to use.
 type Options struct {
-	// IDColumn and InputColumn name columns, or keys. Empty means "id", which may be absent, and "input".
-	IDColumn, InputColumn string
+	// IDColumn names a column, or a key. Empty means "id", which may be absent.
+	IDColumn string
+
+	// InputColumns name the column that is the input, or several that make an object. None means "input".
+	InputColumns []string
 
 	// Format is jsonl, json, csv, tsv or text. Empty means by each file's name, or else its content.
 	Format string
@@ -42,10 +44,7 @@ type Options struct {
 	Columns bool
 }
 
-func (o *Options) idColumn() string    { return cmp.Or(o.IDColumn, "id") }
-func (o *Options) inputColumn() string { return cmp.Or(o.InputColumn, "input") }
-
-// Input is files that have been read through and found sound. It is not safe for concurrent use.
+// Input is files that have been read through and found sound.
 type Input struct {
 	// Rows counts the records, bad ones included.
 	Rows int
@@ -56,47 +55,56 @@ type Input struct {
 	options  Options
 	encoding encoding.Encoding
 	sources  []*source
-	text     *bufio.Reader
-	decoder  jsontext.Decoder
-	named    map[string]bool
+
+	// named is Columns as a set.
+	named map[string]bool
 }
 
 // Open reads through files, folders and patterns, or through stdin for "-" or no
 // path at all, so that a file that cannot be read is refused before any of it is paid for.
-func Open(ctx context.Context, paths []string, stdin io.Reader, o Options) (_ *Input, err error) {
-	if !slices.Contains([]string{"", formatLines, formatJSON, formatCSV, formatTSV, formatText}, o.Format) {
+func Open(ctx context.Context, paths []string, stdin io.Reader, o Options) (*Input, error) {
+	if o.Format != "" && !slices.Contains(formats, o.Format) {
 		return nil, fmt.Errorf("--input-format is jsonl, json, csv, tsv or text, and not %.40q", o.Format)
 	}
-	in := &Input{options: o, text: bufio.NewReaderSize(nil, headBytes), named: map[string]bool{}}
-	if in.encoding, err = findEncoding(o.Encoding); err != nil {
+	named, err := findEncoding(o.Encoding)
+	if err != nil {
 		return nil, err
 	}
 	if len(paths) == 0 {
 		paths = []string{"-"}
 	}
-	for _, path := range paths {
-		if err == nil && path == "-" {
-			err = in.addPipe(ctx, "stdin", stdin)
-		} else if err == nil {
-			err = in.add(ctx, path)
-		}
-	}
-	for _, s := range in.sources {
-		if err == nil {
-			err = in.check(ctx, s)
-		}
-	}
-	if err != nil {
+	in := &Input{options: o, encoding: named, named: map[string]bool{}}
+	if err := in.load(ctx, paths, stdin); err != nil {
 		in.Close()
 		return nil, err
 	}
 	return in, nil
 }
 
+func (in *Input) load(ctx context.Context, paths []string, stdin io.Reader) error {
+	for _, path := range paths {
+		var err error
+		if path == "-" {
+			err = in.addPipe(ctx, "stdin", stdin)
+		} else {
+			err = in.add(ctx, path)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, s := range in.sources {
+		if err := in.check(ctx, s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Close deletes what was kept of pipes.
 func (in *Input) Close() {
 	for _, s := range in.sources {
-		if s.spool != nil {
+		if s.piped() {
 			_ = errors.Join(s.spool.Close(), os.Remove(s.spool.Name())) // on most systems it is gone already
 		}
 	}
@@ -106,24 +114,35 @@ func (in *Input) Close() {
 func (in *Input) Piped() string {
 	var digests strings.Builder
 	for _, s := range in.sources {
-		if s.spool != nil {
+		if s.piped() {
 			digests.WriteString(s.digest)
 		}
 	}
 	return digests.String()
 }
 
+// check finds a file's format, and all that would keep it from being read.
 func (in *Input) check(ctx context.Context, s *source) error {
-	if s.spool == nil && sameFile(s.name, in.options.Exclude) {
+	if !s.piped() && in.excludes(s.name) {
 		return fmt.Errorf("%s is both input and output: write to another file", s.name)
+	}
+	if err := in.checkEncoding(s); err != nil {
+		return err
 	}
 	err := in.open(s, func(text *bufio.Reader) error {
 		head, _ := text.Peek(headBytes) // checkText meets any error
 		head = bytes.Clone(head)
-		return cmp.Or(checkText(text), s.recognise(head, &in.options))
+		if err := checkText(text); err != nil {
+			return err
+		}
+		return s.recognise(head, &in.options)
 	})
-	if err == nil && s.table != nil {
+	switch {
+	case err != nil:
+	case s.table != nil:
 		err = in.settleQuotes(s)
+	case s.isJSON():
+		err = in.open(s, func(text *bufio.Reader) error { return refuseDataFrame(text) })
 	}
 	if err != nil {
 		return err
@@ -133,28 +152,26 @@ func (in *Input) check(ctx context.Context, s *source) error {
 
 // survey counts and digests a file's records. It refuses a file in which none has the columns that are needed.
 func (in *Input) survey(ctx context.Context, s *source, text *bufio.Reader) error {
-	content, sound := sha256.New(), false
-	var fault error
-	var plain []byte
+	hash := sha256.New()
+	var dec jsontext.Decoder
+	var hasInput bool
+	var missing error
 	err := in.read(s, text, func(r Record) error {
 		in.Rows++
-		plain = append(plain[:0], r.Job.ID...)
-		for _, part := range [...][]byte{r.Job.Input, r.Job.Meta, r.Job.Task} {
-			if plain = append(plain, 0); part != nil {
-				plain, _ = jsontext.AppendFormat(plain, part, jsontext.ReorderRawObjects(true)) // so that spacing and escapes do not count
-			}
+		hash.Write([]byte(r.Job.ID))
+		r.writeContent(hash)
+		hasInput = hasInput || r.Job.Input != nil
+		if _, lacks := errors.AsType[*columnError](r.Err); lacks && missing == nil {
+			missing = &lineError{r.Line, r.Err}
 		}
-		content.Write(append(plain, 0))
-		if _, missing := errors.AsType[*columnError](r.Err); missing && fault == nil {
-			fault = &lineError{r.Line, r.Err}
-		}
-		if sound = sound || r.Job.Input != nil; in.options.Columns {
-			in.noteColumns(r.Job.Meta)
+		if in.options.Columns {
+			in.noteColumns(asFields(&dec, r.Job.Meta, "meta"))
 		}
 		return ctx.Err()
 	})
-	if s.digest = hex.EncodeToString(content.Sum(nil)[:8]); err == nil && !sound {
-		return fault
+	s.digest = hex.EncodeToString(hash.Sum(nil)[:digestBytes])
+	if err == nil && !hasInput {
+		return missing
 	}
 	return err
 }
@@ -162,13 +179,15 @@ func (in *Input) survey(ctx context.Context, s *source, text *bufio.Reader) erro
 // maxColumns bounds the columns of the output, whatever keys the records have.
 const maxColumns = 1000
 
-func (in *Input) noteColumns(meta []byte) {
-	for _, f := range cellsOf(&in.decoder, meta, "meta") {
-		if len(in.Columns) >= maxColumns && !in.named[f.name] {
-			f.name = "meta"
+func (in *Input) noteColumns(meta []field) {
+	for _, f := range meta {
+		name := f.name
+		if len(in.Columns) >= maxColumns && !in.named[name] {
+			name = "meta"
 		}
-		if !in.named[f.name] {
-			in.named[f.name], in.Columns = true, append(in.Columns, f.name)
+		if !in.named[name] {
+			in.named[name] = true
+			in.Columns = append(in.Columns, name)
 		}
 	}
 }
@@ -180,7 +199,7 @@ func (in *Input) read(s *source, text *bufio.Reader, emit func(Record) error) er
 	case formatJSON:
 		return in.options.readValues(text, emit)
 	case formatText:
-		if s.spool != nil {
+		if s.piped() {
 			return readDocument(text, "", emit)
 		}
 		return readDocument(text, strings.ToValidUTF8(filepath.ToSlash(s.name), "\uFFFD"), emit)
@@ -188,45 +207,61 @@ func (in *Input) read(s *source, text *bufio.Reader, emit func(Record) error) er
 	return s.table.read(text, emit)
 }
 
+// Records is a sequence of records that can be read more than once. An error ends it.
+type Records = iter.Seq2[Record, error]
+
 var errEnough = errors.New("no more records are wanted")
 
 // Records reads the input again, in bounded memory. A row that has no id gets
 // one from its file's records and its place among them.
-func (in *Input) Records() iter.Seq2[Record, error] {
+func (in *Input) Records() Records {
 	return func(yield func(Record, error) bool) {
 		for _, s := range in.sources {
-			var n int
-			err := in.open(s, func(text *bufio.Reader) error {
-				return in.read(s, text, func(r Record) error {
-					if n++; r.Job.ID == "" {
-						r.Job.ID = wire.ID(s.digest + "-" + strconv.Itoa(n))
-					}
-					r.File = s.name
-					if r.validate(); !yield(r, nil) {
-						return errEnough
-					}
-					return nil
-				})
-			})
+			err := in.yieldRecords(s, yield)
+			if errors.Is(err, errEnough) {
+				return
+			}
 			if err != nil {
-				if !errors.Is(err, errEnough) {
-					yield(Record{}, err)
-				}
+				yield(Record{}, err)
 				return
 			}
 		}
 	}
 }
 
-// Sample is n of the records, spread evenly, or all of them if n is zero.
-func (in *Input) Sample(n int) iter.Seq2[Record, error] {
+func (in *Input) yieldRecords(s *source, yield func(Record, error) bool) error {
+	var n int
+	emit := func(r Record) error {
+		n++
+		r.File = s.name
+		r.Unnamed = r.Job.ID == ""
+		if r.Unnamed {
+			r.Job.ID = wire.ID(s.digest + "-" + strconv.Itoa(n))
+		}
+		r.validate()
+		if !yield(r, nil) {
+			return errEnough
+		}
+		return nil
+	}
+	return in.open(s, func(text *bufio.Reader) error { return in.read(s, text, emit) })
+}
+
+// Sample is n of the input's records, spread evenly, or all of them if n is zero.
+func (in *Input) Sample(n int) Records { return Sample(in.Records(), n, in.Rows) }
+
+// Sample is n out of a total of records, spread evenly, or all of them if n is zero.
+func Sample(records Records, n, total int) Records {
 	return func(yield func(Record, error) bool) {
-		var seen, taken int
-		for r, err := range in.Records() {
-			if seen++; err == nil && n > 0 && taken*in.Rows >= seen*n-n+1 {
+		var passed, taken int
+		for r, err := range records {
+			due := n == 0 || taken*total <= passed*n
+			passed++
+			if !due && err == nil {
 				continue
 			}
-			if taken++; !yield(r, err) {
+			taken++
+			if !yield(r, err) {
 				return
 			}
 		}

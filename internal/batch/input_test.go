@@ -230,7 +230,8 @@ func TestASampleIsSpreadEvenly(t *testing.T) {
 
 func TestCSVHasNoFormulas(t *testing.T) {
 	var out strings.Builder
-	write, err := CSV(&out, []string{"=x", "status"}, Fields([]byte(`{"properties":{"n":{},"s":{}}}`)))
+	fields := Fields([]byte(`{"properties":{"n":{},"s":{}}}`))
+	w, err := NewWriter(&out, WriterOptions{Format: formatCSV, Columns: []string{"=x", "status"}, Fields: fields})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -239,7 +240,7 @@ func TestCSVHasNoFormulas(t *testing.T) {
 		`{"id":"b","status":"fallback","reason":"attempts","value":{"n":0},"problems":[{"message":"+x"}]}`,
 	} {
 		o, err := wire.DecodeOutcome([]byte(outcome))
-		if err != nil || write(&Row{Record: Record{Job: wire.Job{Input: json.RawMessage(`"=cmd"`)}}, Outcome: o}) != nil {
+		if err != nil || w.Write(&Row{Record: Record{Job: wire.Job{Input: json.RawMessage(`"=cmd"`)}}, Outcome: o}) != nil {
 			t.Fatal(err)
 		}
 	}

@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/text/transform"
 )
@@ -33,6 +36,8 @@ type source struct {
 	// digest is that of the file's records, for those that have no id.
 	digest string
 }
+
+func (s *source) piped() bool { return s.spool != nil }
 
 // add takes a file, a pipe, the files below a folder, or those that a pattern matches.
 func (in *Input) add(ctx context.Context, path string) error {
@@ -61,7 +66,8 @@ func (in *Input) addMatches(ctx context.Context, pattern string, missing error) 
 	}
 	before := len(in.sources)
 	for _, path := range matches {
-		if hidden(path) && !hidden(pattern) || sameFile(path, in.options.Exclude) {
+		unasked := hidden(path) && !hidden(pattern)
+		if unasked || in.excludes(path) {
 			continue
 		}
 		if err := in.add(ctx, path); err != nil {
@@ -86,13 +92,13 @@ func (in *Input) addFolder(dir string) error {
 		switch {
 		case err != nil || name == ".":
 			return err
-		case entry.IsDir() && (hidden(name) || sameFile(path, in.options.Exclude)):
+		case entry.IsDir() && (hidden(name) || in.excludes(path)):
 			return fs.SkipDir
 		case entry.IsDir() || hidden(name):
 			return nil
 		}
 		info, err := os.Stat(path)
-		if err == nil && info.Mode().IsRegular() && !sameFile(path, in.options.Exclude) {
+		if err == nil && info.Mode().IsRegular() && !in.excludes(path) {
 			in.sources = append(in.sources, &source{name: path, found: true})
 		}
 		return err
@@ -103,14 +109,13 @@ func (in *Input) addFolder(dir string) error {
 	return err
 }
 
-func sameFile(path string, others []fs.FileInfo) bool {
+// excludes says that a path is the command's own output or state.
+func (in *Input) excludes(path string) bool {
 	info, err := os.Stat(path)
-	for _, other := range others {
-		if err == nil && os.SameFile(info, other) {
-			return true
-		}
+	if err != nil {
+		return false
 	}
-	return false
+	return slices.ContainsFunc(in.options.Exclude, func(own fs.FileInfo) bool { return os.SameFile(info, own) })
 }
 
 // addPipe keeps a pipe's content in a private file, which has no name where the system allows that.
@@ -140,27 +145,43 @@ func (in *Input) addPipe(ctx context.Context, name string, pipe io.Reader) error
 // headBytes is how much of a file shows its format and its header.
 const headBytes = 64 << 10
 
-// open gives use the source's text from its start, and names the file in an error of reading.
-func (in *Input) open(s *source, use func(text *bufio.Reader) error) (err error) {
-	file := s.spool
-	if file != nil {
-		_, err = file.Seek(0, io.SeekStart)
-	} else if file, err = os.Open(s.name); err == nil {
-		defer file.Close()
+// withFile gives use the source's bytes from their start.
+func (s *source) withFile(use func(file io.Reader) error) error {
+	if s.piped() {
+		return use(io.NewSectionReader(s.spool, 0, math.MaxInt64))
 	}
+	file, err := os.Open(s.name)
 	if err != nil {
 		return err
 	}
-	text := decode(file, in.encoding)
-	if s.returns {
-		text = transform.NewReader(text, replacing('\r', '\n'))
+	defer file.Close()
+	return use(file)
+}
+
+// textBuffers spares a folder of small files a large buffer for each.
+var textBuffers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, headBytes) }}
+
+// open gives use the source's text from its start, and names the file in an error of reading.
+func (in *Input) open(s *source, use func(text *bufio.Reader) error) error {
+	return s.withFile(func(file io.Reader) error {
+		text := decode(file, in.encoding)
+		if s.returns {
+			text = transform.NewReader(text, replacing('\r', '\n'))
+		}
+		buffered, _ := textBuffers.Get().(*bufio.Reader)
+		defer textBuffers.Put(buffered)
+		buffered.Reset(text)
+		return s.place(use(buffered))
+	})
+}
+
+// place adds the file's name, and any line, to an error.
+func (s *source) place(err error) error {
+	if err == nil {
+		return nil
 	}
-	in.text.Reset(text)
-	err = use(in.text)
 	if e, ok := errors.AsType[*lineError](err); ok {
 		return fmt.Errorf("%s:%d: %w", s.name, e.line, e.err)
-	} else if err != nil {
-		return fmt.Errorf("%s: %w", s.name, err)
 	}
-	return nil
+	return fmt.Errorf("%s: %w", s.name, err)
 }

@@ -29,9 +29,11 @@ type Tally struct {
 
 // Add counts a row.
 func (t *Tally) Add(row *Row) {
-	if t.Rows++; t.Rows == 1 {
-		t.Standings, t.Statuses = map[client.Standing]int{}, map[repair.Status]int{}
+	if t.Rows == 0 {
+		t.Standings = map[client.Standing]int{}
+		t.Statuses = map[repair.Status]int{}
 	}
+	t.Rows++
 	if row.Err != nil {
 		t.Bad++
 		return
@@ -41,18 +43,24 @@ func (t *Tally) Add(row *Row) {
 	if o == nil {
 		return
 	}
-	if t.Statuses[o.Status]++; o.Decision != nil {
+	t.Statuses[o.Status]++
+	if o.Decision != nil {
 		t.Decided++
 	}
-	if t.Used = t.Used.Plus(o.Usage); row.Standing != client.Answered && row.Standing != client.Repeated {
+	t.Used = t.Used.Plus(o.Usage)
+	if row.Standing != client.Answered && row.Standing != client.Repeated {
 		t.Spent = t.Spent.Plus(o.Usage)
 	}
+}
+
+var statuses = []repair.Status{
+	repair.FirstTry, repair.Rescued, repair.Repaired, wire.StatusApproved, wire.StatusDiscarded, repair.Fallback,
 }
 
 // Outcomes lists the rows by status, as in "7 first_try, 1 fallback".
 func (t *Tally) Outcomes() string {
 	var parts []string
-	for _, status := range []repair.Status{repair.FirstTry, repair.Rescued, repair.Repaired, wire.StatusApproved, wire.StatusDiscarded, repair.Fallback} {
+	for _, status := range statuses {
 		if n := t.Statuses[status]; n > 0 {
 			parts = append(parts, fmt.Sprint(n, " ", status))
 		}

@@ -1,155 +1,115 @@
 package batch
 
 import (
-	"bytes"
-	"encoding/csv"
+	"fmt"
 	"io"
+	"regexp"
 	"slices"
-	"strconv"
-	"strings"
-	"unicode"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/emend/emend/consumer/wire"
 )
 
-// A Writer writes one row whole, so that what is written so far is always sound.
-type Writer func(*Row) error
+// Format is a format of output: jsonl, json, csv or tsv.
+type Format string
 
-// JSONLines writes each row's outcome.
-func JSONLines(w io.Writer) Writer {
-	return func(row *Row) error {
-		data, err := wire.Encode(row.Outcome)
-		if err == nil {
-			_, err = w.Write(append(data, '\n'))
+// IsTable says that the format has columns.
+func (f Format) IsTable() bool { return f == formatCSV || f == formatTSV }
+
+var (
+	// fileType matches an extension that programs would open the file by, as opposed to a date or a random suffix.
+	fileType = regexp.MustCompile(`^\.[a-z][a-z0-9]{0,6}$`)
+
+	// anyText are the extensions that promise no format.
+	anyText = []string{".txt", ".out", ".log", ".tmp"}
+)
+
+// OutputFormat returns the format that was asked for, or else the one that a file's name promises.
+func OutputFormat(asked, path string) (Format, error) {
+	if asked != "" {
+		if !slices.Contains(formats, asked) || asked == formatText {
+			return "", fmt.Errorf("--format is jsonl, json, csv or tsv, and not %.40q", asked)
 		}
+		return Format(asked), nil
+	}
+	ext := extension(path)
+	if format, known := extensions[ext]; known {
+		return Format(format), nil
+	}
+	if fileType.MatchString(ext) && !slices.Contains(anyText, ext) {
+		return "", fmt.Errorf("emend does not write %s files: end the name in .csv, which spreadsheets open, "+
+			"or in .tsv, .jsonl or .json; or say with --format what the file is to hold", ext)
+	}
+	return formatLines, nil
+}
+
+// WriterOptions say how a [Writer] lays rows out. All but Format are for tables.
+type WriterOptions struct {
+	Format Format
+
+	// Columns are those of the input. Fields names the parts of a value that get columns of their own.
+	Columns, Fields []string
+
+	// RawCells leaves as they are the cells that a spreadsheet would take for formulas.
+	RawCells bool
+}
+
+// Writer writes each row whole, so that the lines written so far are always sound.
+type Writer struct {
+	out     io.Writer
+	format  Format
+	sheet   *sheet
+	written int
+}
+
+// NewWriter begins the output, with a table's header.
+func NewWriter(out io.Writer, o WriterOptions) (*Writer, error) {
+	w := &Writer{out: out, format: o.Format}
+	if !o.Format.IsTable() {
+		return w, nil
+	}
+	w.sheet = newSheet(out, o)
+	return w, w.sheet.write(w.sheet.header())
+}
+
+// Write adds a row.
+func (w *Writer) Write(row *Row) error {
+	if w.sheet != nil {
+		return w.sheet.write(w.sheet.cells(row))
+	}
+	data, err := wire.Encode(row.Outcome)
+	if err != nil {
 		return err
 	}
+	switch {
+	case w.format != formatJSON:
+		data = append(data, '\n')
+	case w.written == 0:
+		data = slices.Concat([]byte("[\n"), data)
+	default:
+		data = slices.Concat([]byte(",\n"), data)
+	}
+	w.written++
+	_, err = w.out.Write(data)
+	return err
 }
 
-// CSV writes a header, and then rows in which no cell can become a formula.
-// Columns are those of the input; each of the value's fields gets one too.
-func CSV(w io.Writer, columns, fields []string) (Writer, error) {
-	values := []string{"value"}
-	if len(fields) > 0 {
-		values = nil
-		for _, name := range fields {
-			values = append(values, "value."+name)
-		}
-		values, fields = append(values, "value"), append(slices.Clone(fields), "")
-	}
-	own := slices.Concat([]string{"status"}, values, []string{"reason", "problems", "attempts", "tokens", "usd"})
-	header := []string{"id", "input"}
-	for _, name := range columns {
-		for slices.Contains(header, name) || slices.Contains(own, name) {
-			name = "meta." + name
-		}
-		header = append(header, name)
-	}
-	s := &sheet{csv: csv.NewWriter(w), columns: columns, fields: fields}
-	return s.row, s.write(append(header, own...))
-}
-
-type sheet struct {
-	csv             *csv.Writer
-	columns, fields []string
-	decoder         jsontext.Decoder
-}
-
-func (s *sheet) row(row *Row) error {
-	o := row.Outcome
-	var value []byte
-	if o.Shelf() == wire.Results { // in a cell, a fallback's safe value would pass for an answer
-		value = o.Value
-	}
-	values := []string{cell(value)}
-	if s.fields != nil {
-		values = spread(cellsOf(&s.decoder, value, ""), s.fields, "")
-	}
-	var problems []string
-	for _, p := range o.Problems {
-		problems = append(problems, strings.TrimPrefix(p.Path+": "+p.Message, ": "))
-	}
-	var usd string
-	if o.Usage.USD != nil {
-		usd = o.Usage.USD.String()
-	}
-	return s.write(slices.Concat(
-		[]string{o.ID, cell(row.Job.Input)}, spread(cellsOf(&s.decoder, o.Meta, "meta"), s.columns, "meta"), []string{string(o.Status)}, values,
-		[]string{string(o.Reason), strings.Join(problems, "; "), strconv.Itoa(o.Attempts), strconv.FormatInt(o.Usage.Tokens(), 10), usd}))
-}
-
-func (s *sheet) write(cells []string) error {
-	for i, text := range cells {
-		cells[i] = inert(text)
-	}
-	return s.csv.WriteAll([][]string{cells})
-}
-
-// cellsOf returns an object's fields, and any other value as one field.
-func cellsOf(dec *jsontext.Decoder, value []byte, name string) []field {
-	if value == nil {
+// Finish ends an output that has all its rows.
+func (w *Writer) Finish() error {
+	if w.format != formatJSON {
 		return nil
 	}
-	dec.Reset(bytes.NewBuffer(value))
-	if fields, err := fieldsOf(dec); err == nil {
-		return fields
+	end := "\n]\n"
+	if w.written == 0 {
+		end = "[]\n"
 	}
-	return []field{{name, value}}
+	_, err := io.WriteString(w.out, end)
+	return err
 }
 
-// spread puts fields under their names, and those that have no column together under the name rest.
-func spread(fields []field, names []string, rest string) []string {
-	cells := make([]string, len(names))
-	var others []field
-	for _, f := range fields {
-		if i := slices.Index(names, f.name); i >= 0 && f.name != rest {
-			cells[i] = cell(f.value)
-		} else {
-			others = append(others, f)
-		}
+// Escaped counts the cells that got an apostrophe, lest a spreadsheet take them for formulas.
+func (w *Writer) Escaped() int {
+	if w.sheet == nil {
+		return 0
 	}
-	if i := slices.Index(names, rest); i >= 0 && len(others) == 1 && others[0].name == rest {
-		cells[i] = cell(others[0].value)
-	} else if i >= 0 {
-		cells[i] = cell(object(others))
-	}
-	return cells
-}
-
-// cell is a string's text, nothing for null, and the JSON of anything else.
-func cell(value []byte) string {
-	switch jsontext.Value(value).Kind() {
-	case jsontext.KindString:
-		text, _ := jsontext.AppendUnquote(nil, value)
-		return string(text)
-	case jsontext.KindNull:
-		return ""
-	}
-	compact, _ := jsontext.AppendFormat(nil, value)
-	return string(compact)
-}
-
-// inert puts an apostrophe before text that a spreadsheet would run. A plain negative number is left alone.
-func inert(text string) string {
-	visible := strings.TrimLeftFunc(text, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) })
-	formula := strings.IndexAny(visible, "=+-@＝＋－＠") == 0 || strings.IndexAny(text, "\t\r") == 0
-	if formula && (text[0] != '-' || !jsontext.Value(text).IsValid()) {
-		return "'" + text
-	}
-	return text
-}
-
-// Fields returns the names of a JSON Schema's own properties, in its order.
-func Fields(schema []byte) (names []string) {
-	var dec jsontext.Decoder
-	for _, keyword := range cellsOf(&dec, schema, "") {
-		if keyword.name == "properties" {
-			for _, property := range cellsOf(&dec, keyword.value, "") {
-				names = append(names, property.name)
-			}
-		}
-	}
-	return names
+	return w.sheet.escaped
 }

@@ -35,7 +35,7 @@ func Read(records iter.Seq2[batch.Record, error], column string) (cases []Case, 
 		if err != nil {
 			return nil, err
 		}
-		c := Case{ID: string(r.Job.ID), Place: r.Place(), Job: wire.Job{ID: wire.ID(strconv.Itoa(len(cases))), Input: r.Job.Input, Budget: r.Job.Budget}}
+		c := Case{ID: string(r.Job.ID), Place: r.Place(), Job: wire.Job{ID: wire.ID(strconv.Itoa(len(cases))), Input: r.Job.Input, Budget: r.Job.Budget, Model: r.Job.Model}}
 		if err = r.Err; err == nil {
 			c.Truth, err = truthIn(r.Job.Meta, column)
 		}
