@@ -54,7 +54,8 @@ func (o cleanOutput) clean(value []byte) (cleaned []byte, fixes []repair.Fix) {
 		text := leaf.text
 		apply := func(kind, changed string) {
 			if changed != text {
-				text, fixes = changed, append(fixes, repair.Fix{Kind: kind, Path: string(leaf.pointer), Declared: true})
+				text = changed
+				fixes = append(fixes, repair.Fix{Kind: kind, Path: string(leaf.pointer), Declared: true})
 			}
 		}
 		for _, c := range o.cleanups {
@@ -70,7 +71,8 @@ func (o cleanOutput) clean(value []byte) (cleaned []byte, fixes []repair.Fix) {
 		if text == leaf.text {
 			continue
 		}
-		cleaned, copied = append(cleaned, value[copied:leaf.end-leaf.size]...), leaf.end
+		cleaned = append(cleaned, value[copied:leaf.end-leaf.size]...)
+		copied = leaf.end
 		if leaf.isNumber {
 			cleaned = append(cleaned, text...)
 		} else {

@@ -54,7 +54,11 @@ func (o jsonOutput) Read(reply string, mend bool) repair.Reading {
 	strict := repair.Reading{Value: repair.Value{JSON: compact, Data: data}}
 	if err == nil {
 		strict.Problems = o.schema.Validate(data)
-		if valid := len(strict.Problems) == 0; valid && !o.guide.Suspects(reply, data) || !valid && !mend {
+		valid := len(strict.Problems) == 0
+		if valid && !o.guide.Suspects(reply, data) {
+			return strict
+		}
+		if !valid && !mend {
 			return strict
 		}
 	}

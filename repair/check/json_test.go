@@ -41,6 +41,7 @@ func TestLabelledReplies(t *testing.T) {
 			Aliases map[string]string
 		}
 	}
+	var mendable, askedAgain int
 	for _, c := range shareddata.Rows[row](t, "replies.jsonl") {
 		t.Run(c.Name, func(t *testing.T) {
 			out, err := check.Labels(c.Task.Labels, c.Task.Aliases)
@@ -54,11 +55,22 @@ func TestLabelledReplies(t *testing.T) {
 				}
 				return
 			}
+			if c.Kind != "clean" {
+				mendable++
+				if len(got.Problems) > 0 {
+					askedAgain++
+					return
+				}
+			}
 			_, want, _ := jsonvalue.Parse(string(c.Value))
 			if len(got.Problems) > 0 || !jsonvalue.Equal(got.Value.Data, want) || (c.Kind == "clean") != (len(got.Fixes) == 0) {
 				t.Errorf("got %s, fixes %v, problems %v; want %s", got.Value.JSON, got.Fixes, got.Problems, c.Value)
 			}
 		})
+	}
+	t.Logf("%d of %d mendable replies are asked again", askedAgain, mendable)
+	if askedAgain*10 > mendable {
+		t.Error("that is more than a tenth")
 	}
 }
 
@@ -82,12 +94,14 @@ func TestJSONWithAndWithoutMending(t *testing.T) {
 	out := jsonOutputOf(t, filters)
 	for _, tt := range []struct{ name, reply, mended, strict string }{
 		{"clean", ` {"size": 3, "colour": "\u00e9"}` + "\n", `{"size":3,"colour":"\u00e9"}`, `{"size":3,"colour":"\u00e9"}`},
-		{"undeclared key", `{"shape": "\u00e9"}`, `{"shape":"\u00e9"}`, `{"shape":"\u00e9"}`},
+		{"undeclared key", `{"size": 3, "shape": 1}`, `{"size":3,"shape":1}`, `{"size":3,"shape":1}`},
+		{"no declared key", `{"erreur": "illisible"}`, "", ""},
+		{"NUL", `{"colour": "gr\u0000fcn"}`, "", ""},
 		{"whole float", `{"size": 3.0}`, `{"size":3}`, `{"size":3.0}`},
 		{"fence", "```\n{}\n```", `{}`, ""},
 		{"quoted number", `{"size": "3"}`, `{"size":3}`, ""},
 		{"miscased optional key", `{"Colour": "red"}`, `{"colour":"red"}`, ""},
-		{"wrapper", `{"filters": {"size": 3}}`, `{"size":3}`, ""},
+		{"wrapper", `{"result": {"size": 3}}`, `{"size":3}`, ""},
 		{"LaTeX", `{"colour": "\frac"}`, `{"colour":"\\frac"}`, ""},
 		{"echo", filters, "", ""},
 	} {

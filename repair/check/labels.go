@@ -81,29 +81,30 @@ func (o *labelOutput) Read(reply string, mend bool) repair.Reading {
 	if o.labels[text] {
 		return repair.Reading{Value: textValue(text)}
 	}
-	if mend {
-		var fixes []rescue.Fix
-		var err error
-		// Small models answer the prompt's <input> in kind, and often leave the tag
-		// open. A label is whole without the end; a pattern's text might not be.
-		if strings.HasPrefix(text, "<output>") && !strings.Contains(text, "</output>") {
-			reply = text + "</output>"
-		}
-		if text, fixes, err = rescue.Text(reply, o.fits); err != nil {
-			return unreadable(err)
-		}
-		if label, fix, ok := o.find(text); ok {
-			if label != text {
-				fixes = append(fixes, rescue.Fix{Kind: fix})
-			}
-			return repair.Reading{Value: textValue(label), Fixes: listFixes(fixes)}
-		}
+	if !mend {
+		return wrongText(text, o.expectation())
 	}
-	return wrongText(text, o.expectation())
+	// Small models answer the prompt's <input> in kind, and often leave the tag
+	// open. A label is whole without the end; a pattern's text might not be.
+	if strings.HasPrefix(text, "<output>") && !strings.Contains(text, "</output>") {
+		reply = text + "</output>"
+	}
+	text, fixes, err := rescue.Text(reply, o.fits)
+	if err != nil {
+		return unreadable(err)
+	}
+	label, fix, found := o.find(text)
+	if !found {
+		return wrongText(text, o.expectation())
+	}
+	if label != text {
+		fixes = append(fixes, rescue.Fix{Kind: fix})
+	}
+	return repair.Reading{Value: textValue(label), Fixes: listFixes(fixes)}
 }
 
 func (o *labelOutput) find(text string) (label, fix string, ok bool) {
-	if label, ok = o.names.Find(text); ok {
+	if label, ok := o.names.Find(text); ok {
 		return label, rescue.FixLabelCase, true
 	}
 	label, ok = o.aliases.Find(text)

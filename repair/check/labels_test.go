@@ -36,6 +36,7 @@ func TestLabels(t *testing.T) {
 			"**Label:** spam", "**Label**: `spam`", "Final answer:\nspam", "The category is \"spam\".", "It's: spam", "This is spam.", `{"label": "spam"}`,
 			"```\nspam\n```", "```json\n{\"category\": \"Spam\"}\n```", "<label>spam</label>", "<output>\nspam", `$\boxed{spam}$`, "\ufeffspam", "spam</s>",
 			"<think>not_spam?</think>\nspam", "Is it not_spam? No.</think>spam", "Junk-Mail.", "**Label: spam**", "Label - spam", "label=spam",
+			"【spam】", "„spam“", "« spam »", "spam।", "spam！", "<|channel>thought\nC?<channel|>spam<turn|>",
 		},
 		"not_spam":   {"Not spam", "NOT-SPAM.", "It is not spam", `not\_spam`},
 		"C++":        {"c++", "**C++**"},
@@ -45,7 +46,7 @@ func TestLabels(t *testing.T) {
 		"": {
 			"", "**", "spam?", "spam...", "~~spam~~", "no spam", "Not: spam", "Ruled out: spam", "It isn't spam", "spam or not_spam", "spam\nC", "spam/C",
 			"spam, probably", "spammy", "Us", "C#", "C*", "C-", "- 5", "-5", "(5)", ".5", `{"spam": false}`, `["spam", "C"]`, `{"not": "spam"}`,
-			"<not>spam</not>", "spam <think>or</think> C", "<think>spam", "<think>spam</think>", "spam\xff", strings.Repeat("[", 999) + "spam" + strings.Repeat("]", 999),
+			"Nicht: spam", "<s>spam</s>", "spam。。", "spam\x00", "spam<|im_end|>C", "<not>spam</not>", "spam <think>or</think> C", "<think>spam", "<think>spam</think>", "spam\xff", strings.Repeat("[", 999) + "spam" + strings.Repeat("]", 999),
 		},
 	})
 	readsAs(t, out, false, map[string][]string{"spam": {"spam", " spam\n"}, "": {"Spam", "spam.", "junk mail"}})

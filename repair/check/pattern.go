@@ -26,12 +26,21 @@ func Pattern(expr string) (repair.Output, error) {
 	if err != nil {
 		return nil, fmt.Errorf("pattern: %w", err)
 	}
-	return patternOutput{expr, whole}, nil
+	return patternOutput{expr: expr, whole: whole, wantsMarkers: !isFinal(expr)}, nil
 }
 
 type patternOutput struct {
 	expr  string
 	whole *regex
+
+	// wantsMarkers says that the pattern itself spells out a tag such as <reasoning>, or a special token.
+	wantsMarkers bool
+}
+
+// isFinal says whether text is free of reasoning, special tokens and control characters.
+func isFinal(text string) bool {
+	_, fixes, err := rescue.Text(text, func(string) bool { return true })
+	return err == nil && len(fixes) == 0
 }
 
 func (o patternOutput) Prompt() string {
@@ -45,26 +54,29 @@ func (o patternOutput) Read(reply string, mend bool) repair.Reading {
 		return unreadable(errors.New("the reply is not valid UTF-8"))
 	}
 	var matched bool
-	var err error
+	var matchErr error
 	fits := func(text string) bool {
-		matched, err = o.whole.match(text)
-		return matched || err != nil
+		matched, matchErr = o.whole.match(text)
+		return matched || matchErr != nil
 	}
-	text, fixes := strings.TrimSpace(reply), []rescue.Fix(nil)
+	text := strings.TrimSpace(reply)
+	var fixes []rescue.Fix
 	switch {
 	case text == "":
-	case text != reply && !fits(text) && fits(reply):
+	case text != reply && !fits(text) && fits(reply) && isFinal(reply):
 		text = reply // the pattern asks for the white space
+	case o.wantsMarkers && fits(text):
 	case mend:
-		var refusal error
-		if text, fixes, refusal = rescue.Text(reply, fits); refusal != nil {
-			return unreadable(refusal)
+		var err error
+		text, fixes, err = rescue.Text(reply, fits)
+		if err != nil {
+			return unreadable(err)
 		}
-	default:
-		fits(text)
+	case fits(text) && !isFinal(text):
+		return unreadable(errors.New("the text holds reasoning, a special token or a control character"))
 	}
-	if err != nil {
-		return unreadable(err)
+	if matchErr != nil {
+		return unreadable(matchErr)
 	}
 	if !matched || text == "" {
 		return wrongText(text, "the whole reply to match "+o.expr)
@@ -98,7 +110,9 @@ func (o lengthOutput) Prompt() string { return o.Output.Prompt() + "\nUse " + o.
 func (o lengthOutput) Read(reply string, mend bool) repair.Reading {
 	reading := o.Output.Read(reply, mend)
 	text, isText := reading.Value.Data.(string)
-	if count := utf8.RuneCountInString(text); isText && (count < o.minChars || o.maxChars > 0 && count > o.maxChars) {
+	count := utf8.RuneCountInString(text)
+	tooLong := o.maxChars > 0 && count > o.maxChars
+	if isText && (count < o.minChars || tooLong) {
 		reading.Problems = append(reading.Problems, repair.Problem{
 			Message: fmt.Sprintf("expected %s, got %d", o.limits, count),
 			Check:   repair.CheckSchema,

@@ -34,6 +34,27 @@ func TestPattern(t *testing.T) {
 	}
 }
 
+func TestFreeTextNeverKeepsMarkers(t *testing.T) {
+	text := patternOutputOf(t, `[\s\S]+`)
+	leaks := []string{"Paid.<|im_end|>", "Paid.<|im_end|>\n", "<think>Hm.</think>Paid.", "<think>Hm.</think>\n<answer>\nPaid.\n</answer>"}
+	readsAs(t, text, false, map[string][]string{"": append(leaks, "Pa\x00id.")})
+	readsAs(t, text, true, map[string][]string{
+		"Paid.": leaks,
+		"": {
+			"Paid.<|im_end|>\n<|im_start|>user\nThanks", "Paid.<think>Or not.</think>", "Pa\x00id.", "<|endoftext|>Paid.",
+			"End it with </think> as usual.", "Paid.</think>", "<|im_end|>", "Paid.</s> Unpaid.", "Caf<unk>",
+		},
+	})
+	for _, reply := range []string{
+		"It was <s>9</s>", "<response>ok</response>", "analysis of the bill", "a <| b |> c", "See [1] and <b>this</b>",
+		"Dear Jo, Here is my response: no.", "x < y, and the reason is z > y",
+	} {
+		readsAs(t, text, true, map[string][]string{reply: {reply}})
+	}
+	const tagged = "<reason>Late.</reason> No"
+	readsAs(t, patternOutputOf(t, `<reason>.+</reason> (Yes|No)`), true, map[string][]string{tagged: {tagged}})
+}
+
 func TestLength(t *testing.T) {
 	for _, tt := range []struct {
 		minChars, maxChars int

@@ -13,7 +13,7 @@ func BenchmarkJSON(b *testing.B) {
 	guide := rescue.NewGuide([]byte(tree))
 	for _, shape := range [][4]string{
 		{"fenced", "```json\n{\"kids\": [", `{"n": 1042, "s": "Walnut shelf, oiled, 80 cm"}, `, "{}]}\n```"},
-		{"slips", "{kids: [", "{N: '1042', 's': “Walnut shelf”,} // checked\n", "]}"},
+		{"slips", "{kids: [", "{N: '1042', // checked\n's': “Walnut shelf”,}\n", "]}"},
 		{"escapes", `{"s": "`, `so \( x \times 2 \)` + "\n", `"}`},
 		{"prose", "", "The report [1] says (see {table}) that it is so. ", `{"n": 1}`},
 		{"reasoning", "<think>", `Is it {"n": 2}? <b>No</b>. `, `</think>{"n": 1}`},
@@ -26,6 +26,8 @@ func BenchmarkJSON(b *testing.B) {
 		{"citations", "", "[1]", ""},
 		{"quotes", "", "[“", ""},
 		{"tags", "", "</think>", ""},
+		{"tokens", `{"n": 1}`, "</s>", ""},
+		{"drafts", "<think>", "<reason>", ""},
 		{"fences", "", "```", ""},
 		{"comments", "", "{/*", ""},
 	} {

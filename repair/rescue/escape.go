@@ -2,14 +2,15 @@ package rescue
 
 import (
 	"errors"
-	"strconv"
+	"regexp"
+	"slices"
 	"strings"
-	"unicode/utf16"
-	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 var (
-	errBackslash = errors.New(`a backslash has two readings; write a literal one as \\ and a line break as \n`)
+	errBackslash = errors.New(`a backslash has two readings; write one as \\, a line break as \n and a tab as \u0009`)
 	errUnicode   = errors.New(`a \u escape is incomplete or half of a surrogate pair`)
 )
 
@@ -21,9 +22,9 @@ const (
 	escapeControl                     // \t or \\: an escape, unless the string is written verbatim
 	escapeLaTeX                       // \frac: valid JSON by accident
 	escapeShort                       // \ne: LaTeX or a line break
-	escapeLiteral                     // \d or \U: shows that the string is written verbatim
+	escapeLiteral                     // \d, \U or \(: shows that the string is written verbatim
 	escapeNeedless                    // \_ or \$: Markdown's escape, unless verbatim
-	escapeSymbol                      // \. or \(: means something only verbatim
+	escapeSymbol                      // \. or \+: means something only verbatim
 	escapeForeign                     // \x41, C:\temp or a line continuation: two readings
 )
 
@@ -51,47 +52,71 @@ func classify(text string, i int) escape {
 		if !endsInDrive(text[:i]) {
 			return escapeNeedless
 		}
-	case '.', '+', '?', '^', '|', '(', ')', '[', ']', '{', '}', ' ', ',', ';', '=':
-		if !strings.HasPrefix(after, "( ") && !strings.HasPrefix(after, "[ ") {
+	case '.', '+', '?', '^', '|', ')', '[', ']', '{', '}', ' ', ',', ';', '=':
+		if !strings.HasPrefix(after, "[ ") {
 			return escapeSymbol
 		}
 	}
 	return escapeLiteral
 }
 
+// latexCommands start with an escape's letter, and what follows that letter is no word.
+var latexCommands = strings.Fields(`frac forall flat bf beta boxed begin binom bar bmod bullet big bigcup bigcap
+	boldsymbol bot rm right rightarrow rangle rceil rfloor rho nabla notin newline nleq ngeq nmid
+	times theta tfrac tilde triangle therefore tanh textbf textit textrm textstyle textdegree`)
+
+// shortCommands are also a line break or a tab before a short word.
+var shortCommands = strings.Fields(`ne neq neg not nu ni to tau tan top`)
+
 // classifyLetter tells the escapes \b, \f, \n, \r and \t from the LaTeX commands
 // and Windows paths that start the same way.
 func classifyLetter(before, after string) escape {
-	end := 1
-	for end < len(after) && 'a' <= after[end] && after[end] <= 'z' {
-		end++
-	}
-	word, rest := after[:end], after[end:]
-	switch word {
-	case "frac", "forall", "flat", "times", "theta", "tfrac", "tilde", "triangle", "therefore",
-		"beta", "boxed", "begin", "binom", "bar", "bmod", "bullet", "bigcup", "bigcap",
-		"boldsymbol", "bot", "right", "rightarrow", "rangle", "rceil", "rfloor", "rho", "nabla", "notin":
-		return escapeLaTeX
-	case "ne", "neq", "neg", "nu", "to", "tau", "tan", "tanh", "top":
-		if rest != "" && strings.IndexByte(` $(^_\`, rest[0]) >= 0 {
-			return escapeShort
-		}
-	case "n":
-		return escapeSure
-	}
+	rest := strings.TrimLeft(after, "abcdefghijklmnopqrstuvwxyz")
+	word := after[:len(after)-len(rest)]
+	isSpacing := startsWithAny(word, "nt")
+	takesArgument := strings.HasPrefix(rest, "{") && (!isSpacing || strings.HasPrefix(word, "text"))
 	switch {
-	case end == 1:
-	case strings.HasPrefix(rest, "{") && (word[0] != 'n' && word[0] != 't' || strings.HasPrefix(word, "text")):
+	case word == "n":
+		return escapeSure
+	case len(word) == 1:
+		return escapeControl
+	case slices.Contains(latexCommands, word), takesArgument, word == "not" && startsWithAny(rest, `=\`):
 		return escapeLaTeX
-	case endsInDrive(before) && (word[0] != 'n' || len(before) == len("C:") || before[len(before)-3] == '"'):
+	case startsPath(before, word), startsCommand(before, word):
 		return escapeForeign
+	case slices.Contains(shortCommands, word) && startsWithAny(rest, ` $(^_\=`):
+		if endsWithAny(before, " ") {
+			return escapeForeign
+		}
+		return escapeShort
 	}
 	return escapeControl
 }
 
+// startsCommand says whether a backslash stands where a formula has a command and text has no control character.
+// Lines do end in a space or a bracket, so a line break is allowed there.
+func startsCommand(before, word string) bool {
+	if word[0] == 'n' {
+		return endsWithAny(before, "$^")
+	}
+	return endsWithAny(before, " $^_({=")
+}
+
+// startsPath says whether a backslash follows a drive. "Plan C:\nnext" has a line break, unless the drive comes first.
+func startsPath(before, word string) bool {
+	if !endsInDrive(before) {
+		return false
+	}
+	beforeDrive := before[:len(before)-len("C:")]
+	return word[0] != 'n' || beforeDrive == "" || strings.HasSuffix(beforeDrive, `"`)
+}
+
 func endsInDrive(text string) bool {
+	if !strings.HasSuffix(text, "C:") && !strings.HasSuffix(text, "D:") {
+		return false
+	}
 	start := len(text) - len("C:")
-	return (strings.HasSuffix(text, "C:") || strings.HasSuffix(text, "D:")) && (start == 0 || !isLetter(rune(text[start-1])))
+	return start == 0 || !isLetter(rune(text[start-1]))
 }
 
 func isHex(text string, digits int) bool {
@@ -102,12 +127,16 @@ func isHex(text string, digits int) bool {
 func escapesIn(text string) (set escape) {
 	for i := 0; ; i += 2 {
 		ahead := strings.IndexByte(text[i:], '\\')
-		if i += ahead; ahead < 0 || i+1 == len(text) {
+		i += ahead
+		if ahead < 0 || i+1 == len(text) {
 			return set
 		}
 		set |= classify(text, i)
 	}
 }
+
+// regexpSyntax shows that a string may be a regular expression, in which \$ is not $.
+var regexpSyntax = regexp.MustCompile(`\^|\][+*{]|\.\*`)
 
 // keptEscapes decides which backslashes of a string are content. Either its
 // writer was escaping or was not: signs of both leave two readings.
@@ -118,13 +147,16 @@ func keptEscapes(body string, set escape) (escape, error) {
 		set&escapeShort != 0 && (verbatim || strings.Count(body, "$") > 1),
 		verbatim && set&escapeControl != 0,
 		!verbatim && set&escapeSymbol != 0,
-		!verbatim && set&escapeNeedless != 0 && containsAny(body, "^", "]+", "]*", "]{", ".*"): // perhaps a regular expression
+		!verbatim && set&escapeNeedless != 0 && regexpSyntax.MatchString(body):
 		return 0, errBackslash
 	case verbatim:
 		return escapeLiteral | escapeLaTeX | escapeNeedless | escapeSymbol, nil
 	}
 	return 0, nil
 }
+
+// unicodeEscapes matches a run of \uXXXX, so that surrogate pairs stay together.
+var unicodeEscapes = regexp.MustCompile(`^(?:\\u[[:xdigit:]]{4})+`)
 
 // unescape decodes the body of a string.
 func unescape(body string, log *fixes) (string, error) {
@@ -145,14 +177,15 @@ func unescape(body string, log *fixes) (string, error) {
 		case body[i] != '\\', kept != 0 && classify(body, i)&kept != 0:
 			out = append(out, body[i])
 		case body[i+1] == 'u':
-			r, size := unicodeEscape(body[i:])
-			if size == 0 {
+			run := unicodeEscapes.FindString(body[i:])
+			out, err = jsontext.AppendUnquote(out, `"`+run+`"`)
+			if run == "" || err != nil {
 				return "", errUnicode
 			}
-			out = utf8.AppendRune(out, r)
-			i += size - 1
+			i += len(run) - 1
 		default:
-			if i++; body[i] == '\'' {
+			i++
+			if body[i] == '\'' {
 				log.add(FixEscape)
 			}
 			out = append(out, unescaped(body[i]))
@@ -166,28 +199,4 @@ func unescaped(c byte) byte {
 		return "\b\f\n\r\t"[i]
 	}
 	return c
-}
-
-// unicodeEscape decodes \uXXXX or a surrogate pair. The size is zero if it is neither.
-func unicodeEscape(text string) (r rune, size int) {
-	const width = len(`\uXXXX`)
-	unit := func(text string) (rune, bool) {
-		if len(text) < width || !strings.HasPrefix(text, `\u`) {
-			return 0, false
-		}
-		value, err := strconv.ParseUint(text[2:width], 16, 16)
-		return rune(value), err == nil
-	}
-	r, ok := unit(text)
-	if !ok {
-		return 0, 0
-	}
-	if !utf16.IsSurrogate(r) {
-		return r, width
-	}
-	low, _ := unit(text[width:])
-	if r = utf16.DecodeRune(r, low); r == utf8.RuneError {
-		return 0, 0
-	}
-	return r, 2 * width
 }

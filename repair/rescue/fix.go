@@ -16,6 +16,7 @@ type Fix struct {
 const (
 	FixBOM        = "bom"
 	FixThink      = "think_block"
+	FixToken      = "special_token"
 	FixFence      = "fence"
 	FixProse      = "prose"
 	FixRepeated   = "repeated_object"

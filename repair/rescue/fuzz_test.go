@@ -64,7 +64,7 @@ func TestWholeValuesComeThroughAndTheirPrefixesNever(t *testing.T) {
 		}
 		text := strings.TrimSpace(encoded.String())
 		want, _, _ := jsonvalue.Parse(text)
-		around := rapid.SampledFrom([][2]string{{"", ""}, {"```json\n", "\n```"}, {"Here [1]: ", "\nDone."}, {"<think>{}</think>", ""}}).Draw(t, "around")
+		around := rapid.SampledFrom([][2]string{{"", ""}, {"```json\n", "\n```"}, {"<|im_start|>assistant\n", "<|im_end|>"}, {"<think>{}</think>", ""}}).Draw(t, "around")
 		if got, err := rescue.JSON(around[0]+text+around[1], guide); err != nil || string(got.JSON) != string(want) {
 			t.Fatalf("got %s, %v; want %s", got.JSON, err, want)
 		}
@@ -85,9 +85,19 @@ func TestRecordedReplies(t *testing.T) {
 	}
 	mustRefuse := []string{"unclosed", "several-objects", "stray-quote", "no-json", "other-syntax", "empty"}
 	mustRead := []string{"clean", "text-around", "fenced", "control-character"}
+	// These have sentences after the value, or working before it. In 049 and 052 the sentences give another answer.
+	argued := []string{"reply-030", "reply-032", "reply-049", "reply-052", "reply-068", "reply-069", "reply-076"}
+	// These take the value back in a comment.
+	argued = append(argued, "reply-138", "reply-139")
+	read := 0
+	defer func() { t.Logf("%d replies give a value", read) }()
 	for _, c := range shareddata.Rows[row](t, "data/model-replies.jsonl") {
 		got, err := rescue.JSON(c.Reply, rescue.NewGuide(c.Schema))
-		if err == nil && slices.Contains(mustRefuse, c.Shape) || err != nil && slices.Contains(mustRead, c.Shape) {
+		if err == nil {
+			read++
+		}
+		refuse := slices.Contains(mustRefuse, c.Shape) || slices.Contains(argued, c.ID)
+		if err == nil && refuse || err != nil && !refuse && slices.Contains(mustRead, c.Shape) {
 			t.Errorf("%s, %s: got %.60s, %v", c.ID, c.Shape, got.JSON, err)
 		}
 		if misread := strings.NewReplacer(`\\`, "").Replace(string(got.JSON)); strings.Contains(misread, `\frac`) || strings.Contains(misread, `\times`) {

@@ -2,7 +2,6 @@ package rescue
 
 import (
 	"encoding/json"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -80,7 +79,8 @@ func (c *compiler) options(subschemas []string) *options {
 // expand lists the ways to satisfy both the chosen and the pending subschemas.
 // A way is a list of subschemas whose own keywords all apply.
 func (c *compiler) expand(chosen, pending []string) (ways [][]string) {
-	if c.steps -= 1 + len(chosen) + len(pending); c.steps < 0 {
+	c.steps -= 1 + len(chosen) + len(pending)
+	if c.steps < 0 {
 		return nil
 	}
 	if len(pending) == 0 {
@@ -92,7 +92,10 @@ func (c *compiler) expand(chosen, pending []string) (ways [][]string) {
 	}
 	keywords := c.at(pointer)
 	chosen = append(slices.Clip(chosen), pointer)
-	pending = slices.Concat(pending, listed(keywords, pointer, "allOf"), reference(keywords))
+	pending = slices.Concat(pending, listed(keywords, pointer, "allOf"))
+	if target, ok := jsonvalue.ResolveRef(c.schema, pointer); ok {
+		pending = append(pending, target)
+	}
 	branches := listed(keywords, pointer, "anyOf")
 	if branches == nil {
 		branches = listed(keywords, pointer, "oneOf")
@@ -101,7 +104,8 @@ func (c *compiler) expand(chosen, pending []string) (ways [][]string) {
 		return c.expand(chosen, pending)
 	}
 	for _, branch := range branches {
-		if ways = append(ways, c.expand(chosen, append(slices.Clip(pending), branch))...); len(ways) > maxOptions {
+		ways = append(ways, c.expand(chosen, append(slices.Clip(pending), branch))...)
+		if len(ways) > maxOptions {
 			break
 		}
 	}
@@ -115,15 +119,6 @@ func listed(keywords map[string]any, pointer, name string) (pointers []string) {
 		pointers = append(pointers, pointer+"/"+name+"/"+strconv.Itoa(i))
 	}
 	return pointers
-}
-
-func reference(keywords map[string]any) []string {
-	ref, _ := keywords["$ref"].(string)
-	fragment, local := strings.CutPrefix(ref, "#")
-	if pointer, err := url.PathUnescape(fragment); local && err == nil {
-		return []string{pointer}
-	}
-	return nil
 }
 
 // shape merges the keywords of subschemas that all apply.
@@ -140,10 +135,12 @@ func (c *compiler) shape(subschemas []string) *shape {
 		for name := range declared {
 			properties[name] = append(properties[name], jsonvalue.Child(pointer+"/properties", name))
 		}
-		if more, _ := keywords["additionalProperties"].(map[string]any); len(more) > 0 && keywords["patternProperties"] == nil {
+		more, _ := keywords["additionalProperties"].(map[string]any)
+		if len(more) > 0 && keywords["patternProperties"] == nil {
 			extra = append(extra, pointer+"/additionalProperties")
 		}
-		if positions := append(listed(keywords, pointer, "prefixItems"), listed(keywords, pointer, "items")...); positions != nil {
+		positions := append(listed(keywords, pointer, "prefixItems"), listed(keywords, pointer, "items")...)
+		if positions != nil {
 			tuple = positions
 		} else if keywords["items"] != nil {
 			items = append(items, pointer+"/items")
@@ -156,7 +153,8 @@ func (c *compiler) shape(subschemas []string) *shape {
 	for _, pointer := range tuple {
 		s.tuple = append(s.tuple, c.options([]string{pointer}))
 	}
-	s.extra, s.items = c.options(extra), c.options(items)
+	s.extra = c.options(extra)
+	s.items = c.options(items)
 	s.isMap = s.isMap || extra != nil
 	return s
 }
@@ -214,7 +212,10 @@ func kindOf(data any) kind {
 	case bool:
 		return kindBool
 	case json.Number:
-		return numberKind(string(v))
+		if strings.ContainsAny(string(v), ".eE") {
+			return kindFloat
+		}
+		return kindInteger
 	case string:
 		return kindString
 	case []any:

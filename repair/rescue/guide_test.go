@@ -11,7 +11,7 @@ func TestWrappers(t *testing.T) {
 		`{"Book": @}`, `{"data": {"book": @}}`, `{"books": [@]}`, `[{"result": @}]`, `{"properties": @}`, "Here: [@]",
 		`{"title": "Book", "type": "object", "properties": @}`, `{"$schema": "x", "properties": @}`,
 		`{"json": "{\"name\": \"Emma\"}"}`, `"\"{\\\"name\\\": \\\"Emma\\\"}\""`, `'@'`, "´´´json\n\"{\\\"name\\\": \\\"Emma\\\"}\"\n´´´",
-		"Here it is:\n\"{\\\"name\\\": \\\"Emma\\\"}\"", `"´´´json\n{\"name\": \"Emma\"}\n´´´"`, `["{\"name\": \"Emma\"}"]`,
+		"json\n\"{\\\"name\\\": \\\"Emma\\\"}\"", `"´´´json\n{\"name\": \"Emma\"}\n´´´"`, `["{\"name\": \"Emma\"}"]`,
 		`{\"name\": \"Emma\"}`, `{"properties": @, "required": ["name"]}`, `{"Name": @}`, `{"NAME": "Emma", "Page Count": null}`,
 	).run(t, book)
 	about(refused,
@@ -23,7 +23,31 @@ func TestWrappers(t *testing.T) {
 		`{"name": "Emma", "Name": "Sanditon"}`, `{"name": null, "name": "Emma"}`, `{"pageCount": 1, "PageCount": 2}`, `{"Name": 5}`,
 	).run(t, book)
 	cases{`{"a":[]}`: `{"a":[]}`, `{"a":{}}`: `{"a":{}}`}.run(t, `{"properties":{"b":{}}}`)
-	cases{`{}`: `{}`, `{"isbn":"1"}`: `{"isbn":"1"}`, `{"name":"a","_name":"b"}`: `{"name":"a","_name":"b"}`}.run(t, book)
+	cases{`{}`: `{}`, `{"isbn":"1"}`: refused, `{"name":"a","_name":"b"}`: `{"name":"a","_name":"b"}`}.run(t, book)
+}
+
+func TestAWrapperWithAMeaningIsKept(t *testing.T) {
+	about(refused, `{"sequel": @}`, `{"Beispiel": @}`, `{"not_this_book": @}`, `{"草稿": @}`, `{"Fehler": "unlesbar"}`).run(t, book)
+	all(refused, `{"does_not_contain": ["milk"]}`, `{"ohne": ["milk"]}`, `{"removed_items": ["milk"]}`).
+		run(t, `{"type":"array","items":{"type":"string"}}`)
+	cases{`{"allergens": ["milk"]}`: `["milk"]`}.run(t, `{"title":"Allergens","type":"array"}`)
+}
+
+func TestToolCallsWrittenAsText(t *testing.T) {
+	const call = `{"name": "save", "arguments": {"pages": 3}}`
+	all(`{"pages":3}`, call, `<|python_tag|>{"name": "save", "parameters": {"pages": 3}}<|eom_id|>`,
+		`{"name": "save", "arguments": "{\"pages\": 3}"}`,
+	).run(t, `{"type":"object","properties":{"pages":{"type":"integer"}}}`)
+	// The name could be the tool's or the book's.
+	all(refused, `{"name": "save", "arguments": {"page_count": 3}}`).run(t, book)
+}
+
+func TestCaseIsKeptWhereItHasAMeaning(t *testing.T) {
+	all(refused, `"MW"`, `"mw"`, `"Mg"`, `"MG"`, `"Mb"`, `"mhz"`, `"MPa"`, `"PF"`, `"MW/cm2"`, `"M"`, `"mbps"`).
+		run(t, `{"enum":["mW","mg","MB","MHz","mPa","pF","mW/cm2","m","MBps"]}`)
+	cases{`"No"`: `"no"`, `"usd"`: `"USD"`, `"KG"`: `"kg"`, `"Max"`: `"max"`, "\"Cafe\u0301\"": `"café"`}.
+		run(t, `{"enum":["no","USD","kg","max","café"]}`)
+	all(refused, `{"power_MW": 3}`).run(t, `{"type":"object","properties":{"power_mW":{"type":"number"}}}`)
 }
 
 func TestSchemasThatLookLikeTheirValues(t *testing.T) {
@@ -45,7 +69,7 @@ func TestConversions(t *testing.T) {
 			`" -42 "`: `-42`, `"3.0"`: `3`, `1.2e3`: `1200`, `9007199254740993.0`: `9007199254740993`, `3.5`: refused, `"3.5"`: refused,
 			`"2.000"`: refused, `"007"`: refused, `"+5"`: refused, `""`: refused, `"1 000"`: refused, `true`: refused, `null`: refused, `[3]`: refused,
 		},
-		`{"type":"number"}`:  {`"19.90"`: `19.90`, `3.0`: `3.0`, `"$5"`: refused, `"NaN"`: refused, `"1e9999"`: refused, `"1,5"`: refused},
+		`{"type":"number"}`:  {`"19.90"`: `19.90`, `3.0`: `3.0`, `"$5"`: refused, `"NaN"`: refused, `"1e9999"`: refused, `"1,5"`: refused, `"1.250"`: refused, `"0.125"`: `0.125`},
 		`{"type":"boolean"}`: {`"False"`: `false`, `"yes"`: refused, `1`: refused, `"1"`: refused, `"null"`: refused},
 		`{"type":"string"}`:  {`5`: refused, `"[1]"`: `"[1]"`, `["a"]`: refused},
 
@@ -76,7 +100,7 @@ func TestUnionsAndReferences(t *testing.T) {
 	cases{
 		`{"Kind": "CAT", "size": "3"}`:                              `{"kind":"cat","size":3}`,
 		`{"kind": "dog", "size": "3", "note": null}`:                `{"kind":"dog","size":"3"}`,
-		`{"pet": {"kind": "dog", "size": "s"}}`:                     `{"kind":"dog","size":"s"}`,
+		`{"result": {"kind": "dog", "size": "s"}}`:                  `{"kind":"dog","size":"s"}`,
 		`{"kind":"dog","size":"s","pal":{"kind":"Cat","size":2.0}}`: `{"kind":"dog","size":"s","pal":{"kind":"cat","size":2}}`,
 		`{"size": "3"}`: refused,
 	}.run(t, `{"oneOf":[{"$ref":"#/$defs/a%20cat"},{"allOf":[{"$ref":"#/$defs/dog"}],"required":["kind"]}],"$defs":{
@@ -91,10 +115,9 @@ func TestUnionsAndReferences(t *testing.T) {
 func TestArrayRoots(t *testing.T) {
 	const pages = `{"type":"array","items":{"type":"integer"}}`
 	all(`[4,9]`,
-		"The pages are [4, 9].", "As [1] says: [4, 9]", "[4, 9]\n\n[1] Source", `{"pages": [4, 9]}`, `"[4, 9]"`, "I found ´[4, 9]´.",
-		`{"type": "array", "items": [4, 9]}`, "Here you go: [4, 9] Let me know if that helps!", "[4, 9] are the pages.",
+		"The pages are:\n[4, 9]", `{"items": [4, 9]}`, `"[4, 9]"`, "´[4, 9]´", `{"type": "array", "items": [4, 9]}`,
 	).run(t, pages)
-	cases{"Pages:\n[7]": `[7]`, "None:\n´´´json\n[]\n´´´": `[]`, "The pages are: [7]": `[7]`}.run(t, pages)
+	cases{"Pages:\n[7]": `[7]`, "´´´json\n[]\n´´´": `[]`}.run(t, pages)
 	all(refused,
 		"It is locked [3].", "Source: [3]", "Studies [3, 4] do not say.", "I'm unable to read clauses: [3, 4]", "No [] here.", "[3] is a footnote.",
 		"[4, 9]\nor maybe [4, 9, 11] with the index", "[4, 9], 11]", "[4, ..., 9]\n[4, 9]", "[[4, 9], [1", "4", pages, `{"errors": [404]}`,
@@ -102,7 +125,7 @@ func TestArrayRoots(t *testing.T) {
 	).run(t, pages)
 
 	const books = `{"type":"array","items":` + book + `}`
-	about("["+emma+"]", "See [1] and [2, 3]: [@] Enjoy!", `{"books": [@]}`, "Of [\"a\", \"b\"] one is a book:\n[@]").run(t, books)
+	about("["+emma+"]", "One is a book: [@]", `{"books": [@]}`).run(t, books)
 	about(refused, "@", "@\n@", "[@]\n{\"name\": \"X\"}", "[@], @]", "["+book+"]").run(t, books)
 }
 

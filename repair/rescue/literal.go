@@ -1,6 +1,7 @@
 package rescue
 
 import (
+	"encoding/json"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -12,7 +13,7 @@ import (
 func (p *parser) word() string {
 	rest := p.rest()
 	for i, r := range rest {
-		if !isLetter(r) && !isDigit(r) && r != '_' && r != '-' && r != '+' && r != '.' && r != '$' {
+		if !isLetter(r) && !isDigit(r) && !strings.ContainsRune("_-+.$", r) {
 			return rest[:i]
 		}
 	}
@@ -21,14 +22,17 @@ func (p *parser) word() string {
 
 func (p *parser) literal(n *node) error {
 	word := p.word()
-	if k := numberKind(word); k != 0 {
+	n.kind, n.text = keyword(word)
+	switch {
+	case n.kind == 0:
+		n.kind, n.text = numberKind(word), word
+		if n.kind == 0 {
+			return errValue
+		}
 		if err := jsonvalue.CheckNumber(word); err != nil {
 			return err
 		}
-		n.kind, n.text = k, word
-	} else if n.kind, n.text = keyword(word); n.kind == 0 {
-		return errValue
-	} else if n.text != word {
+	case n.text != word:
 		p.log.add(FixPython)
 	}
 	p.pos += len(word)
@@ -47,37 +51,12 @@ func keyword(word string) (kind, string) {
 	return 0, ""
 }
 
-// numberKind is zero unless text is exactly a JSON number.
+// numberKind is zero unless text, which has no white space around it, is a JSON number.
 func numberKind(text string) kind {
-	whole := strings.TrimPrefix(text, "-")
-	rest, ok := cutDigits(whole)
-	if !ok || whole[0] == '0' && len(whole)-len(rest) > 1 {
+	if !startsWithAny(text, "-0123456789") || !json.Valid([]byte(text)) {
 		return 0
 	}
-	if rest == "" {
-		return kindInteger
-	}
-	if rest[0] == '.' {
-		rest, ok = cutDigits(rest[1:])
-	}
-	if ok && len(rest) > 1 && (rest[0] == 'e' || rest[0] == 'E') {
-		if rest = rest[1:]; rest[0] == '+' || rest[0] == '-' {
-			rest = rest[1:]
-		}
-		rest, ok = cutDigits(rest)
-	}
-	if !ok || rest != "" {
-		return 0
-	}
-	return kindFloat
-}
-
-func cutDigits(text string) (rest string, found bool) {
-	i := 0
-	for i < len(text) && isDigit(rune(text[i])) {
-		i++
-	}
-	return text[i:], i > 0
+	return kindOf(json.Number(text))
 }
 
 func isDigit(r rune) bool { return '0' <= r && r <= '9' }

@@ -1,117 +1,29 @@
 package rescue
 
 import (
-	"errors"
+	"regexp"
 	"strings"
 )
 
-var errUnfinished = errors.New("the reasoning never ends, so there is no final answer")
+var (
+	fence = regexp.MustCompile("^(?:`{3,}|~{3,}) *(?:(?i:json[5c]?|js|javascript|ts|typescript|python|py|" +
+		`text|txt|plaintext|markdown|md)\b)?`)
+	tag = regexp.MustCompile(`^</?(\w{2,})>`)
+)
 
-// thinkMarks open and close reasoning without the shape of an XML tag.
-var thinkMarks = [][2]string{
-	{"[think]", "[/think]"},
-	{"<|begin_of_thought|>", "<|end_of_thought|>"},
-	{"<|channel|>analysis", "<|channel|>final<|message|>"},
-}
-
-// tagAt returns the name of the short <tag> that text starts with, in lower
-// case, and the length of the tag with its attributes; zero if there is none.
-func tagAt(text string) (name string, size int) {
-	const longest = 64
-	if text[0] != '<' {
-		return "", 0
-	}
-	for i := 1; i < min(len(text), longest) && text[i] != '<' && text[i] != '{' && text[i] != '\n'; i++ {
-		if text[i] == '>' {
-			name, _, _ = strings.Cut(text[1:i], " ")
-			return strings.ToLower(name), i + 1
-		}
-	}
-	return "", 0
-}
-
-// reasoningAt measures the block of reasoning that text starts with; zero if
-// none. A chat template may have supplied the opening tag: then text starts
-// with the closing one alone, and all that came before was reasoning.
-func reasoningAt(text string) (size int, closesEarlier bool, err error) {
-	for _, marks := range thinkMarks {
-		if hasPrefixFold(text, marks[0]) {
-			size, err = through(text, marks[1])
-			return size, false, err
-		}
-		if hasPrefixFold(text, marks[1]) {
-			return len(marks[1]), true, nil
-		}
-	}
-	name, size := tagAt(text)
-	switch {
-	case size == 0 || !containsAny(name, "think", "thought", "reason", "reflect", "scratch", "analysis", "monologue"):
-		return 0, false, nil
-	case name[0] == '/':
-		return size, true, nil
-	}
-	size, err = through(text, "</"+name+">")
-	return size, false, err
-}
-
-// through measures text up to the end of a closing mark.
-func through(text, mark string) (int, error) {
-	for i := 0; ; i++ {
-		ahead := strings.IndexByte(text[i:], mark[0])
-		if ahead < 0 {
-			return 0, errUnfinished
-		}
-		if i += ahead; hasPrefixFold(text[i:], mark) {
-			return i + len(mark), nil
-		}
-	}
-}
-
-// hasPrefixFold ignores the case of all but the first byte of prefix.
-func hasPrefixFold(text, prefix string) bool {
-	return len(text) >= len(prefix) && text[0] == prefix[0] && strings.EqualFold(text[:len(prefix)], prefix)
-}
-
-// afterReasoning returns what follows the reasoning in a plain-text reply.
-func afterReasoning(text string, log *fixes) (string, error) {
-	for i := 0; i < len(text); i++ {
-		if text[i] != '<' && text[i] != '[' {
-			continue
-		}
-		size, closesEarlier, err := reasoningAt(text[i:])
-		switch {
-		case err != nil:
-			return "", err
-		case size == 0:
-		case i == 0 || closesEarlier:
-			log.add(FixThink)
-			text, i = strings.TrimSpace(text[i+size:]), -1
-		default:
-			i += size - 1
-		}
-	}
-	return text, nil
-}
+// head is enough of a text to hold any fence, tag, token or caption that it starts with.
+func head(text string) string { return text[:min(len(text), longestToken)] }
 
 // fenceAt measures the Markdown fence that text starts with, its language included; zero if none.
-func fenceAt(text string) int {
-	if !strings.HasPrefix(text, "```") && !strings.HasPrefix(text, "~~~") {
-		return 0
-	}
-	rest := strings.TrimLeft(strings.TrimLeft(text, text[:1]), " ")
-	end := strings.IndexFunc(rest, func(r rune) bool { return !isLetter(r) && !isDigit(r) })
-	if end > 0 && isLanguage(rest[:end]) {
-		rest = rest[end:]
-	}
-	return len(text) - len(rest)
-}
+func fenceAt(text string) int { return len(fence.FindString(head(text))) }
 
-func isLanguage(word string) bool {
-	switch strings.ToLower(word) {
-	case "json", "json5", "jsonc", "js", "javascript", "ts", "typescript", "python", "py", "text", "txt", "plaintext", "markdown", "md":
-		return true
+// tagAt returns the name and the length of the tag that text starts with; zero if there is none.
+func tagAt(text string) (name string, size int) {
+	match := tag.FindStringSubmatch(head(text))
+	if match == nil {
+		return "", 0
 	}
-	return false
+	return match[1], len(match[0])
 }
 
 // cutFence splits text round its only fenced block.
@@ -126,4 +38,26 @@ func cutFence(text string) (before, inside, after string, found bool) {
 		return text[:start], strings.TrimSpace(inside), after, found && !strings.Contains(after, mark)
 	}
 	return "", "", "", false
+}
+
+// skipMarkup returns what follows the white space, fences, emphasis and tags such as <answer> that text starts with.
+func skipMarkup(text string, log *fixes) string {
+	for {
+		text = strings.TrimSpace(text)
+		if size := fenceAt(text); size > 0 {
+			log.add(FixFence)
+			text = text[size:]
+			continue
+		}
+		name, size := tagAt(text)
+		switch {
+		case startsWithAny(text, "`*"):
+			text = text[1:]
+		case isAnswerName(name):
+			text = text[size:]
+		default:
+			return text
+		}
+		log.add(FixProse)
+	}
 }

@@ -1,6 +1,7 @@
 package rescue
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,6 +44,9 @@ func (m *mender) pointer() (pointer string) {
 	return pointer
 }
 
+// locate ties an error to the value in hand.
+func (m *mender) locate(err error) error { return &jsonvalue.Error{Path: m.pointer(), Err: err} }
+
 func (m *mender) fixed(kind string) {
 	if m.log.hasRoom(kind) {
 		m.log.record(Fix{kind, m.pointer()})
@@ -61,7 +65,14 @@ func (m *mender) value(n *node, o options) error {
 		m.fixed(fix)
 		n.become(inner)
 	}
+	if err := o.checkComment(n); err != nil {
+		return m.locate(err)
+	}
 	switch n.kind {
+	case kindString:
+		if err := checkString(n.text); err != nil && !o.isEnumerated(n.text) {
+			return m.locate(err)
+		}
 	case kindFloat:
 		if whole, ok := o.wholeNumber(n.text); ok {
 			n.kind, n.text = kindInteger, whole
@@ -71,7 +82,7 @@ func (m *mender) value(n *node, o options) error {
 		return m.array(n, o.ofKind(kindArray))
 	case kindObject:
 		if err := o.checkRecord(n, len(m.path) == 0); err != nil {
-			return &jsonvalue.Error{Path: m.pointer(), Err: err}
+			return m.locate(err)
 		}
 		return m.object(n, o.branches(n))
 	}
@@ -96,34 +107,40 @@ func (m *mender) string(n *node, o options) {
 		m.fixed(FixEnumCase)
 		return
 	}
-	text, wanted := strings.TrimSpace(n.text), o.kinds()
-	if k, literal := keyword(text); k&wanted == kindBool {
+	text := strings.TrimSpace(n.text)
+	if k, literal := keyword(text); k&o.kinds() == kindBool {
 		n.kind, n.text = k, literal
 		m.fixed(FixBoolean)
-	} else if isPlainNumber(text, o) {
+		return
+	}
+	if isPlainNumber(text, o) {
 		n.kind, n.text = numberKind(text), text
 		m.fixed(FixNumber)
-	} else if inner, syntax := decode(text, len(m.path)); inner != nil && o.admits(inner) {
-		if len(m.path) == 0 {
-			m.fixed(FixDoubleEncoded)
-		} else {
-			m.fixed(FixStringified)
-		}
-		m.log.merge(syntax)
-		n.become(inner)
+		return
 	}
+	inner, syntax := decode(text, len(m.path))
+	if inner == nil || o.kinds()&kindContainer == 0 {
+		return
+	}
+	if len(m.path) == 0 {
+		m.fixed(FixDoubleEncoded)
+	} else {
+		m.fixed(FixStringified)
+	}
+	m.log.merge(syntax)
+	n.become(inner)
 }
+
+// thousands matches a number such as 1.250, which is also how many countries write 1250.
+var thousands = regexp.MustCompile(`^-?[1-9]\d{0,2}\.\d{3}$`)
 
 func isPlainNumber(text string, o options) bool {
 	k := numberKind(text)
-	if k == 0 || jsonvalue.CheckNumber(text) != nil {
+	if k == 0 || jsonvalue.CheckNumber(text) != nil || thousands.MatchString(text) {
 		return false
 	}
-	if k&o.kinds() != 0 {
-		return true
-	}
 	_, whole := o.wholeNumber(text)
-	return whole && !strings.HasSuffix(text, ".000") // "2.000" is also how many countries write 2000
+	return whole || k&o.kinds() != 0
 }
 
 // decode reads the object or array that is all of a string's text, even if it
@@ -133,7 +150,7 @@ func decode(text string, depth int) (*node, fixes) {
 		if before, inside, after, found := cutFence(text); found && before+after == "" {
 			text = inside
 		}
-		if text == "" || strings.IndexByte(`{["`, text[0]) < 0 {
+		if !startsWithAny(text, `{["`) {
 			break
 		}
 		value, log, err := parseWhole(text, depth)
@@ -161,6 +178,15 @@ func (m *mender) array(n *node, o options) error {
 	return nil
 }
 
+// isOptionalNull says whether a member is a null that may not be there, under a key that need not be.
+func (o options) isOptionalNull(member *node) bool {
+	if member.kind != kindNull || member.comment != "" {
+		return false
+	}
+	isOptional := o.declares(member.key) && !o.requires(member.key)
+	return isOptional && o.member(member.key).kinds()&kindNull == 0
+}
+
 func (m *mender) object(n *node, o options) error {
 	depth := len(m.path)
 	m.path = append(m.path, segment{index: -1})
@@ -169,18 +195,20 @@ func (m *mender) object(n *node, o options) error {
 		member := *link
 		m.path[depth].key = member.key
 		if name, ok := o.property(member.key); ok && name != member.key {
-			member.key, m.path[depth].key = name, name
+			member.key = name
+			m.path[depth].key = name
 			m.fixed(FixKeyCase)
 		}
-		allowed := o.member(member.key)
-		if member.kind == kindNull && allowed.kinds()&kindNull == 0 && o.declares(member.key) && !o.requires(member.key) &&
-			!slices.Contains(absent, member.key) {
+		if hasControl(member.key) && !o.declares(member.key) {
+			return m.locate(errControl)
+		}
+		if o.isOptionalNull(member) && !slices.Contains(absent, member.key) {
 			absent = append(absent, member.key)
 			m.fixed(FixOptionalNull)
 			*link = member.next
 			continue
 		}
-		if err := m.value(member, allowed); err != nil {
+		if err := m.value(member, o.member(member.key)); err != nil {
 			return err
 		}
 		link = &member.next

@@ -1,9 +1,7 @@
 package rescue
 
 import (
-	"encoding/json"
 	"iter"
-	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -36,6 +34,9 @@ type node struct {
 
 	// text is a string's content, or another scalar's JSON.
 	text string
+
+	// comment is the comment that the reply has on the value, with its marks.
+	comment string
 
 	first, next *node
 }
@@ -78,7 +79,10 @@ func (n *node) member(key string) *node {
 
 // become gives n the value of other, and keeps n's place in its parent.
 func (n *node) become(other *node) {
-	n.kind, n.text, n.first = other.kind, other.text, other.first
+	n.kind = other.kind
+	n.text = other.text
+	n.first = other.first
+	n.comment += other.comment
 }
 
 func (n *node) appendJSON(out []byte) []byte {
@@ -111,57 +115,8 @@ func appendQuoted(out []byte, text string) []byte {
 	return out
 }
 
-// data converts the node to maps and slices. It fails on a duplicate key.
-func (n *node) data() (any, *jsonvalue.Error) {
-	switch n.kind {
-	case kindNull:
-		return nil, nil
-	case kindBool:
-		return n.text == "true", nil
-	case kindString:
-		return n.text, nil
-	case kindArray:
-		return n.arrayData()
-	case kindObject:
-		return n.objectData()
-	}
-	return json.Number(n.text), nil
-}
-
-func (n *node) arrayData() (any, *jsonvalue.Error) {
-	items := make([]any, 0, n.len())
-	for child := range n.children() {
-		item, err := child.data()
-		if err != nil {
-			return nil, under(strconv.Itoa(len(items)), err)
-		}
-		items = append(items, item)
-	}
-	return items, nil
-}
-
-func (n *node) objectData() (any, *jsonvalue.Error) {
-	members := make(map[string]any, n.len())
-	for child := range n.children() {
-		value, err := child.data()
-		before := len(members)
-		if members[child.key] = value; len(members) == before {
-			err = &jsonvalue.Error{Err: jsonvalue.ErrDuplicate}
-		}
-		if err != nil {
-			return nil, under(child.key, err)
-		}
-	}
-	return members, nil
-}
-
-func under(key string, err *jsonvalue.Error) *jsonvalue.Error {
-	err.Path = jsonvalue.Child("", key) + err.Path
-	return err
-}
-
-// equals compares the node with a part of a schema.
+// equals compares the node with a decoded value.
 func (n *node) equals(value any) bool {
-	data, err := n.data()
+	_, data, err := jsonvalue.Parse(string(n.appendJSON(nil)))
 	return err == nil && jsonvalue.Equal(data, value)
 }

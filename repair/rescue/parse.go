@@ -13,7 +13,7 @@ var (
 	errLeftOut  = errors.New("part of the JSON is left out; write all of it")
 	errValue    = errors.New("expected a quoted string, a plain number, true, false, null, an object or an array")
 	errKey      = errors.New("expected a quoted key and a colon")
-	errNoComma  = errors.New("expected a comma or a closing bracket; write numbers plainly and escape quotes inside strings")
+	errNoComma  = errors.New("expected a comma or a closing bracket; write numbers plainly, escape quotes in strings")
 	errTrailing = errors.New("text follows the JSON value")
 )
 
@@ -25,9 +25,9 @@ type parser struct {
 	depth int
 	log   fixes
 
-	// batch holds nodes allocated ahead, of which the first are used.
-	batch []node
-	used  int
+	// onLine is the value that last ended on this line, and nextComment a comment that waits for its value.
+	onLine      *node
+	nextComment string
 }
 
 // parseWhole reads all of text as one value that lies depth levels deep.
@@ -50,21 +50,21 @@ func (p *parser) explain(err error) error {
 	}
 	const reach = 24
 	near := p.text[max(0, p.pos-reach):min(len(p.text), p.pos+reach)]
-	return fmt.Errorf("invalid JSON near `%s`: %w", strings.Join(strings.Fields(strings.ToValidUTF8(near, "")), " "), err)
+	near = strings.Join(strings.Fields(strings.ToValidUTF8(near, "")), " ")
+	return fmt.Errorf("invalid JSON near `%s`: %w", near, err)
 }
 
-func (p *parser) newNode() *node {
-	if p.used == len(p.batch) {
-		p.batch, p.used = make([]node, min(4+2*len(p.batch), 512)), 0
-	}
-	n := &p.batch[p.used]
-	*n = node{}
-	p.used++
-	return n
+// value reads into n, and gives it the comment that came before it.
+func (p *parser) value(n *node) error {
+	n.comment = p.nextComment
+	p.nextComment = ""
+	p.onLine = nil
+	err := p.bareValue(n)
+	p.onLine = n
+	return err
 }
 
-// value reads into n, which on an error holds what came before it.
-func (p *parser) value(n *node) (err error) {
+func (p *parser) bareValue(n *node) (err error) {
 	if p.pos == len(p.text) {
 		return errCutOff
 	}
@@ -85,7 +85,8 @@ func (p *parser) value(n *node) (err error) {
 }
 
 func (p *parser) container(n *node, k kind, closer byte) error {
-	if p.depth++; p.depth > jsonvalue.MaxDepth {
+	p.depth++
+	if p.depth > jsonvalue.MaxDepth {
 		return jsonvalue.ErrDepth
 	}
 	n.kind = k
@@ -96,9 +97,10 @@ func (p *parser) container(n *node, k kind, closer byte) error {
 		if !more {
 			return err
 		}
-		last = p.newNode()
+		last = new(node)
 		if k == kindObject {
-			if last.key, err = p.key(); err != nil {
+			last.key, err = p.key()
+			if err != nil {
 				return err
 			}
 		}
@@ -116,7 +118,8 @@ func (p *parser) tuple(n *node) error {
 	if err := p.container(n, kindArray, ')'); err != nil {
 		return err
 	}
-	if text := p.text[start:p.pos]; n.first != nil && !strings.HasSuffix(text, ",)") && !strings.Contains(text, ", ") {
+	text := p.text[start:p.pos]
+	if n.first != nil && !strings.HasSuffix(text, ",)") && !strings.Contains(text, ", ") {
 		return errValue
 	}
 	p.log.add(FixPython)
@@ -139,6 +142,10 @@ func (p *parser) separator(parent kind, last *node, closer byte) (more bool, err
 	}
 	switch {
 	case p.text[p.pos] == closer:
+		standsForMember := p.nextComment != "" || comma && last.comment != ""
+		if standsForMember {
+			return false, errLeftOut
+		}
 		if comma {
 			p.log.add(FixTrailingComma)
 		}
@@ -157,9 +164,12 @@ func (p *parser) separator(parent kind, last *node, closer byte) (more bool, err
 }
 
 // commaImplied says whether a gap can only be a missing comma. Within a line,
-// [1 234] may be one number and ["a" "b"] one string.
+// [1 234] may be one number and ["a" "b"] one string. In "Graz," the comma may
+// be data, or may have slipped inside the quote.
 func commaImplied(parent kind, last *node, gap, rest string) bool {
 	switch {
+	case last.kind == kindString && endsWithAny(last.text, ", ，"):
+		return false
 	case strings.Contains(gap, "\n"):
 		return true
 	case parent == kindObject:
@@ -174,16 +184,10 @@ func isEllipsis(text string) bool {
 
 // key reads a key and its colon, up to the value.
 func (p *parser) key() (key string, err error) {
-	if q := quoteAt(p.rest()); q != nil {
-		if key, err = p.string(q); err != nil {
-			return "", err
-		}
-	} else {
-		if key = p.word(); key == "" {
-			return "", errKey
-		}
-		p.pos += len(key)
-		p.log.add(FixUnquotedKey)
+	p.onLine = nil
+	key, err = p.name()
+	if err != nil {
+		return "", err
 	}
 	if err := p.space(kindObject); err != nil {
 		return "", err
@@ -193,4 +197,17 @@ func (p *parser) key() (key string, err error) {
 	}
 	p.pos++
 	return key, p.space(kindObject)
+}
+
+func (p *parser) name() (string, error) {
+	if q := quoteAt(p.rest()); q != nil {
+		return p.string(q)
+	}
+	word := p.word()
+	if word == "" {
+		return "", errKey
+	}
+	p.pos += len(word)
+	p.log.add(FixUnquotedKey)
+	return word, nil
 }

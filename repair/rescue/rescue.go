@@ -1,9 +1,10 @@
 // Package rescue mends a model's reply in code, which saves asking again.
 //
 // It makes only the changes that have one reading, and never invents, drops,
-// rounds or guesses. What it returns has still to be validated. Its errors are
-// short sentences that can be shown to the model. It does no I/O, and its time
-// is linear in the length of the reply.
+// rounds or guesses. It refuses a value that the text around it may take back.
+// What it returns has still to be validated. Its errors are short sentences that
+// can be shown to the model. It does no I/O, and its time is linear in the
+// length of the reply.
 package rescue
 
 import (
@@ -11,6 +12,8 @@ import (
 	"errors"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/emend/emend/internal/jsonvalue"
 )
 
 // Result is the value that a reply holds.
@@ -40,15 +43,21 @@ func JSON(reply string, guide *Guide) (Result, error) {
 	if guide == nil {
 		guide = anyObject
 	}
-	found, err := findAnswer(text, guide)
+	value, err := find(text, guide.root, &log)
 	if err != nil {
 		return Result{}, err
 	}
-	if guide == anyObject && found.value.kind != kindObject {
+	if err := guide.mend(value, &log); err != nil {
+		return Result{}, err
+	}
+	if guide == anyObject && value.kind != kindObject {
 		return Result{}, errNoJSON
 	}
-	log.merge(found.log)
-	return Result{JSON: found.value.appendJSON(make([]byte, 0, len(found.text))), Data: found.data, Fixes: log}, nil
+	compact, data, err := jsonvalue.Parse(string(value.appendJSON(make([]byte, 0, len(text)))))
+	if err != nil {
+		return Result{}, err // a duplicate key
+	}
+	return Result{JSON: compact, Data: data, Fixes: log}, nil
 }
 
 // trim removes what carries no data from the ends of a reply.

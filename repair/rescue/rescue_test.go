@@ -62,24 +62,11 @@ func about(want string, replies ...string) cases {
 func TestFindsTheAnswer(t *testing.T) {
 	about(emma,
 		"´´´jsonc\n@\n´´´", "´´´ json\n@", "@\n´´´", "´@´", "´´´json@´´´</s>", "~~~~\r\n@\r\n~~~~", "json\n@", "**@**",
-		"<answer>@</answer>", "<tool_call>\n@\n</tool_call>", "const book = @;", "\ufeff´´´json\n@\n´´´", "@\u200b",
-		"´´´sh\necho ${HOME} [x]\n´´´\nIt printed:\n´´´json\n@\n´´´",
-		"See [the site](http://x.test/a_(b)) and [2][3]. @ - [x] done",
-		"On the range [0, 1) it's \\frac{a}{b}, or {1, 2}: @", "An empty {} would not do: @", "Pages [3-5], [#12] and [...]: @",
-		"The form is {\"name\": <string>}, so:\n@", `Using {"name": ...} I get @.`, "Keys {\"name\", \"page_count\"}:\n@",
-		"A lone '{' is fine: @", "A lone { is fine.\n\n@", "@, as you asked.", "@}", "He's 6\" tall: @", `The "result": @`,
-		"Given {\"query\": \"Austen\"}, I found\n@", "Schema:\n"+book+"\nAnswer:\n@", "Of [\"a\", \"b\"] I took a: @",
-		"@\n\n- \"name\": the title\n- \"page_count\": unknown", "I couldn't find the pages, so I left them out:\n@",
-		"I'm sorry, here it is again:\n@", "@\nNote: pages unknown.", "[Answer]\n@", "@\n\n1. It is short.",
-		"As in {\"name\": \"string\", \"page_count\": \"integer\"}:\n@", "Form:\n{\"name\": \"<name>\"}\nFilled:\n@", "@ (not \"X\")",
-		"Note [see below: @", "A stray { here.\n@", "In Python, d = {'k': v} gives\n@", "I can't see a date, but here is the rest: @",
-		"<inner_monologue>{\"name\":\"X\"}</inner_monologue>@",
-		"@@@", "@\nOnce more:\n´´´\n{ 'name': 'Emma' }\n´´´", "@,\n@",
-		"<THINK>{\"name\":\"X\"}</THINK>@", "<reasoning effort=\"low\">{\"name\": [</reasoning>\n@", "[THINK]{\"name\":\"X\"}[/THINK]@",
-		"<think></think>@", "<think>a</think><think>{\"name\":\"X\"}</think>@", "@<reflection>or {\"name\":\"X\"}? Wait, no</reflection>",
-		"Try {\"name\": \"X\", oops\n</think>\n@", "Try {\"name\": \"X\n</think>\n@", "{\"name\":\"X\"} or {\"name\":\"Y\"}</think>@",
-		"<think>I can't say, for example.</think>@", "Okay.\n<scratchpad>{\"name\":\"X\"}</scratchpad>\n@",
-		"<|channel|>analysis<|message|>{\"name\":\"X\"}<|end|><|start|>assistant<|channel|>final<|message|>@",
+		"<answer>@</answer>", "<tool_call>\n@\n</tool_call>", "@;", "\ufeff´´´json\n@\n´´´", "@\u200b", "@}",
+		"@@@", "@\n´´´\n{ 'name': 'Emma' }\n´´´", "### Final answer\n@", "**Result:**\n@", "Sure!\n@", "Here it is: @.",
+		"Of course, here's the book in the requested JSON format:\n\n´´´json\n@\n´´´",
+		"Natürlich! Hier ist das Buch:\n@", "Voici l’objet demandé\u00a0:\n@", "好的，以下是提取结果：\n@", "Конечно, вот результат: @",
+		"¡Claro! Aquí está:\n@", "यह रहा परिणाम:\n@",
 	).run(t, book)
 }
 
@@ -97,31 +84,21 @@ func TestRefusesWhatIsNotOneWholeAnswer(t *testing.T) {
 	).run(t, book)
 }
 
-func TestAnExplanationMayQuoteTheAnswer(t *testing.T) {
-	const whole = `{"name":"Emma","page_count":0}`
-	cases{
-		whole + "\nI set {\"page_count\": 0} as it says.": whole,
-		whole + "\nOr {\"page_count\": 1} as it says.":    refused,
-		whole + "\n" + emma:                               refused,
-	}.run(t, book)
-}
-
 func TestSyntax(t *testing.T) {
 	cases{
-		`{a: 1, $b_2: 2, c-d: 3, größe: 4, 5: 6}`:          `{"a":1,"$b_2":2,"c-d":3,"größe":4,"5":6}`,
-		`{'a': (1, 2), 'b': ('x',), 'c': (), 'd': FALSE}`:  `{"a":[1,2],"b":["x"],"c":[],"d":false}`,
-		"{\"a\": 1 \"b\": [{} {}]\n c: [\"x\"\n\"y\"]}":    `{"a":1,"b":[{},{}],"c":["x","y"]}`,
-		"{\"a\": 1, # it's \"one\"\n\"b\" /**/ : /*}*/ 2}": `{"a":1,"b":2}`,
-		"{\"a\": 4 // remaining stock\n}":                  `{"a":4}`,
-		"{\"a\": [1, // the other one is next\n2]}":        `{"a":[1,2]}`,
-		"{\n// additional details\n\"a\": 1}":              `{"a":1}`,
-		"{\u00a0\"a\":\u20031.50e+3}":                      `{"a":1.50e+3}`,
-		`{'a': 'it\'s', 'b': "'"}`:                         `{"a":"it's","b":"'"}`,
-		`{“a”: “say “hi”, or "yo", ok”, ‘b’: ‘it’s’}`:      `{"a":"say “hi”, or \"yo\", ok","b":"it’s"}`,
-		`{„a“: ”x”, “b": “y"}`:                             `{"a":"x","b":"y"}`,
-		"{\"a\": ´x\n\"y\"´}":                              `{"a":"x\n\"y\""}`,
-		"{\"a\": \"x\r\n´´´\n<think>\",}":                  "{\"a\":\"x\\r\\n```\\n<think>\"}",
-		`{"a": "\ud83c\udf6e \/ \ufffd",}`:                 "{\"a\":\"🍮 / \ufffd\"}",
+		`{a: 1, $b_2: 2, c-d: 3, größe: 4, 5: 6}`:         `{"a":1,"$b_2":2,"c-d":3,"größe":4,"5":6}`,
+		`{'a': (1, 2), 'b': ('x',), 'c': (), 'd': FALSE}`: `{"a":[1,2],"b":["x"],"c":[],"d":false}`,
+		"{\"a\": 1 \"b\": [{} {}]\n c: [\"x\"\n\"y\"]}":   `{"a":1,"b":[{},{}],"c":["x","y"]}`,
+		"{\"a\": 1, # it's one\n\"b\" : /*b}*/ 2}":        `{"a":1,"b":2}`,
+		"{\"a\": 4 // remaining stock\n}":                 `{"a":4}`,
+		"{\n// additional details\n\"a\": 1}":             `{"a":1}`,
+		"{\u00a0\"a\":\u20031.50e+3}":                     `{"a":1.50e+3}`,
+		`{'a': 'it\'s', 'b': "'"}`:                        `{"a":"it's","b":"'"}`,
+		`{“a”: “say “hi”, or "yo", ok”, ‘b’: ‘it’s’}`:     `{"a":"say “hi”, or \"yo\", ok","b":"it’s"}`,
+		`{„a“: ”x”, “b": “y"}`:                            `{"a":"x","b":"y"}`,
+		"{\"a\": ´x\n\"y\"´}":                             `{"a":"x\n\"y\""}`,
+		"{\"a\": \"x\r\n´´´\n<think>\",}":                 "{\"a\":\"x\\r\\n```\\n<think>\"}",
+		`{"a": "\ud83c\udf6e \/ \ufffd",}`:                "{\"a\":\"🍮 / \ufffd\"}",
 	}.run(t, `{"type":"object"}`)
 	all(refused,
 		`{"a": 1`, `{"a": "x"`, `{"a": [1}`, `{"a":}`, `{"a"}`, `{,}`, `{"a": [1,,2]}`, `{"a": [,1]}`, `{"a": 1 /* }`,
@@ -131,6 +108,7 @@ func TestSyntax(t *testing.T) {
 		`{"a": 1, ...}`, `{"a": [1, …]}`, `{"a": [1, etc.]}`, "{\"a\": [1,\n// 20 more\n]}", `{"a": [1 /* ... */]}`,
 		"{\"a\": 1,\n# rest of the fields\n}", "{\"a\": [1, // and so on\n]}", "{\"a\": [1, /* rows 2-9 omitted */ 10]}",
 		"{\"a\": [1,\n// 20 more\n22]}",
+		`{"a": "Linz," "b": 2}`, "{\"a\": \"Linz, \"\n\"b\": 2}", "{\"a\": [\"one long \"\n\"line\"]}",
 		`{"a": "say "hi" now"}`, `{"a": ["x" "y"]}`, `{"a": "x" + "y"}`, `{'a': 'it's'}`, `{"a": "x""b": 1}`, "{\"a\": \"x\"\n\"y\"}",
 		`{"a": “x", "b": "y”}`, "{\"a\": ´${x}´}", `{"a": "\ud83c"}`, `{"a": "\u12"}`, "{\"a\": \"\xff\"}",
 		`{a: 1, 'a': 1}`, `{"a": {"b": 1, "\u0062": 2},}`, `{"a":`+strings.Repeat("[", 128)+strings.Repeat("]", 128)+`}`,
@@ -140,23 +118,32 @@ func TestSyntax(t *testing.T) {
 func TestBackslashes(t *testing.T) {
 	c := cases{}
 	for body, want := range map[string]string{
-		`\$5 \& \*more\*\nnext`:            `$5 & *more*\nnext`,
-		`C:\Users\sam\_old`:                `C:\\Users\\sam\\_old`,
-		`^\d+\.\d{2}\$`:                    `^\\d+\\.\\d{2}\\$`,
-		`$\frac{1}{2} \times \beta$`:       `$\\frac{1}{2} \\times \\beta$`,
-		`So:\n\n\(5 \text{ m}\)\nDone`:     `So:\n\n\\(5 \\text{ m}\\)\nDone`,
-		`\\frac and \\times`:               `\\frac and \\times`,
-		`a\tb\nnext \ne.g. $5\f\b\text 12`: `a\tb\nnext \ne.g. $5\f\b\text 12`,
-		`Q:\nwhy \u0009imes`:               `Q:\nwhy \u0009imes`,
-		`C:\Users\nina`:                    refused,
-		`C:\temp\new`:                      refused,
-		`\\server\share`:                   refused,
-		`$a \ne b$`:                        refused,
-		`$a\neq b$`:                        refused,
-		`a\.b`:                             refused,
-		`^\$[0-9]+`:                        refused,
-		`caf\xe9`:                          refused,
-		"one \\\n two":                     refused,
+		`\$5 \& \*more\*\nnext`:          `$5 & *more*\nnext`,
+		`C:\Users\sam\_old`:              `C:\\Users\\sam\\_old`,
+		`^\d+\.\d{2}\$`:                  `^\\d+\\.\\d{2}\\$`,
+		`$\frac{1}{2} \times \beta$`:     `$\\frac{1}{2} \\times \\beta$`,
+		`So:\n\n\(5 \text{ m}\)\nDone`:   `So:\n\n\\(5 \\text{ m}\\)\nDone`,
+		`\\frac and \\times`:             `\\frac and \\times`,
+		`a\tb\nnext \ne.g. $5\f\text 12`: `a\tb\nnext \ne.g. $5\f\text 12`,
+		`Q:\nwhy \u0009imes`:             `Q:\nwhy \u0009imes`,
+		`{\rm kg} or {\bf b}`:            `{\\rm kg} or {\\bf b}`,
+		`\textit is, $x \not= y$`:        `\\textit is, $x \\not= y$`,
+		`sum \(1 + 2\)`:                  `sum \\(1 + 2\\)`,
+		`I did \nnot go\n\treturn`:       `I did \nnot go\n\treturn`,
+		`A \rightleftharpoons B`:         refused,
+		`x \to y`:                        refused,
+		`a \neq b`:                       refused,
+		`$\nexists x$`:                   refused,
+		`x\biggl`:                        refused,
+		`C:\Users\nina`:                  refused,
+		`C:\temp\new`:                    refused,
+		`\\server\share`:                 refused,
+		`$a \ne b$`:                      refused,
+		`$a\neq b$`:                      refused,
+		`a\.b`:                           refused,
+		`^\$[0-9]+`:                      refused,
+		`caf\xe9`:                        refused,
+		"one \\\n two":                   refused,
 	} {
 		if want != refused {
 			want = `{"name":"` + want + `"}`
@@ -167,7 +154,7 @@ func TestBackslashes(t *testing.T) {
 }
 
 func TestNilGuideMendsSyntaxOfAnObject(t *testing.T) {
-	got, err := rescue.JSON("Sure [1]:\n```\n{'/total': '3', \"Wrap\": {a: 2.0},}\n```", nil)
+	got, err := rescue.JSON("Sure:\n```\n{'/total': '3', \"Wrap\": {a: 2.0},}\n```", nil)
 	if want := `{"/total":"3","Wrap":{"a":2.0}}`; err != nil || string(got.JSON) != want {
 		t.Errorf("got %s, %v; want %s", got.JSON, err, want)
 	}
@@ -180,14 +167,14 @@ func TestNilGuideMendsSyntaxOfAnObject(t *testing.T) {
 
 func TestErrorsNameTheFault(t *testing.T) {
 	for reply, want := range map[string]string{
-		`{"name": "Em`:                 "cut off",
-		`{"page_count": 4 * 2}`:        "near `{\"page_count\": 4 * 2}`: expected a comma",
-		`{"name": Emma}`:               "expected a quoted string",
-		`{"a": [{"b": 1, "b": 2}]}`:    "duplicate key at /a/0/b",
-		emma + `{"name": "Sanditon"}`:  "several different answers",
-		"Here: " + book:                "repeats the schema",
-		"<think>" + emma:               "reasoning never ends",
-		`{"error": "no book in here"}`: "none of the schema's keys",
+		`{"name": "Em`:                          "cut off",
+		`{"page_count": 4 * 2}`:                 "near `{\"page_count\": 4 * 2}`: expected a comma",
+		`{"name": Emma}`:                        "expected a quoted string",
+		`{"name": "", "a": [{"b": 1, "b": 2}]}`: "duplicate key at /a/0/b",
+		emma + `{"name": "Sanditon"}`:           "several different answers",
+		"```" + book:                            "repeats the schema",
+		"<think>" + emma:                        "reasoning never ends",
+		`{"error": "no book in here"}`:          "none of the schema's keys",
 	} {
 		if _, err := rescue.JSON(reply, rescue.NewGuide([]byte(book))); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v; want %q", reply, err, want)

@@ -113,6 +113,11 @@ func (o options) isRecord() bool {
 	})
 }
 
+// isEnumerated says whether the schema itself lists text as a value.
+func (o options) isEnumerated(text string) bool {
+	return slices.ContainsFunc(o, func(s *shape) bool { return s.enum != nil && s.enum.has(text) })
+}
+
 // takesString says whether text is allowed as it is.
 func (o options) takesString(text string) bool {
 	return slices.ContainsFunc(o, func(s *shape) bool {
@@ -156,7 +161,8 @@ func (o options) agree(find func(*shape) (string, bool)) (name string, found boo
 
 // branches narrows a union to the shapes that an object could be meant for.
 func (o options) branches(object *node) options {
-	if o = o.ofKind(kindObject); len(o) < 2 {
+	o = o.ofKind(kindObject)
+	if len(o) < 2 {
 		return o
 	}
 	if likely := o.filter(func(s *shape) bool { return s.couldBe(object) }); len(likely) > 0 {

@@ -1,9 +1,6 @@
 package rescue
 
-import (
-	"strings"
-	"unicode/utf8"
-)
+import "strings"
 
 // quote is one way of delimiting a string.
 type quote struct{ open, close, fix string }
@@ -25,7 +22,7 @@ func quoteAt(text string) *quote {
 	if strings.HasPrefix(text, `"`) {
 		return doubleQuote
 	}
-	if text == "" || text[0] < utf8.RuneSelf && text[0] != '\'' && text[0] != '`' || strings.HasPrefix(text, "```") {
+	if text == "" || strings.HasPrefix(text, "```") {
 		return nil
 	}
 	for _, q := range otherQuotes {
@@ -82,7 +79,8 @@ func (q *quote) end(body string) (int, string) {
 // curlyEnd allows for quotations and apostrophes inside the string, which use
 // the same marks, and for a string that opens curly and closes straight.
 func (q *quote) curlyEnd(body string) (int, string) {
-	nested, inStraight := 0, false
+	nested := 0
+	inStraight := false
 	for i := 0; i < len(body); i++ {
 		switch rest := body[i:]; {
 		case rest[0] == '\\':
@@ -107,5 +105,5 @@ func (q *quote) curlyEnd(body string) (int, string) {
 
 func endsValue(rest string) bool {
 	rest = strings.TrimLeft(rest, " \t")
-	return rest == "" || strings.IndexByte(",:}]\r\n", rest[0]) >= 0
+	return rest == "" || startsWithAny(rest, ",:}]\r\n")
 }

@@ -28,6 +28,8 @@ func (o options) suspects(data any) bool {
 	switch k := kindOf(data); k {
 	case kindFloat:
 		return slices.ContainsFunc(o, func(s *shape) bool { return s.kinds&kindNumber == kindInteger })
+	case kindString:
+		return checkString(data.(string)) != nil
 	case kindArray:
 		o = o.ofKind(k)
 		for i, item := range data.([]any) {
@@ -45,7 +47,9 @@ func (o options) suspectsObject(object map[string]any) bool {
 	known := false
 	for key, value := range object {
 		name, declared := o.property(key)
-		if declared && name != key || !declared && key == "properties" || o.member(key).suspects(value) {
+		isMiscased := declared && name != key
+		mayWrap := !declared && (key == "properties" || slices.Contains(argumentKeys, key))
+		if isMiscased || mayWrap || hasControl(key) || o.member(key).suspects(value) {
 			return true
 		}
 		known = known || declared

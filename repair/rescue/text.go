@@ -1,6 +1,7 @@
 package rescue
 
 import (
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -8,35 +9,52 @@ import (
 // mostDecorations is how many layers are taken off a plain-text reply.
 const mostDecorations = 8
 
-// Text takes the reasoning off a plain-text reply, and then one decoration at a
-// time, such as a fence, quotes or "Label:", until fits is content. If it never
-// is, the text is the reply less its reasoning.
+// Text takes the reasoning and the special tokens off a plain-text reply, and then
+// one decoration at a time, such as a fence, quotes or "Label:", until fits is
+// content. If it never is, the text is returned with its decorations.
 func Text(reply string, fits func(string) bool) (string, []Fix, error) {
 	var log fixes
-	text, err := trim(reply, &log)
-	if err == nil {
-		text, err = afterReasoning(text, &log)
-	}
+	text, err := finalText(reply, &log)
 	if err != nil {
 		return "", nil, err
 	}
-	peeled := log
-	for bare, layers := text, 0; bare != "" && layers <= mostDecorations; layers++ {
+	if err := checkText(text); err != nil {
+		return "", nil, err
+	}
+	// Some chat templates follow the reasoning with <answer> or <response>, which a loose pattern would take in.
+	hadReasoning := slices.Contains(log, Fix{Kind: FixThink})
+	if inner := peelTag(text, isAnswerName); hadReasoning && inner != "" && fits(inner) {
+		log.add(FixDecoration)
+		return inner, log, nil
+	}
+	text, decorations := undecorate(text, fits)
+	return text, append(log, decorations...), nil
+}
+
+// undecorate peels text until it fits, and leaves it whole if it never does.
+func undecorate(text string, fits func(string) bool) (string, fixes) {
+	var log fixes
+	bare := text
+	for layers := 0; bare != "" && layers <= mostDecorations; layers++ {
 		if fits(bare) {
-			return bare, peeled, nil
+			return bare, log
 		}
 		inner, fix := peel(bare)
 		bare = strings.TrimSpace(inner)
-		peeled.add(fix)
+		log.add(fix)
 	}
-	return text, log, nil
+	return text, nil
 }
 
 var brackets = [][2]string{
-	{`"`, `"`}, {"'", "'"}, {"`", "`"}, {"“", "”"}, {"‘", "’"}, {"«", "»"}, {"「", "」"},
+	{`"`, `"`}, {"'", "'"}, {"`", "`"}, {"“", "”"}, {"‘", "’"}, {"„", "“"}, {"„", "”"}, {"‚", "‘"}, {"”", "”"},
+	{"«", "»"}, {"»", "«"}, {"‹", "›"}, {"「", "」"}, {"『", "』"}, {"【", "】"}, {"《", "》"}, {"〈", "〉"}, {"〔", "〕"},
 	{"**", "**"}, {"*", "*"}, {"__", "__"}, {"_", "_"}, {"[", "]"}, {"{", "}"},
 	{"$", "$"}, {`\boxed{`, "}"}, {`\text{`, "}"},
 }
+
+// fullStops are those of the Latin, Chinese, Indic, Urdu, Armenian, Ethiopic, Burmese and Khmer scripts.
+const fullStops = ".。．｡।۔։።။។"
 
 // peel removes the outermost decoration, and returns "" if there is none.
 func peel(text string) (inner, fix string) {
@@ -51,15 +69,12 @@ func peel(text string) (inner, fix string) {
 			return strings.TrimSuffix(rest, pair[1]), FixDecoration
 		}
 	}
-	if name, size := tagAt(text); captionWords[name] {
-		if rest, ok := strings.CutSuffix(text[size:], "</"+text[1:size]); ok {
-			return rest, FixDecoration
-		}
+	if inside := peelTag(text, isCaption); inside != "" {
+		return inside, FixDecoration
 	}
-	for _, stop := range []string{".", "。", "</s>", "<|im_end|>", "<|eot_id|>"} {
-		if rest, ok := strings.CutSuffix(text, stop); ok && !strings.HasSuffix(rest, ".") {
-			return rest, FixDecoration
-		}
+	// Several full stops are an ellipsis, which shows doubt.
+	if rest := strings.TrimRight(text, fullStops); utf8.RuneCountInString(text[len(rest):]) == 1 {
+		return rest, FixDecoration
 	}
 	if strings.Contains(text, `\_`) {
 		return strings.ReplaceAll(text, `\_`, "_"), FixEscape
@@ -67,57 +82,44 @@ func peel(text string) (inner, fix string) {
 	return peelWord(text), FixDecoration
 }
 
+// peelTag returns what is inside a pair of tags that have a harmless name and enclose all of text; or "".
+func peelTag(text string, isHarmless func(string) bool) string {
+	name, size := tagAt(text)
+	inside, closed := strings.CutSuffix(text[size:], "</"+name+">")
+	if !closed || !isHarmless(name) {
+		return ""
+	}
+	return strings.TrimSpace(inside)
+}
+
 // peelWord removes marks that decorate a word, but would change a number: - 5, (5) or 5!.
 func peelWord(text string) string {
-	inner := strings.TrimRight(text, "!")
-	if caption, rest, ok := strings.Cut(text, " - "); ok && captionWords[strings.ToLower(caption)] {
-		inner = rest
-	} else if mark, rest, ok := strings.Cut(text, " "); ok && strings.Trim(mark, "-*•#>") == "" {
-		inner = rest
-	} else if strings.HasPrefix(text, "(") && strings.HasSuffix(text, ")") {
-		inner = text[1 : len(text)-1]
+	caption, afterDash, hasDash := strings.Cut(text, " - ")
+	bullet, afterBullet, hasSpace := strings.Cut(text, " ")
+	var inner string
+	switch {
+	case hasDash && isCaption(caption):
+		inner = afterDash
+	case hasSpace && strings.Trim(bullet, "-*•#>") == "":
+		inner = afterBullet
+	case startsWithAny(text, "(（") && endsWithAny(text, ")）"):
+		inner = strings.Trim(text, "(（)）")
+	default:
+		inner = strings.TrimRight(text, "!！")
 	}
-	if first, _ := utf8.DecodeRuneInString(strings.TrimLeft(inner, "*_`\"")); inner == text || !isLetter(first) {
+	first, _ := utf8.DecodeRuneInString(strings.TrimLeft(inner, "*_`\""))
+	if inner == text || !isLetter(first) {
 		return ""
 	}
 	return inner
 }
 
-// captionWords can announce an answer. It is a list of what is harmless, since
-// there is no end to the ways of saying "not".
-var captionWords = func() map[string]bool {
-	words := map[string]bool{}
-	for word := range strings.FieldsSeq(`the my this it its s a an here final overall predicted correct best detected assigned
-		answer label class classification category sentiment intent result output response prediction verdict decision
-		type topic tag queue priority severity urgency status language emotion tone department team route rating choice
-		value code id number date for of review text message ticket email document`) {
-		words[word] = true
-	}
-	return words
-}()
+func startsWithAny(text, chars string) bool {
+	first, size := utf8.DecodeRuneInString(text)
+	return size > 0 && strings.ContainsRune(chars, first)
+}
 
-// cutCaption removes an opening such as "Label:", "**Answer:**" or "The sentiment is".
-func cutCaption(text string) (string, bool) {
-	head := text[:min(len(text), 64)]
-	var caption, mark string
-	var found bool
-	for _, mark = range []string{":", " is ", "="} {
-		if caption, _, found = strings.Cut(head, mark); found {
-			break
-		}
-	}
-	words := strings.FieldsFunc(strings.ToLower(caption), func(r rune) bool { return strings.ContainsRune(blank+"*_#\"'’", r) })
-	if !found || len(words) == 0 {
-		return "", false
-	}
-	for _, word := range words {
-		if !captionWords[word] && word != "is" {
-			return "", false
-		}
-	}
-	rest := text[len(caption)+len(mark):]
-	if strings.Count(caption, "**") == 1 {
-		return strings.CutPrefix(rest, "**")
-	}
-	return rest, strings.Count(caption, `"`) != 1
+func endsWithAny(text, chars string) bool {
+	last, size := utf8.DecodeLastRuneInString(text)
+	return size > 0 && strings.ContainsRune(chars, last)
 }

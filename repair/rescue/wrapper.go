@@ -2,87 +2,68 @@ package rescue
 
 import (
 	"errors"
-	"slices"
 	"strings"
 )
 
-var (
-	errEcho    = errors.New("the reply repeats the schema; give the values that it describes")
-	errForeign = errors.New("the object has none of the schema's keys; put the values directly under those keys")
-)
+var errForeign = errors.New("the object has none of the schema's keys; put the values directly under those keys")
 
 // unwrap returns the value that n merely wraps, and the fix that this is; or nil.
 func (o options) unwrap(n *node) (inner *node, fix string) {
-	switch {
-	case n.kind == kindArray && o.kinds()&kindArray == 0:
-		inner, fix = n.only(), FixOneElement
-		if inner != nil && inner.kind != kindObject && (inner.kind != kindString || o.kinds()&kindObject == 0) {
-			return nil, ""
-		}
-	case n.kind != kindObject || n.first == nil || !o.isRecord():
-	case n.only() == nil || n.first.key == "properties":
-		inner, fix = o.schemaBody(n), FixProperties
-	case o.isWrapperKey(n.first):
-		inner, fix = n.first, FixWrapper
-	}
-	switch {
-	case inner == nil || !o.resembles(inner):
-		return nil, ""
-	case n.kind&o.kinds() != 0 && inner.kind != kindString && !o.holdsRecord(inner): // n may be the value itself
+	inner, fix = o.wrapped(n)
+	couldBeTheValue := n.kind&o.kinds() != 0
+	if inner == nil || couldBeTheValue && !o.holdsRecord(inner) {
 		return nil, ""
 	}
 	return inner, fix
 }
 
-// isWrapperKey judges an object's only member. Any foreign name can wrap an
-// object or an array, but around a scalar the name is most of the message.
+// wrapped returns what is inside n if n has the form of a wrapper.
+func (o options) wrapped(n *node) (inner *node, fix string) {
+	switch {
+	case n.kind == kindArray && o.kinds()&kindArray == 0:
+		item := n.only()
+		if item != nil && (item.kind == kindObject || item.kind == kindString && o.kinds()&kindObject != 0) {
+			return item, FixOneElement
+		}
+	case n.kind != kindObject || n.first == nil || !o.isRecord():
+	case toolArguments(n) != nil && !o.knows(n):
+		return toolArguments(n), FixWrapper
+	case n.only() == nil || n.first.key == "properties":
+		return o.schemaBody(n), FixProperties
+	case o.isWrapperKey(n.first):
+		return n.first, FixWrapper
+	}
+	return nil, ""
+}
+
+// argumentKeys are where a tool call that is written as text has its arguments.
+var argumentKeys = []string{"arguments", "parameters"}
+
+// toolArguments returns the arguments of an object that is a tool call and nothing more; or nil.
+func toolArguments(object *node) *node {
+	for _, key := range argumentKeys {
+		if arguments := object.member(key); arguments != nil && object.member("name") != nil && object.len() == 2 {
+			return arguments
+		}
+	}
+	return nil
+}
+
+// isWrapperKey says whether the key of an object's only member adds nothing to
+// its value. In {"free_from": ["nuts"]} the key is most of the message.
 func (o options) isWrapperKey(member *node) bool {
 	if name, declared := o.property(member.key); declared { // as in {"Tags": {"tags": []}}
 		return o.ofKind(kindObject).member(name).kinds()&kindObject == 0 && member.member(name) != nil
 	}
-	if isNoAnswerKey(member.key) {
-		return false
-	}
-	return member.kind&kindContainer != 0 || o.kinds()&kindContainer != 0 && member.kind == kindString ||
-		o.kinds()&kindContainer == 0 && slices.Contains([]string{"value", "result", "answer", "output"}, fold(member.key))
+	return isAnswerName(member.key) || o.hasTitle(member.key) || o.ofKind(kindArray).item(0).hasTitle(member.key)
 }
 
-func isNoAnswerKey(key string) bool {
-	key = strings.ToLower(key)
-	return containsAny(key, "error", "warning", "refusal", "applicable", "example", "template", "draft", "missing", "exclude", "invalid") ||
-		key == "input" || key == "required" || key == "not"
-}
-
-// schemaBody returns the values that sit where the schema has its properties
-// or its items, provided that all beside them only repeats the schema.
-func (o options) schemaBody(n *node) *node {
-	body := n.member("properties")
-	if o.kinds()&kindObject == 0 {
-		body = n.member("items")
-	}
-	if body == nil || o.declares(body.key) || o.describes(body) {
-		return nil
-	}
-	for member := range n.children() {
-		if member != body && (member.key == body.key || !o.isSchemaTalk(member)) {
-			return nil
-		}
-	}
-	return body
-}
-
-// isSchemaTalk says whether a member holds no data. A title or a description
-// may, unless it is the schema's own.
-func (o options) isSchemaTalk(member *node) bool {
-	return o.hasKeyword(member) ||
-		slices.Contains([]string{"$schema", "required", "additionalProperties"}, member.key) && !o.declares(member.key)
-}
-
-// hasKeyword says whether a member is a copy of one in the schema.
-func (o options) hasKeyword(member *node) bool {
+// hasTitle says whether key is the title of the schema, or its plural.
+func (o options) hasTitle(key string) bool {
 	for _, s := range o {
 		for _, keywords := range s.sources {
-			if value, ok := keywords[member.key]; ok && member.kind == kindOf(value) && member.equals(value) {
+			title, _ := keywords["title"].(string)
+			if title != "" && strings.TrimSuffix(fold(key), "s") == strings.TrimSuffix(fold(title), "s") {
 				return true
 			}
 		}
@@ -90,43 +71,32 @@ func (o options) hasKeyword(member *node) bool {
 	return false
 }
 
-// describes says whether an object holds a declared property's schema in place of its value.
-func (o options) describes(object *node) bool {
+// knows says whether an object has any of the declared keys.
+func (o options) knows(object *node) bool {
 	for member := range object.children() {
-		if member.kind != kindObject || !o.declares(member.key) {
-			continue
-		}
-		declared := o.ofKind(kindObject).member(member.key)
-		for keyword := range member.children() {
-			if !declared.declares(keyword.key) && declared.hasKeyword(keyword) {
-				return true
-			}
+		if _, ok := o.property(member.key); ok {
+			return true
 		}
 	}
 	return false
 }
 
-// isEcho says whether a value is the schema, in whole or for the most part.
-func (g *Guide) isEcho(value *node) bool {
-	if value.kind != kindObject || value.first == nil {
-		return false
+// holdsRecord says whether there is an object with declared keys anywhere in n, or encoded in it.
+func (o options) holdsRecord(n *node) bool {
+	if n.kind == kindString {
+		inner, _ := decode(strings.TrimSpace(n.text), 0)
+		return inner != nil && o.knows(inner)
 	}
-	for member := range value.children() {
-		if !g.root.hasKeyword(member) {
-			return g.root.isDescribedBy(value)
+	for child := range n.children() {
+		if o.holdsRecord(child) {
+			return true
 		}
 	}
-	// A lone title that is also the schema's may be chance.
-	return value.only() == nil || !g.root.declares(value.first.key)
+	return n.kind == kindObject && o.knows(n)
 }
 
-func (o options) isDescribedBy(object *node) bool {
-	body := object.member("properties")
-	return body != nil && !o.declares("properties") && o.describes(body)
-}
-
-// checkRecord refuses an object that optional keys would let through although
-// it is not the answer: the schema, an error, a refusal, or a wrapper that has other members.
+// checkRecord refuses an object that optional keys would let through although it
+// is not the answer: the schema, an error, a refusal, or a wrapper that has a meaning.
 func (o options) checkRecord(object *node, isRoot bool) error {
 	if o.kinds()&kindObject == 0 || !o.isRecord() {
 		return nil
@@ -134,14 +104,22 @@ func (o options) checkRecord(object *node, isRoot bool) error {
 	if o.isDescribedBy(object) {
 		return errEcho
 	}
-	if body := object.member("properties"); body != nil && !o.declares("properties") && o.knows(body) {
-		return errForeign
+	for _, body := range []*node{object.member("properties"), toolArguments(object)} {
+		if body != nil && !o.declares(body.key) && o.holdsRecord(body) {
+			return errForeign
+		}
 	}
-	if o.knows(object) {
+	if object.first == nil || o.knows(object) {
 		return nil
 	}
+	isTyped := o.kinds() != kindAny
+	if isRoot && isTyped || o.holdsRecord(object) {
+		return errForeign
+	}
+	// A schema without a type says little, so only what reads as a message is refused.
 	for member := range object.children() {
-		if isRoot && (isNoAnswerKey(member.key) || member.key == "properties" || refuses(member.text)) || o.holdsRecord(member) {
+		isMessage := member.key == "error" || member.key == "properties" || strings.Contains(member.text, " ")
+		if isRoot && isMessage {
 			return errForeign
 		}
 	}

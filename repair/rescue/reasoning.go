@@ -1,0 +1,151 @@
+package rescue
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+)
+
+var errUnfinished = errors.New("the reasoning never ends, so there is no final answer")
+
+// mostBlocks is how many blocks of reasoning are taken off one reply.
+const mostBlocks = 16
+
+// reasoningMarkers are the markers of chat templates that [reasoningTag] cannot pair by their shape.
+var reasoningMarkers = []struct {
+	open, close string
+
+	// isPhrase says that the closing marker could be ordinary text, so it counts only after the opening one.
+	isPhrase bool
+}{
+	{open: "<|channel|>analysis", close: "<|channel|>final"},                             // gpt-oss
+	{open: "assistantanalysis", close: "assistantfinal"},                                 // gpt-oss, from a server that drops special tokens
+	{open: "<|channel>", close: "<channel|>"},                                            // Gemma 4
+	{open: "◁think▷", close: "◁/think▷"},                                                 // Kimi VL
+	{open: "<|open|>think<|sep|>", close: "<|close|>think<|sep|>"},                       // Kimi K3
+	{open: "[THINK]", close: "[/THINK]"},                                                 // Mistral
+	{open: "[think]", close: "[/think]"},                                                 // Mistral, in lower case
+	{open: "<|inner_prefix|>", close: "<|inner_suffix|>"},                                // Apertus
+	{open: "<|content_thinking|>", close: "<|content_text|>"},                            // Inkling
+	{open: "<|think|>", close: "<|content|>"},                                            // Solar
+	{open: "to=self<|message|>", close: "to=user<|message|>"},                            // Muse
+	{open: "[unused16]", close: "[unused17]"},                                            // Pangu
+	{open: "Here are my reasoning steps:", close: "[BEGIN FINAL RESPONSE]"},              // Apriel
+	{open: "Here is my thought process:", close: "Here is my response:", isPhrase: true}, // Granite
+	{open: "Here's my thought process:", close: "Here's my response:", isPhrase: true},
+}
+
+var (
+	// reasoningTag matches <think>, </seed:think>, <|START_THINKING|> and the like. Its group pairs them.
+	reasoningTag = regexp.MustCompile(`<[|｜/]*[\w:▁-]*?((?i:think|thought|reason|reflect|scratch|analysis|monologue))` +
+		`[\w:▁-]*(?: [^<>\n]{0,40})?[|｜]?>`)
+	closingTag = regexp.MustCompile(`(?i)^<[|｜]?/|[|｜:_]end`)
+
+	// bareChannel is how the reasoning of gpt-oss or Gemma 4 starts once a server has dropped the special tokens.
+	bareChannel = regexp.MustCompile(`^(?:analysis\p{Lu}|thought\n)`)
+)
+
+// finalText returns a reply without the reasoning before it and the special tokens around it.
+func finalText(reply string, log *fixes) (string, error) {
+	text, err := trim(reply, log)
+	if err != nil {
+		return "", err
+	}
+	for range mostBlocks + 1 {
+		text = trimOpeningTokens(text, log)
+		size, err := reasoningLength(text)
+		if err != nil {
+			return "", err
+		}
+		if size == 0 {
+			return trim(trimClosingTokens(text, log), log)
+		}
+		log.add(FixThink)
+		text = strings.TrimSpace(text[size:])
+	}
+	return "", errUnfinished
+}
+
+// reasoningLength measures the reasoning that text starts with; zero if there is none.
+func reasoningLength(text string) (int, error) {
+	first, found := firstMarker(text)
+	switch {
+	case found && first.opens && first.start == 0:
+		return first.blockLength(text)
+	case found && !first.opens && !first.isQuoted(text):
+		return first.end, nil // the chat template supplied the opening marker
+	case bareChannel.MatchString(text):
+		return 0, errUnfinished
+	}
+	return 0, nil
+}
+
+// marker is a place where reasoning opens or closes.
+type marker struct {
+	start, end int
+	opens      bool
+
+	// closer is the text that closes the block. A tag has none, but is closed by another with the same word.
+	closer, word string
+}
+
+func firstMarker(text string) (first marker, found bool) {
+	first, found = firstTag(text)
+	if found {
+		text = text[:first.start+len(head(text[first.start:]))] // nothing further on can be first
+	}
+	for _, pair := range reasoningMarkers {
+		if strings.HasPrefix(text, pair.open) {
+			return marker{end: len(pair.open), opens: true, closer: pair.close}, true
+		}
+		for _, literal := range []string{pair.open, pair.close} {
+			start := strings.Index(text, literal)
+			if !pair.isPhrase && start >= 0 && (!found || start < first.start) {
+				first = marker{start: start, end: start + len(literal), opens: literal == pair.open}
+				found = true
+			}
+		}
+	}
+	return first, found
+}
+
+func firstTag(text string) (marker, bool) {
+	at := reasoningTag.FindStringSubmatchIndex(text)
+	if at == nil {
+		return marker{}, false
+	}
+	opens := !closingTag.MatchString(text[at[0]:at[1]])
+	return marker{start: at[0], end: at[1], opens: opens, word: text[at[2]:at[3]]}, true
+}
+
+// blockLength measures text up to the end of the marker that closes m.
+func (m marker) blockLength(text string) (int, error) {
+	if m.closer != "" {
+		_, rest, closed := strings.Cut(text, m.closer)
+		if !closed {
+			return 0, errUnfinished
+		}
+		return len(text) - len(rest), nil
+	}
+	for end := m.end; ; {
+		tag, found := firstTag(text[end:])
+		if !found {
+			return 0, errUnfinished
+		}
+		end += tag.end
+		if !tag.opens && strings.EqualFold(tag.word, m.word) {
+			return end, nil
+		}
+	}
+}
+
+var withoutEscapes = strings.NewReplacer(`\\`, "", `\"`, "")
+
+// isQuoted says whether the marker is only talked about: in a string, or as a word of a sentence.
+func (m marker) isQuoted(text string) bool {
+	before, after := text[:m.start], text[m.end:]
+	line := before[strings.LastIndexByte(before, '\n')+1:]
+	inString := strings.Count(withoutEscapes.Replace(line), `"`)%2 == 1
+	inSentence := endsWithAny(before, " `'(") && startsWithAny(after, " `').,")
+	return inString || inSentence
+}
