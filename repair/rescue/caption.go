@@ -1,6 +1,9 @@
 package rescue
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
 
 // A caption, a tag or a key around a value may change its meaning, as "not", "draft" or "free_from" would, and nothing
 // in its structure shows it. So only the names below are taken off. Any other, in any language, means asking again.
@@ -12,6 +15,10 @@ const (
 		priority severity urgency status language emotion tone department team route rating choice
 		code id number date for of review text message ticket email document`
 )
+
+// signOff matches the stock endings of a chat model. By structure alone they are the same as "That is wrong."
+var signOff = regexp.MustCompile(`^(?i:(?:(?:I )?hope th(?:is|at) helps|` +
+	`(?:(?:please )?let me know|feel free to ask)(?: if(?: [a-z'’]+){1,9})?)[.!]?\s*)+$`)
 
 var (
 	isAnswerName = madeOf(answerNames)

@@ -16,11 +16,10 @@ var (
 )
 
 // find returns the value that a reply offers as its answer. After any reasoning,
-// a reply may hold a lead-in, then the value, then only markup and copies of the value.
+// a reply may hold a lead-in, then the value, then nothing that could take it back.
 func find(reply string, o options, log *fixes) (*node, error) {
-	// A string may hold what looks like reasoning.
 	if value := o.scalar(reply, log); value != nil {
-		return value, nil
+		return value, nil // first, since a string may hold what looks like reasoning
 	}
 	text, err := finalText(reply, log)
 	if err != nil {
@@ -68,8 +67,7 @@ func valueStart(text string) int {
 	return start
 }
 
-// rejectTail fails unless all that follows a value is markup or a copy of it.
-// No rule can tell a polite ending from a retraction in every language, so no words may follow.
+// rejectTail fails unless all that follows a value is markup, a copy of it or a [signOff].
 func (p *parser) rejectTail(value *node) error {
 	original := sync.OnceValue(func() any {
 		_, data, _ := jsonvalue.Parse(string(value.appendJSON(nil))) // a duplicate key is reported later
@@ -81,7 +79,8 @@ func (p *parser) rejectTail(value *node) error {
 		switch {
 		case tail == "":
 			return nil
-		case startsWithAny(tail, ".;}") && skipMarkup(tail[1:], &p.log) == "":
+		case startsWithAny(tail, ".;}") && skipMarkup(tail[1:], &p.log) == "",
+			signOff.MatchString(tail) && !hasGaps(value):
 			p.log.add(FixProse)
 			return nil
 		case startsWithAny(tail, `,"}]`):

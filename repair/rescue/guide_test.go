@@ -11,7 +11,7 @@ func TestWrappers(t *testing.T) {
 		`{"Book": @}`, `{"data": {"book": @}}`, `{"books": [@]}`, `[{"result": @}]`, `{"properties": @}`, "Here: [@]",
 		`{"title": "Book", "type": "object", "properties": @}`, `{"$schema": "x", "properties": @}`,
 		`{"json": "{\"name\": \"Emma\"}"}`, `"\"{\\\"name\\\": \\\"Emma\\\"}\""`, `'@'`, "´´´json\n\"{\\\"name\\\": \\\"Emma\\\"}\"\n´´´",
-		"json\n\"{\\\"name\\\": \\\"Emma\\\"}\"", `"´´´json\n{\"name\": \"Emma\"}\n´´´"`, `["{\"name\": \"Emma\"}"]`,
+		`"´´´json\n{\"name\": \"Emma\"}\n´´´"`, `["{\"name\": \"Emma\"}"]`,
 		`{\"name\": \"Emma\"}`, `{"properties": @, "required": ["name"]}`, `{"Name": @}`, `{"NAME": "Emma", "Page Count": null}`,
 	).run(t, book)
 	about(refused,

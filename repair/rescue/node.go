@@ -52,13 +52,6 @@ func (n *node) children() iter.Seq[*node] {
 	}
 }
 
-func (n *node) len() (count int) {
-	for range n.children() {
-		count++
-	}
-	return count
-}
-
 // only returns the child of a node that has exactly one, and else nil.
 func (n *node) only() *node {
 	if n.first == nil || n.first.next != nil {

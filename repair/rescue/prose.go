@@ -7,8 +7,6 @@ import (
 	"strings"
 )
 
-// The words around a value are judged by their structure alone, so that the rules hold in any language.
-
 var errComment = errors.New("a comment may change the meaning of the value; write the JSON without comments")
 
 // longestComment is in words: enough to say where a value is from, and seldom to argue with it.
@@ -60,6 +58,10 @@ func isDoubtful(lead string, value *node) bool {
 	if value.kind == kindString || isNumbers && skipMarkup(line, &unused) != "" {
 		return true
 	}
+	return hasGaps(value)
+}
+
+func hasGaps(value *node) bool {
 	return everyLeaf(value, isBlank) || !everyLeaf(value, func(leaf *node) bool { return !isFiller(leaf) })
 }
 

@@ -16,8 +16,9 @@ const bill = `{"type":"object","properties":{"shop":{"type":"string"},"sum":{"ty
 
 func TestWordsAfterTheValueMeanAskingAgain(t *testing.T) {
 	for _, words := range []string{
-		"With tax that makes 31.", "The shop is really Fenn.", "That is wrong.", "Das stimmt nicht!", "Ce n'est qu'un exemple.",
+		"With tax that makes 31.", "The shop is really Fenn.", "That is wrong.", "Das stimmt nicht!", "Ce n'est qu'un modèle.",
 		"Perdón, son treinta y uno.", "以上仅为示例", "正しくは三十一です", "Это неверно", "هذا مجرد مثال", "// a guess", "(?)", "❌",
+		"Let me know if it is 31.", "Hope this helps but it is a guess.", "It is a guess. Let me know if that is fine.",
 		`"sum": 31`, "<note>made up</note>", "<|im_end|>\n<|im_start|>assistant\nNo.",
 	} {
 		all(refused, `{"sum": 28} `+words, "´´´json\n{\"sum\": 28}\n´´´\n\n"+words).run(t, bill)
@@ -58,7 +59,7 @@ func TestWordsAroundAnEmptyValueMeanAskingAgain(t *testing.T) {
 		`{"shop":"","sum":28}`, `{"shop":"___","sum":28}`, `{"shop":"<Name>","sum":28}`, `{"shop":"string","sum":28}`,
 		`{"shop":"N/A","sum":28}`, `{"shop":"Shop","sum":28}`, `{"shop":"[店名]","sum":28}`, `{"note":"0000-00-00"}`,
 	} {
-		cases{"Nichts gefunden:\n" + value: refused, value: value}.run(t, bill)
+		cases{"Nichts gefunden:\n" + value: refused, value + "\nLet me know.": refused, value: value}.run(t, bill)
 	}
 	cases{"Here:\n" + `{"shop":"Ash","sum":null}`: `{"shop":"Ash","sum":null}`, "´´´\n{\"sum\":0}\n´´´": `{"sum":0}`}.run(t, bill)
 }

@@ -67,6 +67,7 @@ func TestFindsTheAnswer(t *testing.T) {
 		"Of course, here's the book in the requested JSON format:\n\n´´´json\n@\n´´´",
 		"Natürlich! Hier ist das Buch:\n@", "Voici l’objet demandé\u00a0:\n@", "好的，以下是提取结果：\n@", "Конечно, вот результат: @",
 		"¡Claro! Aquí está:\n@", "यह रहा परिणाम:\n@",
+		"Here is the book:\n´´´json\n@\n´´´\nLet me know if you need anything else.", "@ I hope this helps! Feel free to ask.",
 	).run(t, book)
 }
 

@@ -103,10 +103,5 @@ func checkString(text string) error {
 // hasControl spots NUL and its like, which models write in place of accented letters.
 // White space and the escape that starts a terminal's colours are found in real text.
 func hasControl(text string) bool {
-	for i := range len(text) {
-		if text[i] < ' ' && strings.IndexByte("\t\n\v\f\r\x1b", text[i]) < 0 {
-			return true
-		}
-	}
-	return false
+	return strings.ContainsFunc(text, func(r rune) bool { return r < '\t' || '\r' < r && r < ' ' && r != '\x1b' })
 }

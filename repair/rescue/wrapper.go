@@ -2,6 +2,7 @@ package rescue
 
 import (
 	"errors"
+	"slices"
 	"strings"
 )
 
@@ -41,12 +42,14 @@ var argumentKeys = []string{"arguments", "parameters"}
 
 // toolArguments returns the arguments of an object that is a tool call and nothing more; or nil.
 func toolArguments(object *node) *node {
-	for _, key := range argumentKeys {
-		if arguments := object.member(key); arguments != nil && object.member("name") != nil && object.len() == 2 {
-			return arguments
-		}
+	if object.first == nil || object.first.key != "name" {
+		return nil
 	}
-	return nil
+	second := object.first.next
+	if second == nil || second.next != nil || !slices.Contains(argumentKeys, second.key) {
+		return nil
+	}
+	return second
 }
 
 // isWrapperKey says whether the key of an object's only member adds nothing to
