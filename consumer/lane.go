@@ -52,8 +52,13 @@ func newLane(w *Worker, feed store.Feed) *lane {
 }
 
 func (l *lane) assign(d *duty) {
-	if old := l.duty.Swap(d); old != nil && old.version() != d.version() {
+	held := l.duty.Load() != nil && len(l.holds()) > 0
+	old := l.duty.Swap(d)
+	if old != nil && old.version() != d.version() {
 		l.breaker.reset()
+	}
+	if held { // or else its jobs would go on waiting for a model that has been replaced
+		l.recall()
 	}
 	l.changed.raise()
 }

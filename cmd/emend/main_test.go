@@ -90,7 +90,7 @@ type site struct {
 
 // newSite takes variables as "NAME=value".
 func newSite(t testing.TB, env ...string) *site {
-	return &site{t: t, dir: t.TempDir(), env: env}
+	return &site{t: t, dir: t.TempDir(), env: append([]string{"XDG_CONFIG_HOME=" + t.TempDir()}, env...)}
 }
 
 // write makes a file in the site's folder.

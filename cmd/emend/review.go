@@ -11,7 +11,6 @@ import (
 
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/config"
-	"github.com/emend/emend/internal/engine"
 	"github.com/emend/emend/internal/review"
 	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair/task"
@@ -41,17 +40,20 @@ fails with the name of whoever made the first.`,
 func (a *app) deskCommand(cmd *cobra.Command, run func(ctx context.Context, d *review.Desk, args []string) error) *cobra.Command {
 	a.jsonFlag(cmd)
 	return a.stateCommand(cmd, func(ctx context.Context, cfg *config.Config, s *store.Store, args []string) error {
-		if len(args) > 0 && wire.ValidTask(args[0]) != nil {
-			return usage(wire.ValidTask(args[0]))
+		if len(args) > 0 {
+			if err := wire.ValidTask(args[0]); err != nil {
+				return usage(err)
+			}
 		}
-		err := run(ctx, engine.NewDesk(cfg, s, sync.OnceValues(func() ([]*task.Task, error) {
+		tasks := sync.OnceValues(func() ([]*task.Task, error) {
 			files, err := cfg.TaskFiles()
 			if err != nil {
 				return nil, usage(err)
 			}
 			tasks, err := config.LoadTasks(files, review.Env(s))
 			return tasks, usage(err)
-		})), args)
+		})
+		err := run(ctx, review.NewDesk(s, review.Config{Tasks: tasks, Models: cfg.ModelNames, Ceiling: cfg.Ceiling()}), args)
 		if errors.Is(err, review.ErrRefused) {
 			return usage(err)
 		}

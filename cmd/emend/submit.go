@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -12,6 +13,7 @@ import (
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/batch"
 	"github.com/emend/emend/internal/config"
+	"github.com/emend/emend/internal/engine"
 	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair"
 )
@@ -30,7 +32,9 @@ func (a *app) submitCommand() *cobra.Command {
 		Short: "Queue the records of files for the workers",
 		Long: `Submit queues a job for each record of JSON Lines, JSON, CSV or TSV files, for each
 text file of a folder or pattern, or for what comes on stdin. It is safe to repeat:
-a record that has been answered is not paid for again, unless --again asks for that.`,
+a record that has been answered is not paid for again, unless --again asks for that
+or its value fails the task's checks as they are now. A reviewer's decision stands
+unless --replace-decisions asks; one that fails those checks goes back to review.`,
 		Example: `  emend submit --task invoice invoices.jsonl
   emend submit --task intent --input-column text tickets.csv --wait --output intents.csv
   echo '{"id":"inv-1","input":"…"}' | emend submit --task invoice --again --wait`,
@@ -38,12 +42,17 @@ a record that has been answered is not paid for again, unless --again asks for t
 			if !s.wait && s.files.format+s.files.output != "" {
 				return usagef("--format and --output are for the outcomes, which need --wait")
 			}
+			if s.plan.ReplaceDecisions && !s.plan.Again {
+				return usagef("--replace-decisions needs --again")
+			}
 			return usage(wire.ValidTask(s.plan.Task))
 		},
 	}
 	cmd.Flags().StringVar(&s.plan.Task, "task", "", "the task's `NAME`")
 	cmd.Flags().BoolVar(&s.wait, "wait", false, "wait, and print each record's outcome in input order")
 	cmd.Flags().BoolVar(&s.plan.Again, "again", false, "have the records that were answered already done anew")
+	cmd.Flags().BoolVar(&s.plan.ReplaceDecisions, "replace-decisions", false,
+		"with --again, have those done anew too that a reviewer has decided")
 	_ = cmd.MarkFlagRequired("task") // the flag exists
 	s.files.addInput(cmd)
 	s.files.addOutput(cmd)
@@ -66,7 +75,7 @@ func (s *submission) run(ctx context.Context, cfg *config.Config, st *store.Stor
 	}
 	s.warnIfUnknown(ctx, st)
 	if s.wait {
-		return s.await(ctx, c, in)
+		return s.await(ctx, st, c, in)
 	}
 	var tally batch.Tally
 	err = batch.Submit(ctx, c, s.plan, in.Records(), func(row *batch.Row) error {
@@ -96,25 +105,80 @@ func (s *submission) warnIfUnknown(ctx context.Context, st *store.Store) {
 	}
 }
 
-func (s *submission) await(ctx context.Context, c *client.Client, in *batch.Input) error {
+func (s *submission) await(ctx context.Context, st *store.Store, c *client.Client, in *batch.Input) error {
 	began := time.Now()
+	var versions versionTally
 	tally, err := s.files.writeRows(s.app, in, in.Rows, nil, func(each func(*batch.Row) error) error {
-		return batch.Run(ctx, c, s.plan, in.Records(), each)
+		var telling sync.WaitGroup
+		defer telling.Wait()
+		waiting, stop := context.WithCancel(ctx)
+		defer stop()
+		telling.Go(func() { engine.TellHolds(waiting, st, s.plan.Task, s.say) })
+		return batch.Run(ctx, c, s.plan, in.Records(), func(row *batch.Row) error {
+			versions.add(row.Outcome)
+			return each(row)
+		})
 	})
 	if err != nil {
 		s.say("Stopped after %d of %s. Jobs that are queued stay so; the same command sends any others and waits again.", tally.Rows, plural(in.Rows, "row"))
 		return err
 	}
 	err = s.summarise(&tally, time.Since(began))
-	if tally.Statuses[repair.Fallback] > 0 {
+	s.reportVersions(&tally, versions)
+	if tally.Statuses[repair.Fallback] > versions.failing {
 		s.say("See the fallbacks with `emend review list %s`.", s.plan.Task)
 	}
 	return err
 }
 
+// versionTally counts what a change of the task has meant for a batch's outcomes.
+type versionTally struct {
+	// older counts outcomes from another version of the task, and failing those whose value was withheld for it.
+	older, failing int
+
+	// kept counts the reviewers' decisions that were checked again and stand, and reopened those that do not.
+	kept, reopened int
+}
+
+func (v *versionTally) add(o *wire.Outcome) {
+	outdated := o.Reason == wire.ReasonOutdated
+	switch {
+	case o.Rechecked && outdated:
+		v.reopened++
+	case o.CurrentVersion != "" && outdated:
+		v.failing++
+	case o.CurrentVersion != "":
+		v.older++
+	case o.Rechecked && o.Decided():
+		v.kept++
+	}
+}
+
+func (s *submission) reportVersions(t *batch.Tally, v versionTally) {
+	if n := t.Standings[client.Redone]; n > 0 && !s.plan.Again {
+		s.say("Done anew, since the stored value fails the task's checks as they are now: %s.", plural(n, "row"))
+	}
+	if v.older > 0 {
+		s.say("From an older version of the task, and marked with current_task_version: %s. --again has them done anew.",
+			plural(v.older, "row"))
+	}
+	if v.failing > 0 {
+		s.say("Answered under an older version of the task, with a value that fails today's checks: %s. Submit again.",
+			plural(v.failing, "row"))
+	}
+	if v.kept > 0 {
+		s.say("Kept, as a reviewer approved them: %s. --again --replace-decisions asks the model.", plural(v.kept, "row"))
+	}
+	if v.reopened > 0 {
+		s.say("In review again, since the approved value fails today's checks: %s.", plural(v.reopened, "row"))
+	}
+}
+
 func (s *submission) report(t *batch.Tally) error {
 	n := t.Standings
-	queued, answered := n[client.Queued]+n[client.Redone]+n[client.Conflicting], n[client.Answered]+n[client.Redone]
+	requeued := n[client.Redone] + n[client.Rechecked]
+	queued := n[client.Queued] + n[client.Conflicting] + requeued
+	answered := n[client.Answered] + requeued
 	if s.asJSON {
 		return s.printJSON(struct {
 			Rows      int `json:"rows"`
@@ -127,7 +191,10 @@ func (s *submission) report(t *batch.Tally) error {
 	}
 	line := fmt.Sprintf("Queued %s for %s; %d answered already", plural(queued, "job"), s.plan.Task, answered)
 	if n[client.Redone] > 0 {
-		line += ", to be done anew"
+		line += fmt.Sprintf(", %d to be done anew", n[client.Redone])
+	}
+	if n[client.Rechecked] > 0 {
+		line += fmt.Sprintf(", %d to be checked again", n[client.Rechecked])
 	}
 	if n[client.Repeated] > 0 {
 		line += fmt.Sprintf("; %d in the queue already", n[client.Repeated])

@@ -18,7 +18,7 @@ func (a *app) workerCommand() *cobra.Command {
 server of version 2.11.8 or later. Start more workers to scale.
 
 SIGTERM finishes the calls in flight and hands back all other jobs; a second
-signal cuts those calls short. SIGHUP reloads the task files.`,
+signal cuts those calls short. SIGHUP reloads the task files, models and spend caps.`,
 		Example: `  emend worker --config emend.yaml
   emend worker --nats nats://127.0.0.1:4222 --task invoice.yaml --model gpt-4o-mini`,
 		Args: cobra.NoArgs,

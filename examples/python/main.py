@@ -20,7 +20,8 @@ import protocol
 
 
 async def connect() -> Client:
-    nc = await nats.connect(os.environ.get("NATS_URL", "nats://127.0.0.1:4222"))
+    url = os.environ.get("NATS_URL", "nats://127.0.0.1:4222")
+    nc = await nats.connect(url, token=os.environ.get("NATS_TOKEN"))
     nc.options["max_reconnect_attempts"] = -1  # only now, so that a wrong address is an error
     return nc
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"strings"
 	"time"
@@ -22,6 +23,7 @@ func (t *trial) startBrokers() error {
 	clients, routes := addresses[:t.nodes], addresses[t.nodes:]
 	t.natsURL = "nats://" + clients[0]
 	if t.serve {
+		t.natsURL = "nats://" + rand.Text() + "@" + clients[0] // serve asks for the token in its address
 		return nil
 	}
 	for i, address := range clients {

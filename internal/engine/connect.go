@@ -26,7 +26,7 @@ func Connect(cfg *config.Config, log zerolog.Logger) (*nats.Conn, error) {
 	if err != nil {
 		return nil, Usage(err)
 	}
-	nc, err := nats.Connect(cfg.NATS.Address(), append(options, ConnectionLog(log)...)...)
+	nc, err := signIn(cfg.NATS, append(options, ConnectionLog(log)...))
 	if err == nil {
 		return nc, nil
 	}
@@ -35,10 +35,24 @@ func Connect(cfg *config.Config, log zerolog.Logger) (*nats.Conn, error) {
 		hosts = append(hosts, u.Host)
 	}
 	cure := "check the credentials and TLS settings under `nats` in the config"
+	if errors.Is(err, nats.ErrAuthorization) {
+		cure += "; for another user's `emend serve`, put what `emend token` prints for them in the URL, as nats://TOKEN@HOST"
+	}
 	if errors.Is(err, nats.ErrNoServers) || strings.Contains(err.Error(), "dial ") {
 		cure = "start one with `emend serve` or `nats-server -js`, or name yours with --nats URL"
 	}
 	return nil, fmt.Errorf("cannot connect to NATS at %s (%w): %s", strings.Join(hosts, ", "), err, cure)
+}
+
+// signIn tries the token that `serve` has generated for the address first. Another server may be there by now.
+func signIn(n config.NATS, options []nats.Option) (*nats.Conn, error) {
+	if token := n.GeneratedToken(); token != "" {
+		nc, err := nats.Connect(n.Address(), append(options, nats.Token(token))...)
+		if !errors.Is(err, nats.ErrAuthorization) {
+			return nc, err
+		}
+	}
+	return nats.Connect(n.Address(), options...)
 }
 
 // ConnectionLog returns the options that have a connection log its troubles.

@@ -62,13 +62,10 @@ type Options struct {
 type Engine struct {
 	options Options
 	log     zerolog.Logger
-	cfg     *config.Config
 	worker  *consumer.Worker
-	models  *config.Models
 	monitor *monitor
 	remote  remote.Checks
-	env     task.Env
-	tasks   atomic.Pointer[[]*task.Task]
+	setup   atomic.Pointer[setup]
 
 	// checksConn is set if the remote checks have a connection of their own.
 	checksConn *nats.Conn
@@ -86,40 +83,24 @@ func New(cfg *config.Config, o Options) (*Engine, error) {
 		cfg.NATS.Domain = ""
 		cfg.NATS.Replicas = 0
 	}
-	e := &Engine{options: o, log: o.Log, cfg: cfg, monitor: newMonitor(o)}
-	e.tasks.Store(new([]*task.Task))
-	caps := pace.Caps{Total: o.Total, Hour: cfg.Spend.Hour, Day: cfg.Spend.Day}
+	e := &Engine{options: o, log: o.Log, monitor: newMonitor(o)}
 	e.worker = consumer.New(consumer.Config{
 		Layout:      cfg.NATS.Layout,
 		Concurrency: cfg.Concurrency,
 		MaxBytes:    cfg.MaxBytes,
 		Limits:      cfg.Ceiling(),
-		Caps:        caps,
+		Caps:        e.caps(cfg),
 		Grace:       time.Duration(cfg.Grace),
 		AckWait:     time.Duration(cfg.NATS.AckWait),
 		Log:         o.workerLog(),
 		Observer:    e.monitor.observer(),
 	})
-
-	var err error
-	e.models, err = cfg.BuildModels(e.worker.Fleet(), e.monitor.wrap)
+	s, err := e.newSetup(cfg, nil)
 	if err != nil {
-		return nil, Usage(err)
+		return nil, err
 	}
-	e.env = task.Env{Remote: e.remote.Check, Ceiling: cfg.Ceiling()}
-	if len(cfg.Models) > 0 {
-		e.env.Model = e.models.Get
-	}
-	if err := e.models.Unpriced(caps); err != nil {
-		return nil, Usage(err)
-	}
-	if o.NoCalls {
-		return e, nil
-	}
-	if len(cfg.Models) == 0 {
-		return nil, Usage(config.ErrNoModel)
-	}
-	return e, Usage(e.MissingKeys())
+	e.setup.Store(s)
+	return e, nil
 }
 
 func (o Options) workerLog() *zerolog.Logger {
@@ -129,47 +110,30 @@ func (o Options) workerLog() *zerolog.Logger {
 	return &o.Log
 }
 
-// Config is the config that the engine was made from.
-func (e *Engine) Config() *config.Config { return e.cfg }
+// Config is the config in force.
+func (e *Engine) Config() *config.Config { return e.setup.Load().cfg }
 
 // Env is what the engine's tasks are compiled with.
-func (e *Engine) Env() task.Env { return e.env }
+func (e *Engine) Env() task.Env { return e.setup.Load().env }
 
 // Tasks returns the tasks in force.
-func (e *Engine) Tasks() []*task.Task { return *e.tasks.Load() }
+func (e *Engine) Tasks() []*task.Task { return e.setup.Load().tasks }
 
 // Store is the broker's data. It is nil until the engine runs.
 func (e *Engine) Store() *store.Store { return e.store }
 
 // MissingKeys reports each model that cannot be called for lack of its key.
-func (e *Engine) MissingKeys() error { return e.models.MissingKeys() }
+func (e *Engine) MissingKeys() error { return e.setup.Load().models.MissingKeys() }
 
 // Abort cuts the calls in flight short.
 func (e *Engine) Abort() { e.worker.Abort() }
 
-// compile loads task files, and logs what in them would be ignored.
-func (e *Engine) compile(files ...string) ([]*task.Task, error) {
-	tasks, err := config.LoadTasks(files, e.env)
-	for _, t := range tasks {
-		for _, warning := range t.Warnings {
-			e.log.Warn().Str("task", t.Name).Msg(warning)
-		}
-	}
-	return tasks, Usage(err)
-}
-
 // Use puts tasks in force.
-func (e *Engine) Use(tasks ...*task.Task) error {
-	if err := e.worker.SetTasks(e.env, tasks...); err != nil {
-		return Usage(err)
-	}
-	e.tasks.Store(&tasks)
-	return nil
-}
+func (e *Engine) Use(tasks ...*task.Task) error { return e.use(*e.setup.Load(), tasks) }
 
 // ConnectChecks has remote checks ask at the config's broker, and not at the one that the engine runs on.
 func (e *Engine) ConnectChecks() error {
-	nc, err := Connect(e.cfg, e.log)
+	nc, err := Connect(e.Config(), e.log)
 	if err != nil {
 		return err
 	}
@@ -204,7 +168,7 @@ func (e *Engine) whenReady(ctx context.Context, nc *nats.Conn, run func(ctx cont
 	case <-ctx.Done():
 		return nil
 	}
-	s, err := store.Open(ctx, nc, e.cfg.NATS.Layout)
+	s, err := store.Open(ctx, nc, e.Config().NATS.Layout)
 	if ctx.Err() != nil {
 		return nil
 	}
@@ -234,7 +198,7 @@ func (e *Engine) RunEmbedded(
 
 // Close follows the end of the engine's run, so that the drain is seen in metrics and traces.
 func (e *Engine) Close() {
-	e.models.Close()
+	e.setup.Load().models.Close()
 	if e.checksConn != nil {
 		e.checksConn.Close()
 	}

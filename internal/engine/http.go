@@ -22,7 +22,7 @@ func (e *Engine) Listen() (err error) {
 	if e.options.HTTP == "" {
 		return nil
 	}
-	if _, err := configuredReviewers(e.cfg); err != nil {
+	if _, err := configuredReviewers(e.Config()); err != nil {
 		return err
 	}
 	e.monitor.listener, err = listen(e.options.HTTP, e.monitor.metrics, e.log)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"iter"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -12,7 +11,6 @@ import (
 
 	"github.com/emend/emend/client"
 	"github.com/emend/emend/internal/batch"
-	"github.com/emend/emend/internal/config"
 	"github.com/emend/emend/internal/store"
 )
 
@@ -119,9 +117,7 @@ func (w *holdWatch) run(ctx context.Context) error {
 
 // patience is how long h may stop all work. Answered says that some job of the batch has got through.
 func (w *holdWatch) patience(h store.Hold, answered bool) time.Duration {
-	failsOver := slices.ContainsFunc(w.engine.cfg.Models, func(m config.Model) bool {
-		return len(m.Failover) > 0 && cmp.Or(m.Name, m.Model) == h.Model
-	})
+	failsOver := w.engine.Config().FailsOver(h.Model)
 	switch {
 	case h.Lasting && !failsOver:
 		return lastingWait

@@ -6,7 +6,6 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"slices"
 	"syscall"
 
 	"github.com/emend/emend/internal/config"
@@ -25,6 +24,9 @@ type Service struct {
 
 	engine *Engine
 	hangup chan os.Signal
+
+	// first is the config as it was read at the start.
+	first config.Config
 }
 
 // Work runs a worker on the config's broker, until ctx ends.
@@ -51,16 +53,16 @@ func (s *Service) Serve(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	server, err := serverConfig(cfg, dir)
-	if err != nil {
-		return Usage(err)
-	}
 	s.Options.Embedded = true
 	s.Options.HTTP = DefaultHTTP
 	if err := s.prepare(cfg); err != nil {
 		return err
 	}
 	defer s.engine.Close()
+	server, err := s.serverConfig(cfg.NATS, dir)
+	if err != nil {
+		return Usage(err)
+	}
 	return s.engine.RunEmbedded(ctx, server, func(ctx context.Context, server *embedded.Server) error {
 		s.engine.log.Info().Str("nats", server.URL()).Str("data", dir).Msg("NATS is listening")
 		return s.attend(ctx, dir)
@@ -68,18 +70,41 @@ func (s *Service) Serve(ctx context.Context, dir string) error {
 }
 
 // serverConfig has the server listen where the config's clients connect, for the token that they present.
-func serverConfig(cfg *config.Config, dir string) (embedded.Config, error) {
-	servers, err := cfg.NATS.Servers()
+func (s *Service) serverConfig(n config.NATS, dir string) (embedded.Config, error) {
+	n, err := withPort(n)
 	if err != nil {
 		return embedded.Config{}, err
 	}
-	address := net.JoinHostPort(servers[0].Hostname(), cmp.Or(servers[0].Port(), "4222"))
-	token, err := cfg.NATS.Token()
+	address, err := n.ListenAddress()
+	if err != nil {
+		return embedded.Config{}, err
+	}
+	token, file, err := n.ServeToken(dir)
+	if file != "" {
+		s.engine.log.Info().Str("file", file).
+			Msg("NATS asks for the token in this file; emend's commands find it, and `emend token` prints it")
+	}
 	return embedded.Config{Dir: dir, Sync: true, Listen: address, Token: token}, err
+}
+
+// withPort puts a free port in place of port 0, since a generated token is kept under its port.
+func withPort(n config.NATS) (config.NATS, error) {
+	servers, err := n.Servers()
+	if err != nil || servers[0].Port() != "0" {
+		return n, err
+	}
+	socket, err := net.Listen("tcp", servers[0].Host)
+	if err != nil {
+		return n, err
+	}
+	servers[0].Host = socket.Addr().String()
+	n.URL = servers[0].String()
+	return n, socket.Close()
 }
 
 // prepare finds all that is wrong with config, tasks and port before anything is started.
 func (s *Service) prepare(cfg *config.Config) (err error) {
+	s.first = *cfg
 	s.hangup = make(chan os.Signal, 1)
 	signal.Notify(s.hangup, syscall.SIGHUP)
 	s.Options.HTTP = cmp.Or(cfg.HTTP.Listen, s.Options.HTTP)
@@ -87,23 +112,10 @@ func (s *Service) prepare(cfg *config.Config) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := s.load(cfg); err != nil {
+	if err := s.engine.load(s.engine.setup.Load(), s.TaskFiles); err != nil {
 		return err
 	}
 	return s.engine.Listen()
-}
-
-// load puts the tasks of cfg and of TaskFiles in force.
-func (s *Service) load(cfg *config.Config) error {
-	files, err := cfg.TaskFiles()
-	if err != nil {
-		return Usage(err)
-	}
-	tasks, err := s.engine.compile(slices.Concat(files, s.TaskFiles)...)
-	if err != nil {
-		return err
-	}
-	return s.engine.Use(tasks...)
 }
 
 // attend runs beside the worker until ctx ends. The data folder is empty for a worker, which keeps nothing on disk.
@@ -123,17 +135,21 @@ func (s *Service) attend(ctx context.Context, dataDir string) error {
 	}
 }
 
-// reload reads the config again for its list of tasks. Its other keys need a restart.
+// reload reads the config and the task files again.
 func (s *Service) reload() {
 	e := s.engine
 	cfg, err := s.LoadConfig()
 	if err == nil {
-		err = s.load(cfg)
+		err = e.reload(cfg, s.TaskFiles)
 	}
 	e.monitor.reloaded(e.Tasks(), err)
 	if err != nil {
-		e.log.Error().Err(err).Msg("the task files cannot be loaded; the old ones stay in force")
+		e.log.Error().Err(err).Msg("the reload has failed; the old tasks, models and spend caps stay in force")
 		return
 	}
-	e.log.Info().Int("tasks", len(e.Tasks())).Msg("reloaded the task files")
+	if keys := s.first.NeedRestart(cfg); len(keys) > 0 {
+		e.log.Warn().Strs("keys", keys).Msg("these keys of the config have changed, and need a restart")
+	}
+	e.log.Info().Int("tasks", len(e.Tasks())).Int("models", len(cfg.Models)).
+		Msg("reloaded the task files, models and spend caps")
 }

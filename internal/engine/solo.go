@@ -24,7 +24,7 @@ func NewSolo(cfg *config.Config, file string, o Options) (*Solo, error) {
 	if err != nil {
 		return nil, err
 	}
-	tasks, err := e.compile(file)
+	tasks, err := e.compile(e.Env(), file)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +40,7 @@ func (s *Solo) Open() error {
 	if len(s.Task.Definition.Remote) == 0 {
 		return nil
 	}
-	if s.cfg.NATS.URL == "" {
+	if s.Config().NATS.URL == "" {
 		return Usagef("task %s has remote checks: say with --nats URL where their validators listen", s.Task.Name)
 	}
 	return s.ConnectChecks()

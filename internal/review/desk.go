@@ -25,8 +25,8 @@ type Config struct {
 	// Tasks returns the tasks that come before the definitions that workers have stored.
 	Tasks func() ([]*task.Task, error)
 
-	// Models are the names that a retry may ask for. None means that they are not known here.
-	Models []string
+	// Models returns the names that a retry may ask for. None means that they are not known here.
+	Models func() []string
 
 	// Ceiling is the most that a retry's budget may be.
 	Ceiling budget.Limits
@@ -42,6 +42,9 @@ type Desk struct {
 
 // NewDesk does no I/O.
 func NewDesk(s *store.Store, c Config) *Desk {
+	if c.Models == nil {
+		c.Models = func() []string { return nil }
+	}
 	return &Desk{Config: c, Store: s, tasks: newTaskSource(s, c.Tasks)}
 }
 

@@ -74,8 +74,9 @@ func (d *Desk) stillRetrying(ctx context.Context, it *Item) error {
 
 // allow refuses a model or a budget that would make a retry a bad job.
 func (d *Desk) allow(c Changes) error {
-	if c.Model != "" && len(d.Models) > 0 && !slices.Contains(d.Models, c.Model) {
-		return refuse("there is no model %.80q: the config has %s", c.Model, strings.Join(d.Models, ", "))
+	models := d.Models()
+	if c.Model != "" && len(models) > 0 && !slices.Contains(models, c.Model) {
+		return refuse("there is no model %.80q: the config has %s", c.Model, strings.Join(models, ", "))
 	}
 	limits, err := c.Budget.Limits()
 	if err = errors.Join(err, limits.Within(d.Ceiling)); err != nil {

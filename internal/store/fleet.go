@@ -204,7 +204,7 @@ func (fl *Fleet) count(ctx context.Context, t *TaskStatus, unanswered, taken uin
 	t.Waiting = min(t.Waiting, taken)
 	t.Running, t.Queued = taken-t.Waiting, unanswered-taken
 	if t.Workers == 0 && unanswered > 0 {
-		t.add(Hold{Cause: "no_worker", Cure: "no worker knows this task: start one that has its file, or cancel the jobs", Since: time.Now(), Lasting: true})
+		t.add(noWorker())
 	}
 	if wire.ValidTask(t.Task) != nil {
 		return nil
@@ -224,4 +224,22 @@ func (fl *Fleet) HasWorker(ctx context.Context, task string) (bool, error) {
 		return false, err
 	}
 	return f.of(task).Workers > 0, nil
+}
+
+// Holds says why a task's jobs wait, if it has any. Unlike [Fleet.Status] it needs only a producer's rights.
+func (fl *Fleet) Holds(ctx context.Context, task string) ([]Hold, error) {
+	f, err := fl.workers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t := f.of(task)
+	if t.Workers == 0 {
+		t.add(noWorker())
+	}
+	return t.Holds, nil
+}
+
+func noWorker() Hold {
+	const cure = "no worker knows this task: start one that has its file, or cancel the jobs"
+	return Hold{Cause: "no_worker", Cure: cure, Since: time.Now(), Lasting: true}
 }

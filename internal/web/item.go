@@ -57,7 +57,7 @@ func (s *server) item(w http.ResponseWriter, r request) error {
 	}
 	f := filterOf(r.URL.Query())
 	v := itemView{
-		frame: s.frame(r, it.ID, "item"), Item: it, Filter: f, Models: s.desk.Models,
+		frame: s.frame(r, it.ID, "item"), Item: it, Filter: f, Models: s.desk.Models(),
 		Position: page.Before + 1, Total: max(page.Total, page.Before+1), Prior: page.Prior,
 		Editor: editor{
 			API: "/api/items/" + it.Task + "/" + it.Key, Next: f.Link("/next", "after", it.Seq), Seq: it.Seq,

@@ -25,6 +25,7 @@ const task = {
 
 const nc = await connect({
   servers: process.env.NATS_URL ?? "nats://127.0.0.1:4222",
+  ...(process.env.NATS_TOKEN ? { token: process.env.NATS_TOKEN } : {}),
   maxReconnectAttempts: -1,
 });
 try {

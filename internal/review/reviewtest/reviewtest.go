@@ -44,7 +44,8 @@ type Rig struct {
 func Start(t testing.TB, tasks ...string) *Rig {
 	r := &Rig{TB: t, Server: natstest.Start(t)}
 	r.Store = r.Server.Store()
-	r.Desk = review.NewDesk(r.Store, review.Config{Models: []string{"fast", "strong"}, Ceiling: budget.DefaultCeiling()})
+	models := func() []string { return []string{"fast", "strong"} }
+	r.Desk = review.NewDesk(r.Store, review.Config{Models: models, Ceiling: budget.DefaultCeiling()})
 	r.Fast, r.Strong = r.model("fast"), r.model("strong")
 	r.Work(tasks...)
 	return r
