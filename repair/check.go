@@ -79,7 +79,7 @@ const (
 	// CheckCustom is the default for a [Check] that names none.
 	CheckCustom = "custom"
 
-	// CheckDropped is a repair that deleted list items that had no problem.
+	// CheckDropped is a repair that lost what an earlier reply held.
 	CheckDropped = "dropped"
 )
 

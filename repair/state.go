@@ -29,10 +29,8 @@ type State struct {
 	History []Attempt `json:"history,omitempty"`
 
 	// Last is the newest value read and Best the one with the fewest problems.
-	// Whole is the newest that dropped no list items.
-	Last  *Candidate `json:"last,omitzero"`
-	Best  *Candidate `json:"best,omitzero"`
-	Whole *Candidate `json:"whole,omitzero"`
+	Last *Candidate `json:"last,omitzero"`
+	Best *Candidate `json:"best,omitzero"`
 
 	// Floor is the lowest step still of use, once a model has failed this job.
 	Floor int `json:"floor,omitzero"`

@@ -1,0 +1,95 @@
+package loss
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A document is the index of a job's input. It is far more lenient than grounding: a value that is found by
+// mistake costs a review, and one that is missed may be lost.
+type document struct {
+	counts wordCounts
+
+	// telling has the words that do not occur by chance: all but numerals of one or two digits.
+	telling map[string]bool
+
+	// near has the numerals and months that stand close enough to be parts of one date.
+	near map[[2]string]bool
+}
+
+// dateSpan is how many words apart the parts of a date can be, as in "2nd of March 2026".
+const dateSpan = 4
+
+func newDocument(input string) *document {
+	d := &document{counts: wordCounts{}, telling: map[string]bool{}, near: map[[2]string]bool{}}
+	var recent [dateSpan]string
+	position := 0
+	for word, spelt := range words(input) {
+		d.counts[word]++
+		if !isNumeral(word) || len(spelt) > 2 {
+			d.telling[word] = true
+		}
+		part := datePart(word, spelt)
+		for _, earlier := range recent {
+			if part != "" && earlier != "" {
+				d.near[[2]string{earlier, part}] = true
+			}
+		}
+		recent[position%dateSpan] = part
+		position++
+	}
+	return d
+}
+
+// monthNumbers has the English months and their first three letters, which many languages share.
+var monthNumbers = func() map[string]string {
+	numbers := map[string]string{}
+	for month := time.January; month <= time.December; month++ {
+		name := strings.ToLower(month.String())
+		numbers[name] = strconv.Itoa(int(month))
+		numbers[name[:3]] = numbers[name]
+	}
+	return numbers
+}()
+
+// datePart is the number that a word would stand for in a date, or "".
+func datePart(word, spelt string) string {
+	if !isNumeral(word) {
+		return monthNumbers[word]
+	}
+	if len(spelt) > len("2026") || strings.ContainsAny(spelt, separators) {
+		return ""
+	}
+	return strings.TrimLeft(spelt, "0")
+}
+
+var isoDate = regexp.MustCompile(`^(\d{4})-0?(\d\d?)-0?(\d\d?)`)
+
+// has reports whether the document has a scalar: most of its words, or for a date its day beside its month or year.
+func (d *document) has(scalar *node) bool {
+	if scalar.kind == boolean {
+		return false
+	}
+	if date := isoDate.FindStringSubmatch(scalar.text); date != nil {
+		day := date[3]
+		return d.areNear(day, date[2]) || d.areNear(day, date[1])
+	}
+	return d.counts.hasMost(scalar.words)
+}
+
+func (d *document) areNear(a, b string) bool {
+	return d.near[[2]string{a, b}] || d.near[[2]string{b, a}]
+}
+
+// times is how often the document can have n, going by the rarest of the words that it has.
+func (d *document) times(n *node) int {
+	least := 0
+	for word := range n.allWords() {
+		if count := d.counts[word]; count > 0 && (least == 0 || count < least) {
+			least = count
+		}
+	}
+	return least
+}

@@ -1,0 +1,151 @@
+package loss
+
+import (
+	"hash/maphash"
+	"iter"
+	"strconv"
+	"strings"
+
+	"github.com/emend/emend/internal/jsonvalue"
+)
+
+type kind uint8
+
+const (
+	null kind = iota
+	boolean
+	number
+	text
+	list
+	object
+)
+
+// A node is a JSON value, or as much of one as a reply holds.
+type node struct {
+	kind kind
+
+	// cut says that the reply ended before the list or object did.
+	cut bool
+
+	// text is a scalar as spelt, and a string without its quotes.
+	text     string
+	words    []string
+	children []*node
+
+	parent *node
+	index  int
+	key    string
+
+	// size counts the scalars inside that say something.
+	size int
+
+	// hash is the same for nodes with the same scalars, whatever their keys and order.
+	hash uint64
+}
+
+var hashSeed = maphash.MakeSeed()
+
+func newScalar(k kind, spelt string) *node {
+	n := &node{kind: k, text: spelt}
+	if k == null || IsPlaceholder(spelt) {
+		return n
+	}
+	n.words = splitWords(spelt)
+	if len(n.words) == 0 {
+		return n
+	}
+	n.size = 1
+	n.hash = maphash.String(hashSeed, strings.ToLower(strings.TrimSpace(spelt)))
+	if value, err := strconv.ParseFloat(spelt, 64); err == nil {
+		n.hash = maphash.String(hashSeed, strconv.FormatFloat(value, 'g', -1, 64))
+	}
+	return n
+}
+
+// IsPlaceholder reports whether a string is a blank to fill in, such as "<value>".
+func IsPlaceholder(s string) bool {
+	name, opens := strings.CutPrefix(strings.TrimSpace(s), "<")
+	name, closes := strings.CutSuffix(name, ">")
+	return opens && closes && !strings.ContainsAny(name, "<>@/.")
+}
+
+func (n *node) add(key string, child *node) {
+	child.parent = n
+	child.index = len(n.children)
+	child.key = key
+	n.children = append(n.children, child)
+	n.size += child.size
+	n.hash += child.hash
+}
+
+func (n *node) isScalar() bool { return n.kind != list && n.kind != object }
+
+// isEmpty holds for null, "", "…", a placeholder, and a list or object of nothing else.
+func (n *node) isEmpty() bool { return n.size == 0 }
+
+func (n *node) isNumeral() bool { return len(n.words) == 1 && isNumeral(n.words[0]) }
+
+// isSmallNumber holds from 1 to 9.
+func (n *node) isSmallNumber() bool {
+	return n.isNumeral() && len(n.words[0]) == 1 && n.words[0] != "0"
+}
+
+// scalars yields those in n that say something.
+func (n *node) scalars() iter.Seq[*node] {
+	return func(yield func(*node) bool) { n.visit(yield) }
+}
+
+func (n *node) visit(yield func(*node) bool) bool {
+	if n.isScalar() {
+		return n.isEmpty() || yield(n)
+	}
+	for _, child := range n.children {
+		if !child.visit(yield) {
+			return false
+		}
+	}
+	return true
+}
+
+// has reports whether some scalar in n meets the condition.
+func (n *node) has(condition func(*node) bool) bool {
+	return !n.visit(func(scalar *node) bool { return !condition(scalar) })
+}
+
+func (n *node) allWords() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for scalar := range n.scalars() {
+			for _, word := range scalar.words {
+				if !yield(word) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// step is the last token of the JSON Pointer of a node that has a parent.
+func (n *node) step() string {
+	if n.parent.kind == list {
+		return strconv.Itoa(n.index)
+	}
+	return n.key
+}
+
+func (n *node) pointer() string {
+	if n.parent == nil {
+		return ""
+	}
+	return jsonvalue.Child(n.parent.pointer(), n.step())
+}
+
+// field is the pointer with * for each index, so that it is the same in every item of a list.
+func (n *node) field() string {
+	switch {
+	case n.parent == nil:
+		return ""
+	case n.parent.kind == list:
+		return n.parent.field() + "/*"
+	}
+	return jsonvalue.Child(n.parent.field(), n.key)
+}
