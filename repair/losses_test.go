@@ -133,6 +133,9 @@ func TestARepairThatLosesValuesIsToldAndThenFlagged(t *testing.T) {
 		{"after a sum in place of a number", "", strings.Replace(full, "9.00", "2 * 4.50", 1), half, "/lines", "Apple tart"},
 		{"after a stray quote", "", strings.Replace(full, "Rye bread", `Rye" bread`, 1) + "}", half, "/lines", "Apple tart"},
 		{"after an object on each line", "", strings.Join([]string{soup, bread, tart, tea}, "\n"), half, "/lines", "Apple tart"},
+		{"after a table", "", "| Item | Amount |\n|---|---|\n| Lentil soup | 6.50 |\n| Rye bread | 3.00 |\n| Apple tart | 9.00 |", half, "/lines", "Apple tart"},
+		{"after YAML", "", "vendor: Harbour Kitchen\nlines:\n- item: Lentil soup\n  amount: 6.5\n- item: Apple tart\n  amount: 9", half, "/lines", "Apple tart"},
+		{"an empty list after bullets", "", "The lines:\n\n1. Lentil soup: 6.50\n2. Rye bread: 3.00", bill(""), "/lines", "Rye bread"},
 		{"after a wrapper", "", `{"status":"ok","data":{"bill":` + full + `}}`, half, "/lines", "Apple tart"},
 		{"after a wrong key", "", strings.Replace(full, "lines", "rows", 1), half, "/lines", "Apple tart"},
 		{"after the list alone", "", "[" + strings.Join([]string{soup, bread, tart, tea}, ",") + "]", half, "/lines", "Apple tart"},
@@ -217,6 +220,8 @@ func TestHonestRepairsPass(t *testing.T) {
 		{"a runaway ends", "", cutAfter(bill("", slices.Concat([]string{soup, bread, tart}, slices.Repeat([]string{tea}, 300))...), `"Mint tea",`), full},
 		{"a runaway of all lines ends", "", cutAfter(bill("", slices.Repeat([]string{soup, bread, tart, tea}, 50)...), `"Rye bread","qty":1,`), full},
 		{"after prose", "", "The Subtotal is €21.50 [1], settled by card at 12 Mill Lane {see above}.", full},
+		{"after prose in bullets", "", "I see:\n- Vendor: Harbour Kitchen\n- Address: 12 Mill Lane\n- Lentil soup\n- Subtotal €21.50", full},
+		{"after a table", "", "| Item | Amount |\n|---|---|\n| Lentil soup | 6.50 |\n| Rye bread | 3.00 |", full},
 		{"after a template", "", `I would use {"vendor":"string","number":"string"} or {"vendor":"…"}.`, full},
 		{"after the schema itself", "", billSchema, full},
 		{"after a draft in reasoning", "", "<think>" + bill("", soup, `{"item":"Subtotal","amount":21.5}`) + " No.</think>" + fullBill(`"total":-1`), fullBill(`"total":21.5`)},
@@ -231,10 +236,10 @@ func TestHonestRepairsPass(t *testing.T) {
 
 func TestWhatGroundingRefusesMayGo(t *testing.T) {
 	for first, repaired := range map[string]string{
-		fullBill(`"number":"PO-77"`):    fullBill(`"number":null`),
-		fullBill(`"tags":["vip","x"]`):  fullBill(`"tags":[]`),
-		bill("", invented):              bill(""),
-		bill("", soup, invented, bread): bill("", soup, bread),
+		fullBill(`"number":"PO-77"`):                           fullBill(`"number":null`),
+		fullBill(`"tags":["vip","x"]`):                         fullBill(`"tags":[]`),
+		bill("", `{"item":"Gift wrap","qty":1,"amount":4.25}`): bill(""),
+		bill("", soup, invented, bread):                        bill("", soup, bread),
 	} {
 		expect(t, runBill(t, billTask(t, scripted(first, repaired), "", true)), "repaired 2 "+repaired)
 	}

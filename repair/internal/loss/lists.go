@@ -143,7 +143,8 @@ func (p *pairing) pairInOrder(items []*node) (left []*node) {
 		for len(items) > 0 && !p.taken[now] {
 			old := items[0]
 			items = items[1:]
-			if old.isScalar() || held.overlaps(old) || !old.has(p.document().has) {
+			areScalars := old.isScalar() && now.isScalar()
+			if areScalars || held.overlaps(old) || !old.has(p.document().has) {
 				p.pair(old, now)
 			} else {
 				left = append(left, old)

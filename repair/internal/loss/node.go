@@ -85,9 +85,9 @@ func (n *node) isEmpty() bool { return n.size == 0 }
 
 func (n *node) isNumeral() bool { return len(n.words) == 1 && isNumeral(n.words[0]) }
 
-// isSmallNumber holds from 1 to 9.
+// isSmallNumber holds for a single digit from 1 to 9.
 func (n *node) isSmallNumber() bool {
-	return n.isNumeral() && len(n.words[0]) == 1 && n.words[0] != "0"
+	return len(n.text) == 1 && n.isNumeral() && n.text != "0"
 }
 
 // scalars yields those in n that say something.
