@@ -45,6 +45,14 @@ func TestCachedTokensHaveTheirOwnPrices(t *testing.T) {
 	}
 }
 
+func TestACacheWriteWithNoPriceCostsAQuarterMore(t *testing.T) {
+	price := budget.Price{Input: usd(t, "1"), Output: usd(t, "4")}
+	cost := price.Cost(budget.Usage{InputTokens: 1000, CacheWriteTokens: 1000})
+	if cost.String() != "0.00125" || price.Worst(1000, 0) != cost {
+		t.Errorf("cost $%v and worst case $%v, want $0.00125", cost, price.Worst(1000, 0))
+	}
+}
+
 func TestParseUSD(t *testing.T) {
 	for in, want := range map[string]string{
 		"0.075": "0.075", "1e-6": "0.000001", "12": "12", "-0.5": "-0.5", "0.30000000000000004": "0.3",
@@ -67,7 +75,7 @@ func TestCostIsUnknownOnceAnyPartIs(t *testing.T) {
 }
 
 func TestReserve(t *testing.T) {
-	price := &budget.Price{Input: usd(t, "0.50"), Output: usd(t, "1.50")}
+	price := &budget.Price{Input: usd(t, "0.50"), CacheWrite: new(usd(t, "0.50")), Output: usd(t, "1.50")}
 	tests := []struct {
 		name    string
 		limits  budget.Limits

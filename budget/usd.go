@@ -30,7 +30,8 @@ func ParseUSD(s string) (USD, error) {
 	}
 	r, _ := new(big.Rat).SetString(s)
 	n := new(big.Int).Mul(r.Num(), big.NewInt(int64(Dollar)))
-	if n.Quo(n, r.Denom()); !n.IsInt64() {
+	n.Quo(n, r.Denom())
+	if !n.IsInt64() {
 		return 0, fmt.Errorf("%s dollars is more than the 9 million that can be counted", s)
 	}
 	return USD(n.Int64()), nil
@@ -38,9 +39,11 @@ func ParseUSD(s string) (USD, error) {
 
 // String returns the dollars as a decimal with no trailing zeros.
 func (u USD) String() string {
-	sign, n := "", uint64(u)
+	sign := ""
+	n := uint64(u)
 	if u < 0 {
-		sign, n = "-", -n
+		sign = "-"
+		n = -n
 	}
 	whole, frac := n/uint64(Dollar), n%uint64(Dollar)
 	s := sign + strconv.FormatUint(whole, 10)
@@ -81,32 +84,38 @@ type Price struct {
 	// CachedInput applies to input read from the provider's prompt cache. Nil means Input.
 	CachedInput *USD `json:"cached_input,omitzero"`
 
-	// CacheWrite applies to input written to the prompt cache. Nil means Input.
+	// CacheWrite applies to input written to the prompt cache. Nil means a
+	// quarter more than Input, which is what providers that report writes charge.
 	CacheWrite *USD `json:"cache_write,omitzero"`
 
 	// Output applies to the reply and to reasoning.
 	Output USD `json:"output"`
 }
 
-func (p Price) orInput(rate *USD) USD {
-	if rate == nil {
+func (p Price) cachedInput() USD {
+	if p.CachedInput == nil {
 		return p.Input
 	}
-	return *rate
+	return *p.CachedInput
+}
+
+func (p Price) cacheWrite() USD {
+	if p.CacheWrite == nil {
+		return p.Input.Plus(p.Input / 4)
+	}
+	return *p.CacheWrite
 }
 
 // DearestInput is the most that a million input tokens can cost.
-func (p Price) DearestInput() USD {
-	return max(p.Input, p.orInput(p.CachedInput), p.orInput(p.CacheWrite))
-}
+func (p Price) DearestInput() USD { return max(p.Input, p.cachedInput(), p.cacheWrite()) }
 
 // Cost is the price of the tokens in u.
 func (p Price) Cost(u Usage) USD {
-	cached := min(u.CachedTokens, u.InputTokens)
-	written := min(u.CacheWriteTokens, u.InputTokens-cached)
+	written := min(u.CacheWriteTokens, u.InputTokens)
+	cached := min(u.CachedTokens, u.InputTokens-written)
 	return perMillion(p.Input, u.InputTokens-cached-written).
-		Plus(perMillion(p.orInput(p.CachedInput), cached)).
-		Plus(perMillion(p.orInput(p.CacheWrite), written)).
+		Plus(perMillion(p.cachedInput(), cached)).
+		Plus(perMillion(p.cacheWrite(), written)).
 		Plus(perMillion(p.Output, u.OutputTokens))
 }
 

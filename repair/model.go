@@ -68,6 +68,9 @@ type Request struct {
 	// Messages starts with the one system message.
 	Messages []Message
 
+	// Images are sent as parts of the messages.
+	Images []Image
+
 	// Format is nil when the reply is plain text.
 	Format *Format
 
@@ -77,6 +80,17 @@ type Request struct {
 	Temperature float64
 }
 
+// Image is a picture that follows the text of a message.
+type Image struct {
+	// Message is the index of a user message in [Request.Messages].
+	Message int
+
+	// MediaType is image/jpeg or image/png.
+	MediaType string
+
+	Data []byte
+}
+
 // Format asks for a JSON reply. A task uses the same *Format for every job, so
 // a [Model] may keep what it derives from one, in a cache of bounded size.
 type Format struct {
@@ -84,12 +98,9 @@ type Format struct {
 	Name string
 
 	// Schema is compact JSON Schema that the provider may enforce. Nil asks
-	// for a JSON object of any shape.
+	// for a JSON object of any shape. Where the system message has the same
+	// text, a model whose provider shows the schema itself may shorten it.
 	Schema json.RawMessage
-
-	// Shown is the end of the system message, which shows Schema. A model
-	// whose provider shows the schema itself cuts it off.
-	Shown string
 }
 
 // Reply is what a model wrote.
@@ -99,7 +110,8 @@ type Reply struct {
 	// Cut says that the output cap, or anything else, ended the reply early.
 	Cut bool
 
-	// Usage has no cost yet. Zero input or output tokens mean not reported.
+	// Usage has a cost only if the provider reported one. Zero input or output
+	// tokens mean not reported, or not believable.
 	Usage budget.Usage
 
 	// Model and Price are those of the endpoint that answered. Zero means the profile's.
@@ -179,7 +191,8 @@ type CallError struct {
 	Status int
 
 	// Detail is the provider's own text, shortened and without the key. It may
-	// quote the document, so it is not in Error() and must not be logged.
+	// quote the request, so it is not in Error(), and must not be logged unless
+	// the request held no document.
 	Detail string
 
 	// RetryAfter is the wait that the provider asked for, or zero.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -32,13 +33,14 @@ func (t *Task) compiled() *prompt {
 		p := &t.prompt
 		p.prefix = []Message{{System, system.String()}}
 		for _, e := range t.Examples {
-			p.prefix = append(p.prefix, Message{User, delimit(e.Input)}, Message{Assistant, cmp.Or(e.Reply, emptyReply)})
+			p.prefix = append(p.prefix, Message{User, delimit(e.Input)})
+			p.prefix = append(p.prefix, Message{Assistant, cmp.Or(e.Reply, emptyReply)})
 		}
 		name := cmp.Or(t.Name, "output")
 		p.patchFormat = &Format{Name: name}
 		// A provider that enforced the schema would leave no way to abstain.
 		if schema := t.Output.Schema(); schema != nil && t.Abstain == "" {
-			p.format = &Format{Name: name, Schema: schema, Shown: t.Output.Prompt()}
+			p.format = &Format{Name: name, Schema: schema}
 		}
 	})
 	return &t.prompt
@@ -49,13 +51,14 @@ func (t *Task) FirstRequest(in Input) (*Request, error) {
 	text := delimit(in.Text)
 	if t.Template != nil {
 		var err error
-		if text, err = t.Template(in, text); err != nil {
+		text, err = t.Template(in, text)
+		if err != nil {
 			return nil, fmt.Errorf("%w: the task's template fails on this input: %w", ErrJob, err)
 		}
 	}
 	p := t.compiled()
-	messages := append(make([]Message, 0, len(p.prefix)+1), p.prefix...)
-	return &Request{Messages: append(messages, Message{User, text}), Format: p.format, Temperature: t.Temperature}, nil
+	messages := slices.Concat(p.prefix, []Message{{User, text}})
+	return &Request{Messages: messages, Format: p.format, Temperature: t.Temperature}, nil
 }
 
 // delimit wraps a document in tags that it cannot close.
@@ -68,12 +71,14 @@ func delimit(text string) string {
 }
 
 func closesInput(text string) bool {
+	const tag = "input"
 	for {
 		_, rest, ok := strings.Cut(text, "</")
 		if !ok {
 			return false
 		}
-		if text = strings.TrimLeft(rest, " \t"); len(text) >= 5 && strings.EqualFold(text[:5], "input") {
+		text = strings.TrimLeft(rest, " \t")
+		if len(text) >= len(tag) && strings.EqualFold(text[:len(tag)], tag) {
 			return true
 		}
 	}

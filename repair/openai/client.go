@@ -1,17 +1,15 @@
 package openai
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	goopenai "github.com/sashabaranov/go-openai"
@@ -21,147 +19,106 @@ import (
 
 const maxRedirects = 3
 
-// errRead ends go-openai's part in a call. Its own decoding would cost a second
-// pass, and lose headers, usage and most providers' errors.
-var errRead = errors.New("response already read")
-
-// A client posts bodies to one endpoint. go-openai addresses and signs each
-// request, and [client.Do] fills, sends and reads it.
+// A client sends chat requests to one endpoint, through go-openai.
 type client struct {
-	secrets
-	api     *goopenai.Client
 	http    *http.Client
-	header  http.Header
+	baseURL string
 	query   string
+	header  http.Header
 	timeout time.Duration
 }
 
-// An exchange is one request and what became of it.
-type exchange struct {
-	body   []byte
-	resp   response
-	trace  httptrace.ClientTrace
-	reused bool
-	sent   atomic.Bool
+// A chat is one request: what go-openai's types can say of it, and the rest.
+type chat struct {
+	goopenai.ChatCompletionRequest
+	fields node
 }
 
-type exchangeKey struct{}
-
-func newClient(cfg Config, base *url.URL, d *dialect) *client {
-	c := &client{
-		secrets: findSecrets(cfg, base), header: http.Header{}, query: base.RawQuery,
-		timeout: time.Duration(cfg.CallTimeout),
-		http: &http.Client{CheckRedirect: sameOrigin, Transport: &http.Transport{
-			Proxy:               http.ProxyFromEnvironment,
-			DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
-			TLSHandshakeTimeout: 10 * time.Second,
-			ForceAttemptHTTP2:   true,
-			// Without pings, a dead HTTP/2 connection would take every later call with it.
-			HTTP2:                  &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
-			MaxIdleConnsPerHost:    cfg.MaxConns,
-			IdleConnTimeout:        55 * time.Second, // under the minute of most load balancers
-			DisableCompression:     true,
-			ReadBufferSize:         2 << 10,
-			MaxResponseHeaderBytes: 256 << 10,
-		}},
+func newClient(cfg Config, base *url.URL) *client {
+	transport := &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSHandshakeTimeout: 10 * time.Second,
+		ForceAttemptHTTP2:   true,
+		// Without pings, a dead HTTP/2 connection would take every later call with it.
+		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
+		MaxIdleConnsPerHost:    cfg.MaxConns,
+		IdleConnTimeout:        55 * time.Second, // under the minute of most load balancers
+		DisableCompression:     true,
+		ReadBufferSize:         2 << 10,
+		MaxResponseHeaderBytes: 256 << 10,
 	}
+	c := &client{
+		http:    &http.Client{CheckRedirect: sameOrigin, Transport: transport},
+		query:   base.RawQuery,
+		header:  http.Header{},
+		timeout: time.Duration(cfg.CallTimeout),
+	}
+	c.baseURL, _, _ = strings.Cut(base.String(), "?")
 	for name, value := range cfg.Headers {
 		c.header.Set(name, value)
 	}
-	api := goopenai.DefaultConfig(cfg.APIKey)
-	api.BaseURL, _, _ = strings.Cut(base.String(), "?")
-	api.HTTPClient = c
-	if d == azure && cfg.APIKey != "" {
-		api.APIType = goopenai.APITypeCloudflareAzure // Azure's key header, with the path left alone
-	}
-	c.api = goopenai.NewClientWithConfig(api)
 	return c
 }
 
 // sameOrigin follows only a redirect that keeps the key and the document where they were sent.
 func sameOrigin(next *http.Request, via []*http.Request) error {
 	first := via[0].URL
-	if len(via) > maxRedirects || next.Method != http.MethodPost ||
-		next.URL.Scheme != first.Scheme || next.URL.Host != first.Host {
+	same := next.URL.Scheme == first.Scheme && next.URL.Host == first.Host
+	if !same || next.Method != http.MethodPost || len(via) > maxRedirects {
 		return http.ErrUseLastResponse
 	}
 	return nil
 }
 
-// post sends body, which it takes over, and returns the response, whatever its status.
-func (c *client) post(ctx context.Context, body []byte) (response, error) {
+// post returns the response to a request, whatever its status. The error is a
+// [*failure], unless ctx has ended.
+func (c *client) post(ctx context.Context, key credential, request chat) (response, error) {
 	timed := ctx
 	if deadline, ok := ctx.Deadline(); !ok || time.Until(deadline) > c.timeout {
 		var cancel context.CancelFunc
 		timed, cancel = context.WithTimeout(ctx, c.timeout)
 		defer cancel()
 	}
-	x, err := c.exchange(timed, body)
-	if err != nil && timed.Err() == nil && x.stale(err) {
+	x := c.send(timed, key, request)
+	if !x.built {
+		// go-openai refuses some requests by the model's name, which proves nothing
+		// at a gateway or for a deployment. The provider is left to judge.
+		request.fields = append(slices.Clip(request.fields), member{"model", encode(request.Model)})
+		request.Model = ""
+		x = c.send(timed, key, request)
+	}
+	if x.stale() && timed.Err() == nil {
 		c.http.CloseIdleConnections() // the others have been idle for longer still
-		x, err = c.exchange(timed, body)
+		x = c.send(timed, key, request)
 	}
-	if err == nil {
-		return x.resp, nil
-	}
-	sent := x.sent.Load() || x.resp.status != 0
 	switch {
-	case ctx.Err() != nil && sent:
-		return response{}, errors.Join(ctx.Err(), &repair.CallError{Fault: repair.Hung, Cause: causeCancelled, Unconfirmed: true})
-	case ctx.Err() != nil:
-		return response{}, ctx.Err()
+	case x.err == nil:
+		return x.response, nil
+	case ctx.Err() == nil:
+		return response{}, networkFailure(x.err, x.sent(), timed.Err() != nil)
+	case x.sent():
+		lost := &repair.CallError{Fault: repair.Hung, Cause: causeCancelled, Unconfirmed: true}
+		return response{}, errors.Join(ctx.Err(), lost)
 	}
-	fail := networkFailure(err, sent, timed.Err() != nil)
-	fail.Unconfirmed, fail.Detail = sent, c.detail(fail.Detail)
-	return response{}, &fail.CallError
+	return response{}, ctx.Err()
 }
 
-func (c *client) exchange(ctx context.Context, body []byte) (*exchange, error) {
-	x := &exchange{body: body}
-	x.trace.GetConn = func(string) { x.sent.Store(false) } // again on a redirect or a failed write
-	x.trace.GotConn = func(conn httptrace.GotConnInfo) { x.reused = conn.Reused }
-	x.trace.WroteRequest = func(w httptrace.WroteRequestInfo) { x.sent.Store(w.Err == nil) }
-	ctx = httptrace.WithClientTrace(context.WithValue(ctx, exchangeKey{}, x), &x.trace)
-	if _, err := c.api.CreateChatCompletion(ctx, goopenai.ChatCompletionRequest{}); !errors.Is(err, errRead) {
-		return x, err
+// send makes one try. A go-openai client is only its config, so each try has its own.
+func (c *client) send(ctx context.Context, key credential, request chat) *exchange {
+	x := &exchange{client: c, fields: request.fields}
+	config := goopenai.DefaultConfig(key.secret)
+	config.BaseURL = c.baseURL
+	config.HTTPClient = x
+	if key.azureHeader {
+		config.APIType = goopenai.APITypeCloudflareAzure // Azure's key header, with the path left alone
 	}
-	return x, nil
-}
-
-// Do implements [goopenai.HTTPDoer].
-func (c *client) Do(req *http.Request) (*http.Response, error) {
-	x := req.Context().Value(exchangeKey{}).(*exchange)
-	req.URL.RawQuery = c.query
-	for name, values := range c.header {
-		req.Header[name] = values
+	ctx = httptrace.WithClientTrace(ctx, x.trace())
+	_, err := goopenai.NewClientWithConfig(config).CreateChatCompletion(ctx, request.ChatCompletionRequest)
+	if !x.built {
+		x.err = err // any other error is of the network or the status, which x has kept
 	}
-	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(x.body)), nil }
-	req.Body, _ = req.GetBody()
-	req.ContentLength = int64(len(x.body))
-
-	resp, err := c.http.Do(req)
-	if err != nil {
-		return nil, err
-	}
-	defer resp.Body.Close()
-	x.resp = response{status: resp.StatusCode, header: resp.Header}
-	var spare []byte
-	if x.sent.Load() && resp.Request.Response == nil {
-		spare = x.body // written in full and not redirected, so the transport is done with it
-	}
-	if err := x.resp.fill(resp, spare); err != nil {
-		return nil, err
-	}
-	return nil, errRead
-}
-
-// stale reports whether the server had closed a kept connection before the request
-// could reach it. Any later failure may have been billed, and is not sent again here.
-func (x *exchange) stale(err error) bool {
-	if !x.reused || x.resp.status != 0 {
-		return false
-	}
-	return !x.sent.Load() || strings.Contains(err.Error(), "server closed idle connection") // not exported
+	return x
 }
 
 func networkFailure(err error, sent, timedOut bool) *failure {
@@ -178,5 +135,7 @@ func networkFailure(err error, sent, timedOut bool) *failure {
 	case untrusted || errors.Is(err, http.ErrSchemeMismatch):
 		cause = causeTLS
 	}
-	return newFailure(cause, err.Error())
+	f := newFailure(cause, err.Error())
+	f.Unconfirmed = sent
+	return f
 }

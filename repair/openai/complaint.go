@@ -9,19 +9,30 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
-// maxWords bounds the text that the patterns search.
-const maxWords = 4 << 10
+const (
+	// maxWords bounds the text that the patterns search.
+	maxWords = 4 << 10
+
+	// maxStrings bounds how many messages, and how many labels, are read.
+	maxStrings = 32
+)
 
 // A complaint is what an error body says, whichever of the many shapes it has:
 // nested or flat, in a list, a bare string, or not JSON at all.
 type complaint struct {
 	structured bool
 
-	// messages are for people, and labels are codes, types and field names.
-	messages, labels []string
+	// messages are for people, and may quote the request.
+	messages []string
+
+	// labels are codes and types, and fields name the parts of the request that are at fault.
+	labels, fields []string
 
 	// status is an HTTP status given in the body, or zero.
 	status int
+
+	// retryDelay is the wait that Gemini asks for.
+	retryDelay string
 
 	// generation is the model's reply, which Groq returns as an error when it is not valid.
 	generation    string
@@ -30,8 +41,12 @@ type complaint struct {
 
 // Only these keys are read. Others, such as "input", repeat the request.
 var (
-	messageKeys = []string{"error", "errors", "message", "msg", "detail", "details", "metadata", "raw", "violations", "innererror"}
-	labelKeys   = []string{"code", "type", "param", "loc", "status", "status_code", "error_type", "error_code", "reason", "quotaId"}
+	messageKeys = []string{
+		"error", "errors", "message", "msg", "detail", "details", "metadata", "raw", "violations", "innererror",
+	}
+	labelKeys  = []string{"code", "type", "status", "error_type", "error_code", "reason", "quotaId"}
+	fieldKeys  = []string{"param", "loc"}
+	statusKeys = []string{"code", "status", "status_code", "error_code"}
 )
 
 func parseComplaint(body []byte) complaint {
@@ -47,12 +62,8 @@ func parseComplaint(body []byte) complaint {
 func (c *complaint) collect(v any, into *[]string) {
 	switch v := v.(type) {
 	case string:
-		if v != "" && len(*into) < 32 && !slices.Contains(*into, v) {
+		if v != "" && len(*into) < maxStrings && !slices.Contains(*into, v) {
 			*into = append(*into, v)
-		}
-	case float64:
-		if 400 <= v && v < 600 && into == &c.labels {
-			c.status = cmp.Or(c.status, int(v))
 		}
 	case []any:
 		for _, item := range v {
@@ -64,30 +75,54 @@ func (c *complaint) collect(v any, into *[]string) {
 }
 
 func (c *complaint) collectObject(v map[string]any) {
-	code, _ := v["code"].(string)
-	if generation, ok := v["failed_generation"].(string); ok || code == "json_validate_failed" {
-		c.generation, c.hasGeneration = generation, true
-	}
-	if status, err := strconv.Atoi(code); err == nil {
-		c.collect(float64(status), &c.labels)
+	if generation, ok := v["failed_generation"].(string); ok || v["code"] == "json_validate_failed" {
+		c.generation = generation
+		c.hasGeneration = true
 	}
 	if delay, ok := v["retryDelay"].(string); ok {
-		c.labels = append(c.labels, "retry in "+delay)
+		c.retryDelay = delay
+	}
+	for _, key := range statusKeys {
+		c.status = cmp.Or(c.status, errorStatus(v[key]))
 	}
 	for _, key := range labelKeys {
-		c.collect(v[key], &c.labels)
+		into := &c.labels
+		if label, _ := v[key].(string); strings.Contains(label, " ") {
+			into = &c.messages // a sentence, and no code
+		}
+		c.collect(v[key], into)
+	}
+	for _, key := range fieldKeys {
+		c.collect(v[key], &c.fields)
 	}
 	for _, key := range messageKeys {
 		c.collect(v[key], &c.messages)
 	}
 }
 
-func (c *complaint) message() string {
-	return cmp.Or(strings.Join(c.messages, "; "), strings.Join(c.labels, "; "))
+// errorStatus reads an HTTP error status from a number or a string. Anything else is zero.
+func errorStatus(v any) int {
+	var status int
+	switch v := v.(type) {
+	case float64:
+		status = int(v)
+	case string:
+		status, _ = strconv.Atoi(v)
+	}
+	if status < 400 || status >= 600 {
+		return 0
+	}
+	return status
 }
 
-// words is the labels and the messages in lower case, for matching.
-func (c *complaint) words() string {
-	all := strings.Join(slices.Concat(c.labels, c.messages), "\n")
+func (c *complaint) message() string {
+	return cmp.Or(strings.Join(c.messages, "; "), strings.Join(slices.Concat(c.labels, c.fields), "; "))
+}
+
+// words is all that the provider said, for matching.
+func (c *complaint) words() string { return forMatching(slices.Concat(c.labels, c.fields, c.messages)) }
+
+func forMatching(texts []string) string {
+	all := strings.Join(texts, "\n")
 	return strings.ToLower(all[:min(len(all), maxWords)])
 }

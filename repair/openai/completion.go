@@ -2,14 +2,12 @@ package openai
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
-	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/emend/emend/budget"
 )
 
 // A completion is a response body, or one event of a stream. Its fields take
@@ -19,6 +17,13 @@ type completion struct {
 	Usage       usage          `json:"usage"`
 	Error       jsontext.Value `json:"error"`
 	Fingerprint text           `json:"system_fingerprint"`
+}
+
+func (c *completion) thinking() string {
+	if len(c.Choices) == 0 {
+		return ""
+	}
+	return c.Choices[0].Message.thinking()
 }
 
 type choice struct {
@@ -35,6 +40,17 @@ type message struct {
 	Content   text       `json:"content"`
 	Refusal   text       `json:"refusal"`
 	ToolCalls []toolCall `json:"tool_calls"`
+
+	// Servers have two names for the model's thinking.
+	Reasoning        text `json:"reasoning"`
+	ReasoningContent text `json:"reasoning_content"`
+}
+
+func (m *message) thinking() string {
+	if m == nil {
+		return ""
+	}
+	return strings.TrimSpace(string(cmp.Or(m.ReasoningContent, m.Reasoning)))
 }
 
 type toolCall struct {
@@ -46,51 +62,7 @@ type function struct {
 	Arguments text   `json:"arguments"`
 }
 
-type usage struct {
-	Prompt        count `json:"prompt_tokens"`
-	Completion    count `json:"completion_tokens"`
-	Total         count `json:"total_tokens"`
-	CacheHit      count `json:"prompt_cache_hit_tokens"`
-	PromptDetails struct {
-		Cached     count `json:"cached_tokens"`
-		CacheWrite count `json:"cache_write_tokens"`
-	} `json:"prompt_tokens_details"`
-	CompletionDetails struct {
-		Reasoning count `json:"reasoning_tokens"`
-	} `json:"completion_tokens_details"`
-}
-
 var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-
-// billed counts as output whatever the total holds beyond the prompt, since
-// some providers leave reasoning out of completion_tokens.
-func (u usage) billed() budget.Usage {
-	output := u.Completion
-	if u.Prompt > 0 {
-		output = max(output, u.Total-u.Prompt)
-	}
-	reasoning := u.CompletionDetails.Reasoning
-	if u.Completion > 0 {
-		reasoning = max(reasoning, output-u.Completion)
-	}
-	cached := min(max(u.PromptDetails.Cached, u.CacheHit), u.Prompt)
-	return budget.Usage{
-		InputTokens: int64(u.Prompt), OutputTokens: int64(output), ReasoningTokens: int64(min(reasoning, output)),
-		CachedTokens: int64(cached), CacheWriteTokens: int64(min(u.PromptDetails.CacheWrite, u.Prompt-cached)),
-	}
-}
-
-// A count is a number of tokens. One that makes no sense reads as not reported.
-type count int64
-
-func (c *count) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
-	const most = 1 << 40
-	v, err := dec.ReadValue()
-	if n, bad := strconv.ParseFloat(string(bytes.Trim(v, `"`)), 64); bad == nil && n > 0 && n < most {
-		*c = count(n)
-	}
-	return err
-}
 
 // A text is a string, the text parts of a list, or any other value as JSON.
 type text string
@@ -104,7 +76,8 @@ func (t *text) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 		Type string `json:"type"`
 		Text string `json:"text"`
 	}
-	if json.Unmarshal(v, &parts, lenient) != nil || len(parts) > 0 && parts[0].Type == "" {
+	isList := json.Unmarshal(v, &parts, lenient) == nil
+	if !isList || len(parts) > 0 && parts[0].Type == "" {
 		*t = text(v)
 		return err
 	}
@@ -125,7 +98,8 @@ func present(v jsontext.Value) bool {
 
 func parseCompletion(resp response) (*completion, error) {
 	var c completion
-	switch err := json.Unmarshal(resp.body, &c, lenient); {
+	err := json.Unmarshal(resp.body, &c, lenient)
+	switch {
 	case err == nil:
 		return &c, nil
 	case strings.HasPrefix(resp.header.Get("Content-Type"), "text/event-stream"):
@@ -138,15 +112,19 @@ func parseCompletion(resp response) (*completion, error) {
 // joinEvents makes one completion of a stream, which some gateways send unasked.
 func joinEvents(body []byte) (*completion, error) {
 	var (
-		whole            completion
-		last             choice
-		content, refusal strings.Builder
-		done             bool
+		whole                      completion
+		last                       choice
+		content, refusal, thinking strings.Builder
+		done, ended                bool
 	)
 	for line := range bytes.Lines(body) {
 		data, ok := bytes.CutPrefix(bytes.TrimSpace(line), []byte("data:"))
-		if done = done || string(bytes.TrimSpace(data)) == "[DONE]"; !ok || done {
+		if !ok {
 			continue
+		}
+		done = string(bytes.TrimSpace(data)) == "[DONE]"
+		if done {
+			break
 		}
 		var event completion
 		if err := json.Unmarshal(data, &event, lenient); err != nil {
@@ -163,16 +141,22 @@ func joinEvents(body []byte) (*completion, error) {
 			if c.Delta != nil {
 				content.WriteString(string(c.Delta.Content))
 				refusal.WriteString(string(c.Delta.Refusal))
+				thinking.WriteString(c.Delta.thinking())
 			}
 			if c.Finish != "" || present(c.Error) {
-				last, whole.Choices = c, []choice{c}
+				last = c
+				ended = true
 			}
 		}
 	}
-	if !done && whole.Choices == nil && !present(whole.Error) {
+	if !done && !ended && !present(whole.Error) {
 		return &whole, errors.New("the stream ended early")
 	}
-	last.Message = &message{Content: text(content.String()), Refusal: text(refusal.String())}
+	last.Message = &message{
+		Content:   text(content.String()),
+		Refusal:   text(refusal.String()),
+		Reasoning: text(thinking.String()),
+	}
 	whole.Choices = []choice{last}
 	return &whole, nil
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/emend/emend/budget"
@@ -33,6 +34,10 @@ type Config struct {
 	// APIKey goes to the host of BaseURL and nowhere else. Empty sends none.
 	APIKey string `json:"-"`
 
+	// APIKeyFile is a file that holds the key, in place of APIKey. It is read
+	// for each call, so a token in it can be replaced at any time.
+	APIKeyFile string `json:"api_key_file,omitzero"`
+
 	// Dialect names the provider, such as "azure". Empty means by host, and
 	// for an unknown host by what its responses reveal.
 	Dialect string `json:"dialect,omitzero"`
@@ -43,19 +48,21 @@ type Config struct {
 	// Price is nil when unknown.
 	Price *budget.Price `json:"price,omitzero"`
 
-	// Reasoning says that the model spends output tokens on thinking. Nil means by its name.
+	// Reasoning says that the model spends output tokens on thinking. Nil
+	// means by its name, and by what its replies show.
 	Reasoning *bool `json:"reasoning,omitzero"`
 
 	// MaxOutput is the largest output cap that the model takes. Zero means unknown.
 	MaxOutput int64 `json:"max_output_tokens,omitzero"`
 
-	// ContextTokens is the size of the model's context. Zero means unknown.
+	// ContextTokens is the size of the model's context, which bounds the prompt
+	// and the output cap. Zero means unknown, which a local Ollama does not allow.
 	ContextTokens int64 `json:"context_tokens,omitzero"`
 
 	// Headers are added to each request, and are treated as secrets.
 	Headers map[string]string `json:"headers,omitzero"`
 
-	// ExtraBody is added to each request's body. Fields that could defeat the
+	// ExtraBody is merged into each request's body. Fields that could defeat the
 	// output cap or change the form of the response are refused.
 	ExtraBody map[string]any `json:"extra_body,omitzero"`
 
@@ -114,6 +121,13 @@ func (c Config) withDefaults() Config {
 	return c
 }
 
+func (c Config) withoutSecrets() Config {
+	c.APIKey = ""
+	c.BaseURL = ""
+	c.Headers = nil
+	return c
+}
+
 func (c Config) validate() error {
 	switch {
 	case c.Model == "":
@@ -124,10 +138,16 @@ func (c Config) validate() error {
 		return errors.New("max_output_tokens, context_tokens, call_timeout and the connection limit cannot be negative")
 	case c.Price != nil && negative(&c.Price.Input, &c.Price.Output, c.Price.CachedInput, c.Price.CacheWrite):
 		return errors.New("a price cannot be negative")
+	case c.APIKey != "" && c.APIKeyFile != "":
+		return errors.New("give the key or api_key_file, not both")
 	case !httpguts.ValidHeaderFieldValue(c.APIKey):
 		return errors.New("the API key holds a line break or another control character")
 	}
-	for name, value := range c.Headers {
+	return cmp.Or(validateHeaders(c.Headers), validateExtraBody(c.ExtraBody))
+}
+
+func validateHeaders(headers map[string]string) error {
+	for name, value := range headers {
 		if !httpguts.ValidHeaderFieldName(name) {
 			return errors.New("headers: a name holds a space, a colon or another character that HTTP forbids")
 		}
@@ -138,7 +158,14 @@ func (c Config) validate() error {
 			return fmt.Errorf("headers: %s cannot be set", name)
 		}
 	}
-	for name := range c.ExtraBody {
+	return nil
+}
+
+func validateExtraBody(fields map[string]any) error {
+	if _, err := json.Marshal(fields); err != nil {
+		return fmt.Errorf("extra_body: %w", err)
+	}
+	for name := range fields {
 		if slices.ContainsFunc(reservedFields, func(r string) bool { return strings.EqualFold(r, name) }) {
 			return fmt.Errorf("extra_body: %s cannot be set, since the budget and the checks depend on it", name)
 		}
@@ -156,7 +183,8 @@ func parseBase(raw string) (*url.URL, error) {
 	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("base_url must be an http or https URL, such as http://localhost:11434/v1")
 	}
-	u.Host, u.Fragment = strings.ToLower(u.Host), ""
+	u.Host = strings.ToLower(u.Host)
+	u.Fragment = ""
 	u.Path = strings.TrimSuffix(strings.TrimRight(u.Path, "/"), "/chat/completions")
 	return u, nil
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -22,14 +22,17 @@ type dialect struct {
 	// cap is the field that holds the output cap.
 	cap feature
 
-	// mode is the best mode, and subset what it takes of a schema.
-	mode   Mode
+	// modes are the ways to ask for JSON, best first, and subset is what [Schema] mode takes of a schema.
+	modes  []Mode
 	subset subset
 
-	// shows says that the provider shows the schema to the model, and steers
-	// that it only constrains decoding and so bills nothing for it. With
-	// neither, it depends on the model.
-	shows, steers bool
+	// showsSchema says that the provider shows the schema to the model, and
+	// schemaIsFree that it only constrains decoding and so bills nothing for it.
+	// With neither, it depends on the model.
+	showsSchema, schemaIsFree bool
+
+	// takesAnyCap says that the output cap need not fit the context.
+	takesAnyCap bool
 
 	// framing is the most input tokens that the provider adds.
 	framing int64
@@ -42,64 +45,76 @@ type dialect struct {
 	dailyRequests bool
 
 	// body is added to every request, and schemaBody to those in [Schema] mode.
-	body, schemaBody map[string]any
+	body, schemaBody object
 }
 
 var (
-	generic = &dialect{name: "generic", cap: maxTokens, mode: Object, subset: strict, framing: 32}
+	schemaFirst = []Mode{Schema, Object}
+	objectOnly  = []Mode{Object}
+)
+
+var (
+	generic = &dialect{name: "generic", cap: maxTokens, modes: objectOnly, subset: strict, framing: 32}
 	openAI  = &dialect{
 		name: "openai", domains: []string{"api.openai.com"}, path: "/v1",
-		cap: maxCompletionTokens, mode: Schema, subset: strict, shows: true, framing: 64, countsCap: true,
+		cap: maxCompletionTokens, modes: schemaFirst, subset: strict, showsSchema: true, framing: 64, countsCap: true,
 	}
 	azure = &dialect{
 		name:    "azure",
 		domains: []string{"openai.azure.com", "openai.azure.us", "cognitiveservices.azure.com", "services.ai.azure.com"},
-		cap:     maxCompletionTokens, mode: Schema, subset: strict, shows: true, framing: 128, countsCap: true,
+		cap:     maxCompletionTokens, modes: schemaFirst, subset: strict, showsSchema: true, framing: 128, countsCap: true,
 	}
 	anthropic = &dialect{
 		name: "anthropic", domains: []string{"api.anthropic.com"}, path: "/v1",
-		cap: maxTokens, mode: Tool, subset: strict, framing: 32,
+		// It has been known to ignore a schema, and its newer models refuse a forced tool. It never takes Object.
+		cap: maxTokens, modes: []Mode{Tool, Schema}, subset: strict, framing: 32,
 	}
 	gemini = &dialect{
 		name: "gemini", domains: []string{"generativelanguage.googleapis.com"}, path: "/v1beta/openai",
-		cap: maxTokens, mode: Schema, subset: described, shows: true, framing: 64,
+		cap: maxTokens, modes: schemaFirst, subset: loose, showsSchema: true, framing: 64,
 	}
 	openRouter = &dialect{
 		name: "openrouter", domains: []string{"openrouter.ai"}, path: "/api/v1",
-		cap: maxTokens, mode: Schema, subset: strict, framing: toolFraming,
+		cap: maxTokens, modes: schemaFirst, subset: strict, framing: toolFraming,
 		// Left alone, it drops the middle of a prompt that is too long, and a format that the host lacks.
-		body: map[string]any{
+		body: object{
 			"transforms": []any{},
-			"plugins":    []any{map[string]any{"id": "context-compression", "enabled": false}},
+			"plugins":    []any{object{"id": "context-compression", "enabled": false}},
 		},
-		schemaBody: map[string]any{"provider": map[string]any{"require_parameters": true}},
+		schemaBody: object{"provider": object{"require_parameters": true}},
 	}
 	groq = &dialect{
 		name: "groq", domains: []string{"api.groq.com"}, path: "/openai/v1",
-		cap: maxCompletionTokens, mode: Schema, subset: strict, shows: true, framing: 192,
+		cap: maxCompletionTokens, modes: schemaFirst, subset: strict, showsSchema: true, framing: 192,
 		countsCap: true, dailyRequests: true,
 	}
 	mistral = &dialect{
 		name: "mistral", domains: []string{"mistral.ai"}, path: "/v1",
-		cap: maxTokens, mode: Schema, subset: structure, framing: 64,
+		cap: maxTokens, modes: schemaFirst, subset: loose, framing: 64,
 	}
 	deepSeek = &dialect{
 		name: "deepseek", domains: []string{"api.deepseek.com"},
-		cap: maxTokens, mode: Object, subset: strict, framing: 64,
+		cap: maxTokens, modes: objectOnly, subset: strict, framing: 64,
+	}
+	xAI = &dialect{
+		name: "xai", domains: []string{"api.x.ai"}, path: "/v1",
+		cap: maxTokens, modes: objectOnly, subset: strict, framing: 32,
 	}
 	vLLM = &dialect{
-		name: "vllm", path: "/v1", cap: maxTokens, mode: Schema, subset: structure, steers: true, framing: 32,
+		name: "vllm", path: "/v1",
+		cap: maxTokens, modes: schemaFirst, subset: loose, schemaIsFree: true, framing: 32,
 	}
 	llamaCpp = &dialect{
-		name: "llama.cpp", path: "/v1", cap: maxTokens, mode: Schema, subset: structure, steers: true, framing: 32,
+		name: "llama.cpp", path: "/v1",
+		cap: maxTokens, modes: schemaFirst, subset: loose, schemaIsFree: true, takesAnyCap: true, framing: 32,
 	}
 	ollama = &dialect{
 		name: "ollama", domains: []string{"ollama.com"}, path: "/v1",
-		cap: maxTokens, mode: Schema, subset: structure, steers: true, framing: 32,
+		cap: maxTokens, modes: schemaFirst, subset: loose, schemaIsFree: true, takesAnyCap: true, framing: 32,
 	}
 
 	dialects = []*dialect{
-		openAI, azure, anthropic, gemini, openRouter, groq, mistral, deepSeek, vLLM, llamaCpp, ollama, generic,
+		openAI, azure, anthropic, gemini, openRouter, groq, mistral, deepSeek, xAI, vLLM, llamaCpp, ollama, generic,
 	}
 )
 
@@ -113,12 +128,19 @@ const (
 	azureAPIVersion = "2024-10-21"
 )
 
-var (
-	// openAIReasoners take neither a temperature nor max_tokens.
-	openAIReasoners = regexp.MustCompile(`(?i)(^|[/:])(o[134]($|[-:])|gpt-[56])`)
-	otherReasoners  = regexp.MustCompile(
-		`(?i)deepseek-(r1|reasoner|v4)|gemini-(2\.5|3)|gpt-oss|magistral|qwen3|qwq|thinking|grok-4`)
-)
+// modesFrom returns the modes to try, best first, when the config asks for first.
+func (d *dialect) modesFrom(first Mode) []Mode {
+	i := slices.Index(d.modes, first)
+	switch {
+	case first == Auto:
+		return d.modes
+	case first == None:
+		return nil
+	case i >= 0:
+		return d.modes[i:]
+	}
+	return []Mode{first, Object}
+}
 
 // hostedAt returns the provider that runs host, or nil.
 func hostedAt(host string) *dialect {
@@ -152,12 +174,13 @@ func findDialect(name string, base *url.URL) (*dialect, error) {
 // revealed returns the server that a response gives away, or [generic].
 func revealed(header http.Header, c *completion) *dialect {
 	server := header.Get("Server")
+	hasStopReason := len(c.Choices) > 0 && c.Choices[0].StopReason != nil
 	switch {
 	case c.Fingerprint == "fp_ollama":
 		return ollama
 	case server == "llama.cpp":
 		return llamaCpp
-	case strings.HasPrefix(string(c.Fingerprint), "vllm"), server == "uvicorn" && len(c.Choices) > 0 && c.Choices[0].StopReason != nil:
+	case strings.HasPrefix(string(c.Fingerprint), "vllm"), server == "uvicorn" && hasStopReason:
 		return vLLM
 	}
 	return generic
@@ -171,7 +194,8 @@ func (d *dialect) complete(base *url.URL, model string) {
 	}
 	query := base.Query()
 	versioned := query.Has("api-version")
-	switch bare := base.Path == "" || base.Path == "/openai"; {
+	bare := base.Path == "" || base.Path == "/openai"
+	switch {
 	case bare && versioned:
 		base.Path = "/openai/deployments/" + model
 	case bare:

@@ -20,7 +20,7 @@ func TestRequestOfEachDialect(t *testing.T) {
 		{openai.Config{}, "json_object mt temp", true, false},
 		{openai.Config{Dialect: "openai"}, "json_schema mct temp", false, true},
 		{openai.Config{Dialect: "azure"}, "json_schema mct temp", false, true},
-		{openai.Config{Dialect: "anthropic"}, "none+tool mt temp", false, false},
+		{openai.Config{Dialect: "anthropic"}, "none+tool mt temp", false, true},
 		{openai.Config{Dialect: "gemini"}, "json_schema mt temp", false, true},
 		{openai.Config{Dialect: "openrouter"}, "json_schema mt temp", true, true},
 		{openai.Config{Dialect: "groq"}, "json_schema mct temp", false, true},
@@ -28,13 +28,17 @@ func TestRequestOfEachDialect(t *testing.T) {
 		{openai.Config{Dialect: "deepseek"}, "json_object mt temp", true, false},
 		{openai.Config{Dialect: "vllm"}, "json_schema mt temp", true, false},
 		{openai.Config{Dialect: "llama.cpp"}, "json_schema mt temp", true, false},
-		{openai.Config{Dialect: "ollama"}, "json_schema mt temp", true, false},
+		{openai.Config{Dialect: "ollama", ContextTokens: 8192}, "json_schema mt temp", true, false},
 		{openai.Config{Dialect: "openai", Model: "gpt-5-mini"}, "json_schema mct", false, true},
 		{openai.Config{Dialect: "azure", Reasoning: new(true)}, "json_schema mct", false, true},
 		{openai.Config{Model: "openai/o3"}, "json_object mct", true, false},
+		{openai.Config{Dialect: "xai"}, "json_object mt temp", true, false},
+		{openai.Config{Dialect: "gemini", Model: "gemini-3-pro"}, "json_schema mt", false, true},
+		{openai.Config{Model: "google/gemini-3.1-flash"}, "json_object mt", true, false},
+		{openai.Config{Model: "gemini-2.5-flash"}, "json_object mt temp", true, false},
 		{openai.Config{Model: "qwen3"}, "json_object mt temp", true, false},
 		{openai.Config{Mode: openai.Schema}, "json_schema mt temp", true, true},
-		{openai.Config{Mode: openai.Tool}, "none+tool mt temp", false, false},
+		{openai.Config{Mode: openai.Tool}, "none+tool mt temp", false, true},
 		{openai.Config{Dialect: "openai", Mode: openai.None}, "none mct temp", true, false},
 	}
 	for _, tt := range tests {
@@ -98,7 +102,9 @@ func TestLearnsFromTheFirstResponse(t *testing.T) {
 		{"no grammar for it", "llama.cpp", complaint(500, "JSON schema conversion failed"), []string{object, object, schema}},
 		{"no host with schemas", "openrouter", complaint(404, "No endpoints found that can handle the requested parameters."), thrice(object)},
 		{"no objects", "", complaint(400, "'response_format.type' must be 'json_schema' or 'text'"), thrice("none mt temp")},
-		{"no tools", "anthropic", complaint(400, "This model does not support tool_choice"), thrice("none mt temp")},
+		{"no tools", "anthropic", complaint(400, "This model does not support tool_choice"), thrice(schema)},
+		{"no forced tool while thinking", "anthropic", complaint(400, "Thinking may not be enabled when tool_choice forces tool use."), thrice(schema)},
+		{"only one temperature", "", complaint(400, "`temperature` may only be set to 1 when thinking is enabled."), thrice("json_object mt")},
 		{"no temperature", "", complaint(400, "Unsupported value: 'temperature' does not support 0 with this model."), thrice("json_object mt")},
 		{"no max_tokens", "", complaint(400, "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."), thrice("json_object mct temp")},
 		{"no max_completion_tokens", "openai", raw(422, `{"message":{"detail":[{"type":"extra_forbidden","loc":["body","max_completion_tokens"]}]}}`), thrice(schema)},
@@ -111,7 +117,7 @@ func TestLearnsFromTheFirstResponse(t *testing.T) {
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			script, req := repairtest.Script(tt.first, valid), cityRequest()
-			m := serve(t, openai.Config{Dialect: tt.dialect}, script)
+			m := serve(t, openai.Config{Dialect: tt.dialect, ContextTokens: 1 << 16}, script)
 			for _, r := range []*repair.Request{req, req, cityRequest()} {
 				mustReply(t, m, r)
 			}
@@ -187,7 +193,7 @@ func TestAddressing(t *testing.T) {
 	for _, tt := range tests {
 		script := repairtest.Script(valid)
 		mustReply(t, serve(t, openai.Config{
-			Dialect: tt.dialect, BaseURL: tt.base, Model: "gpt-3.5", APIKey: "the-key\n",
+			Dialect: tt.dialect, BaseURL: tt.base, Model: "gpt-3.5", APIKey: "the-key\n", ContextTokens: 8192,
 			Headers: map[string]string{"x-team": "blue"}, ExtraBody: map[string]any{"seed": 7},
 		}, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.RequestURI != tt.uri || r.Header.Get(tt.header) != tt.value {
@@ -210,7 +216,7 @@ func TestHostsAreRecognised(t *testing.T) {
 		"https://notopenrouter.ai.example/v1": {false, false},
 		"http://localhost:11434":              {false, false},
 	} {
-		if m := build(t, openai.Config{BaseURL: base}); m.NeedsKey() != want.key || m.CountsCap() != want.countsCap {
+		if m := build(t, openai.Config{BaseURL: base, ContextTokens: 8192}); m.NeedsKey() != want.key || m.CountsCap() != want.countsCap {
 			t.Errorf("%q: NeedsKey = %t, CountsCap = %t; want %+v", base, m.NeedsKey(), m.CountsCap(), want)
 		}
 	}
@@ -218,17 +224,20 @@ func TestHostsAreRecognised(t *testing.T) {
 
 func TestBadConfigs(t *testing.T) {
 	for says, cfg := range map[string]openai.Config{
-		"model is required": {},
-		"base_url":          {Model: "m", BaseURL: "user:hunter2@localhost:8080"},
-		"llama.cpp, ollama": {Model: "m", Dialect: "llama"},
-		"structured":        {Model: "m", Mode: "json"},
-		"negative":          {Model: "m", MaxOutput: -1},
-		"line break":        {Model: "m", APIKey: "hunter2\nX: y"},
-		"value of X":        {Model: "m", Headers: map[string]string{"X": "hunter2\r\n"}},
-		"Host cannot":       {Model: "m", Headers: map[string]string{"Host": "x"}},
-		"n cannot":          {Model: "m", ExtraBody: map[string]any{"n": 2}},
-		"Max_Tokens cannot": {Model: "m", ExtraBody: map[string]any{"Max_Tokens": 1 << 20}},
-		"extra_body":        {Model: "m", ExtraBody: map[string]any{"x": func() {}}},
+		"model is required":          {},
+		"base_url":                   {Model: "m", BaseURL: "user:hunter2@localhost:8080"},
+		"llama.cpp, ollama":          {Model: "m", Dialect: "llama"},
+		"structured":                 {Model: "m", Mode: "json"},
+		"negative":                   {Model: "m", MaxOutput: -1},
+		"line break":                 {Model: "m", APIKey: "hunter2\nX: y"},
+		"value of X":                 {Model: "m", Headers: map[string]string{"X": "hunter2\r\n"}},
+		"Host cannot":                {Model: "m", Headers: map[string]string{"Host": "x"}},
+		"not both":                   {Model: "m", APIKey: "hunter2", APIKeyFile: "key"},
+		"context_tokens is required": {Model: "m", BaseURL: "http://localhost:11434"},
+		"ollama ps":                  {Model: "m", Dialect: "ollama", BaseURL: "http://localhost:8080"},
+		"n cannot":                   {Model: "m", ExtraBody: map[string]any{"n": 2}},
+		"Max_Tokens cannot":          {Model: "m", ExtraBody: map[string]any{"Max_Tokens": 1 << 20}},
+		"extra_body":                 {Model: "m", ExtraBody: map[string]any{"x": func() {}}},
 	} {
 		if _, err := openai.New(cfg); err == nil || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v; want an error with %q and no secret", err, says)

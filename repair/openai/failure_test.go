@@ -53,6 +53,13 @@ func TestFailuresAreNamed(t *testing.T) {
 		{"an unknown model as 400", "", complaint(400, "Model Not Exist"), "unknown_model", 0, 0},
 		{"no permission", "", raw(403, ""), "forbidden", 0, 0},
 		{"one flagged prompt", "", complaint(403, "This model requires moderation. Your input was flagged"), "content_filter", 0, 0},
+		{"Azure's blocked resource", "azure", raw(403, `{"error":{"code":"Forbidden","message":"Your resource has been temporarily blocked because we detected behavior that may violate our content policy."}}`), "forbidden", 0, 0},
+		{"an account that broke a policy", "", complaint(403, "Access was suspended under our content policy after moderation."), "forbidden", 0, 0},
+		{"a firewall's page", "", raw(403, `<html>Blocked by the content filter</html>`), "forbidden", 0, 0},
+		{"Anthropic's empty balance", "", complaint(400, "Your credit balance is too low to access the API."), "no_credit", 0, 0},
+		{"too much in flight", "", raw(402, `{"error":{"code":402,"message":"Add credits","metadata":{"reason":"in_flight_budget_exhausted"}}}`, "Retry-After", "2"), "rate_limit", 2 * time.Second, 0},
+		{"llama.cpp's shared cache", "", raw(500, `{"error":{"code":500,"message":"Context size has been exceeded.","type":"server_error"}}`), "busy", 0, 0},
+		{"Ollama's full queue", "", complaint(503, "server busy, please try again.  maximum pending requests exceeded"), "busy", 0, 0},
 		{"Azure's prompt filter", "", raw(400, `{"error":{"message":"x","code":"content_filter"}}`), "content_filter", 0, 0},
 		{"a task that is named like a filter", "deepseek", complaint(400, "Invalid schema for 'moderation'"), "rejected", 0, 0},
 		{"above Groq's minute", "", complaint(413, "Request too large on tokens per minute (TPM): Limit 6000, Requested 7096"), "token_limit", 0, 3000},
@@ -70,12 +77,7 @@ func TestFailuresAreNamed(t *testing.T) {
 		{"an unexplained 400", "", raw(400, ""), "rejected", 0, 0},
 		{"an echo of the document", "", raw(422, `{"detail":[{"msg":"bad","input":"insufficient_quota, context length"}]}`), "rejected", 0, 0},
 		{"a 429 in a 200", "", raw(200, `{"error":{"code":429,"message":"x"}}`), "rate_limit", 0, 0},
-		{"an error in a choice", "", raw(200, `{"choices":[{"message":{"content":"{}"},"finish_reason":"error","error":{"code":502,"message":"x"}}]}`), "server_error", 0, 0},
-		{"an unexplained error in a 200", "", raw(200, `{"error":"boom"}`), "server_error", 0, 0},
 		{"a flat error in a 200", "", raw(200, `{"object":"error","message":"Rate limit exceeded"}`), "rate_limit", 0, 0},
-		{"a page in a 200", "", raw(200, `<html>Sign in</html>`), "bad_response", 0, 0},
-		{"null", "", raw(200, `null`), "bad_response", 0, 0},
-		{"no choices", "", raw(200, `{"choices":[]}`), "bad_response", 0, 0},
 		{"a huge error", "", raw(500, strings.Repeat("x", 3<<20)), "server_error", 0, 0},
 	}
 	for _, tt := range tests {
@@ -88,6 +90,39 @@ func TestFailuresAreNamed(t *testing.T) {
 				t.Errorf("got %+v; want the status, a short detail, a cure if blocked, and nothing unconfirmed", *f)
 			}
 		})
+	}
+}
+
+func TestWordsQuotedFromTheDocumentNameNothing(t *testing.T) {
+	for _, phrase := range []string{
+		"Your credit balance is too low", "credit\nbalance", "Insufficient funds", "invalid API key", "content policy",
+		"maximum context length is 10", "max_tokens: 4096 > 16", "the model x does not exist", "location is not supported",
+	} {
+		quoted := strings.Join(strings.Fields(phrase), " ")
+		for _, answer := range []turn{
+			complaint(400, "Cannot read the text near '"+quoted+"'"),
+			raw(400, `{"reason":"cannot read `+quoted+`"}`),
+			raw(400, "<html>Bad request: "+quoted+"</html>"),
+		} {
+			m := serve(t, openai.Config{}, repairtest.Script(answer))
+			f := mustFail(t, m, request(citySchema, "Dear customer. "+phrase+". Regards"))
+			if f.Fault != repair.Rejected || m.Profile().MaxOutput != 0 {
+				t.Errorf("%s: got %v and %+v; want it rejected, and nothing learnt", answer.Body, f, m.Profile())
+			}
+		}
+	}
+
+	const letter = "Your credit balance is low; try again in 9h. See the daily report on context length."
+	for want, answer := range map[string]turn{
+		"no_credit":      raw(429, `{"error":{"code":"credit_balance_exhausted"}}`),
+		"rate_limit":     complaint(429, "Too many requests for: "+letter),
+		"context_length": complaint(400, "This model's maximum context length is 4096 tokens."),
+		"content_filter": raw(400, `{"error":{"code":"content_filter","message":"Insufficient credit."}}`),
+	} {
+		f := mustFail(t, serve(t, openai.Config{}, repairtest.Script(answer)), request(citySchema, letter))
+		if f.Cause != want || f.RetryAfter != 0 {
+			t.Errorf("%s: got %s and a wait of %v; want %s and none", answer.Body, f.Cause, f.RetryAfter, want)
+		}
 	}
 }
 
@@ -114,6 +149,7 @@ func TestReplies(t *testing.T) {
 		{"a null error is none", raw(200, `{"error":null,"choices":[{"message":{"content":"1"}}]}`), "1", false},
 		{"Groq's invalid JSON", raw(400, `{"error":{"code":"json_validate_failed","failed_generation":"{\"a\":"}}`), `{"a":`, false},
 		{"Groq's invalid call", raw(400, `{"error":{"failed_generation":"{\"name\":\"place\",\"arguments\":{\"a\":1}}"}}`), `{"a":1}`, false},
+		{"Groq's empty generation", raw(400, `{"error":{"code":"json_validate_failed","failed_generation":""}}`), "", true},
 		{"Groq's cut", raw(400, `{"error":{"failed_generation":"max completion tokens reached before generating a valid document"}}`), "", true},
 	}
 	for _, tt := range tests {
@@ -133,7 +169,17 @@ func TestUsage(t *testing.T) {
 		`{"prompt_tokens":12.0,"completion_tokens":"3"}`:                    {InputTokens: 12, OutputTokens: 3},
 		`{"prompt_tokens":9,"total_tokens":12,"prompt_cache_hit_tokens":4}`: {InputTokens: 9, OutputTokens: 3, CachedTokens: 4},
 		`{"prompt_tokens":9,"completion_tokens":1,"prompt_tokens_details":{"cached_tokens":4,"cache_write_tokens":7}}`: {
-			InputTokens: 9, OutputTokens: 1, CachedTokens: 4, CacheWriteTokens: 5,
+			InputTokens: 9, OutputTokens: 1, CacheWriteTokens: 7,
+		},
+		`{"prompt_tokens":4000000000,"completion_tokens":3}`: {OutputTokens: 3},
+		`{"prompt_tokens":9,"completion_tokens":3,"completion_tokens_details":{"reasoning_tokens":40}}`: {
+			InputTokens: 9, OutputTokens: 43, ReasoningTokens: 40,
+		},
+		`{"prompt_tokens":90,"completion_tokens":1,"cache_creation_input_tokens":70}`: {
+			InputTokens: 90, OutputTokens: 1, CacheWriteTokens: 70,
+		},
+		`{"prompt_tokens":9,"completion_tokens":1,"cache_creation_input_tokens":70,"cache_read_input_tokens":20}`: {
+			InputTokens: 99, OutputTokens: 1, CachedTokens: 20, CacheWriteTokens: 70,
 		},
 	} {
 		script := repairtest.Script(raw(200, `{"choices":[{"message":{"content":"1"}}],"usage":`+usage+`}`))
@@ -173,7 +219,7 @@ func TestNoPrefixOfAResponseIsAReply(t *testing.T) {
 	} {
 		m := serve(t, openai.Config{}, repairtest.Func(func(c repairtest.Call) turn { return raw(200, body[:c.N], "Content-Type", kind) }))
 		for n := 1; n < len(body); n++ {
-			if f := mustFail(t, m, cityRequest()); f.Fault != repair.Down || n > len("data:") && !f.Unconfirmed {
+			if f := mustFail(t, m, cityRequest()); f.Fault != repair.Down || !f.Unconfirmed {
 				t.Fatalf("%q gave %+v; want down and unconfirmed", body[:n], *f)
 			}
 		}

@@ -43,12 +43,20 @@ func request(schema, input string) *repair.Request {
 	shown := "Reply with JSON of this schema: " + schema
 	return &repair.Request{
 		Messages:  []repair.Message{{Role: repair.System, Text: "Extract.\n" + shown}, {Role: repair.User, Text: input}},
-		Format:    &repair.Format{Name: "place", Schema: json.RawMessage(schema), Shown: shown},
+		Format:    &repair.Format{Name: "place", Schema: json.RawMessage(schema)},
 		MaxOutput: 4096,
 	}
 }
 
 func cityRequest() *repair.Request { return request(citySchema, "I live in Oslo.") }
+
+// probe is a call with no document, as is sent to see whether a provider is up.
+func probe() *repair.Request {
+	return &repair.Request{
+		Messages:  []repair.Message{{Role: repair.System, Text: "Be brief."}, {Role: repair.User, Text: "Say OK."}},
+		MaxOutput: 16,
+	}
+}
 
 func mustReply(t testing.TB, m *openai.Model, req *repair.Request) repair.Reply {
 	t.Helper()

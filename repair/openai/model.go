@@ -10,12 +10,14 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
+	"net/url"
+	"slices"
 	"sync/atomic"
 
-	"github.com/go-json-experiment/json"
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/emend/emend/repair"
@@ -27,39 +29,31 @@ const (
 
 	// cacheSize bounds what is kept for formats, which inline tasks make without end.
 	cacheSize = 1024
-
-	// maxHiddenInput is the most added input that is put down to a gateway's
-	// own prompt. More is taken for a wrong report.
-	maxHiddenInput = 4096
 )
 
 // Model is one model at one endpoint. It is safe for concurrent use.
 type Model struct {
-	cfg       Config
-	endpoint  string
-	hosted    bool
-	reasoning bool
-	client    *client
-	plans     *lru.Cache[planKey, *plan]
+	cfg      Config // without its secrets
+	traits   traits
+	endpoint string
+	hosted   bool
+	client   *client
+	keys     *keySource
+	secrets  secrets
+	plans    *lru.Cache[planKey, *plan]
 
-	// The rest is learnt from responses.
-	dialect     atomic.Pointer[dialect]
-	off         atomic.Uint32 // features that no request may use
+	// learnt is replaced whole, by [Model.learn].
+	learnt atomic.Pointer[learnt]
+
+	// offByFormat has the modes that the provider refuses for one schema.
 	offByFormat *lru.Cache[*repair.Format, feature]
-	capIgnored  atomic.Bool
-	maxOutput   atomic.Int64
-	hiddenInput atomic.Int64
-	longestRead atomic.Int64 // of the prompts that Ollama has reported
 }
 
-// New checks cfg and returns its model. It opens no connection.
+// New checks cfg and returns its model. It opens no connection and no file.
 func New(cfg Config) (*Model, error) {
 	cfg = cfg.withDefaults()
 	if err := cfg.validate(); err != nil {
 		return nil, err
-	}
-	if _, err := json.Marshal(cfg.ExtraBody); err != nil {
-		return nil, fmt.Errorf("extra_body: %w", err)
 	}
 	base, err := parseBase(cfg.BaseURL)
 	if err != nil {
@@ -71,46 +65,54 @@ func New(cfg Config) (*Model, error) {
 	}
 	d.complete(base, cfg.Model)
 
-	keyHash := sha256.Sum256([]byte(cfg.APIKey))
 	m := &Model{
-		endpoint: fmt.Sprintf("%s://%s%s %s %x", base.Scheme, base.Host, base.EscapedPath(), cfg.Model, keyHash[:4]),
-		hosted:   hostedAt(base.Hostname()) != nil,
-		client:   newClient(cfg, base, d),
+		cfg:     cfg.withoutSecrets(),
+		traits:  traitsOf(cfg, d),
+		hosted:  hostedAt(base.Hostname()) != nil,
+		client:  newClient(cfg, base),
+		keys:    &keySource{fixed: cfg.APIKey, path: cfg.APIKeyFile, azure: d == azure},
+		secrets: findSecrets(cfg.Headers, base).with(minKey, cfg.APIKey),
 	}
-	m.endpoint = m.client.scrub(m.endpoint)
-	cfg.APIKey, cfg.BaseURL, cfg.Headers, cfg.ExtraBody = "", "", nil, maps.Clone(cfg.ExtraBody)
-	m.cfg = cfg
+	if m.lacksContextSize(d) {
+		return nil, errors.New("context_tokens is required, since Ollama cuts a long prompt in silence: " +
+			causes[causeNoContextSize].cure)
+	}
+	m.cfg.ExtraBody = maps.Clone(cfg.ExtraBody)
+	m.endpoint = m.secrets.scrub(endpointName(cfg, base))
 	m.plans, _ = lru.New[planKey, *plan](cacheSize) // fails only on a size below one
 	m.offByFormat, _ = lru.New[*repair.Format, feature](cacheSize)
-	m.dialect.Store(d)
-	m.maxOutput.Store(cfg.MaxOutput)
-
-	byOpenAI := openAIReasoners.MatchString(cfg.Model)
-	m.reasoning = *cmp.Or(cfg.Reasoning, new(byOpenAI || otherReasoners.MatchString(cfg.Model)))
-	if m.reasoning && (byOpenAI || d == openAI || d == azure) {
-		m.off.Store(uint32(temperature))
-	}
+	m.learnt.Store(m.assumptions(d))
 	return m, nil
+}
+
+// endpointName goes by a key file's path, so that the name outlasts each token in it.
+func endpointName(cfg Config, base *url.URL) string {
+	keyHash := sha256.Sum256([]byte(cmp.Or(cfg.APIKeyFile, cfg.APIKey)))
+	return fmt.Sprintf("%s://%s%s %s %x", base.Scheme, base.Host, base.EscapedPath(), cfg.Model, keyHash[:4])
 }
 
 // Profile implements [repair.Model]. It changes as responses show what the server does.
 func (m *Model) Profile() repair.Profile {
-	d := m.dialect.Load()
+	l := m.learnt.Load()
+	modes := l.dialect.modesFrom(m.cfg.Mode)
 	p := repair.Profile{
-		Name: m.cfg.Name, Price: m.cfg.Price,
-		MaxOutput: m.maxOutput.Load(), Framing: d.framing + m.hiddenInput.Load(),
+		Name:          m.cfg.Name,
+		Price:         l.price,
+		MaxOutput:     l.maxOutput,
+		Framing:       l.dialect.framing + l.hiddenInput,
+		SchemaTwice:   slices.Contains(modes, Schema) && !l.dialect.schemaIsFree,
+		ExtraOutput:   l.extraOutput,
+		TokensPerByte: l.tokensPerByte,
 	}
-	if m.reasoning {
+	if slices.Contains(modes, Tool) {
+		p.Framing += toolFraming
+		p.SchemaTwice = true
+	}
+	if l.reasoning && !m.traits.uncappedReasoning {
 		p.OutputCap = reasoningOutputCap
 	}
 	if p.MaxOutput > 0 {
 		p.OutputCap = min(cmp.Or(p.OutputCap, repair.DefaultOutputCap), p.MaxOutput)
-	}
-	switch m.bestMode(d) {
-	case Tool:
-		p.Framing += toolFraming // the schema itself takes the place of Format.Shown
-	case Schema:
-		p.SchemaTwice = !d.steers
 	}
 	return p
 }
@@ -118,28 +120,45 @@ func (m *Model) Profile() repair.Profile {
 // Complete implements [repair.Model]. When ctx ends, the error wraps ctx.Err(),
 // and also a [*repair.CallError] if the request had gone out.
 func (m *Model) Complete(ctx context.Context, req *repair.Request) (repair.Reply, error) {
-	if err := m.admit(req); err != nil {
-		return repair.Reply{}, err
+	if len(req.Messages) == 0 || req.MaxOutput <= 0 {
+		return repair.Reply{}, errors.New("openai: a request needs messages and an output cap above zero")
 	}
+	key, err := m.keys.current()
+	if err != nil {
+		return repair.Reply{}, &newFailure(causeBadKey, err.Error()).CallError
+	}
+	reply, err := m.stepDown(ctx, key, req)
+	if fail, ok := errors.AsType[*failure](err); ok {
+		fail.Detail = m.secrets.detail(fail.Detail, key.secret)
+		return repair.Reply{}, &fail.CallError
+	}
+	return reply, err
+}
+
+// stepDown makes the call, and again without each feature that the provider
+// refuses. Each turn drops a feature that was in use, so the loop ends.
+func (m *Model) stepDown(ctx context.Context, key credential, req *repair.Request) (repair.Reply, error) {
 	var dropped refusal
 	for {
 		c := m.prepare(req, dropped)
-		resp, err := m.client.post(ctx, c.body())
+		if fail := m.admit(c); fail != nil {
+			return repair.Reply{}, fail
+		}
+		resp, err := m.client.post(ctx, key, c.chat())
 		if err != nil {
 			return repair.Reply{}, err
 		}
-		reply, fail := m.read(&c, resp)
-		resp.release()
+		reply, fail := m.read(c, resp)
 		if fail == nil {
 			m.remember(req.Format, dropped)
 			return reply, nil
 		}
-		// Each turn drops a feature that was in use, so the loop ends.
-		next := c.refused(fail)
-		if next == (refusal{}) {
-			return repair.Reply{}, m.report(fail)
+		refused := c.refused(fail)
+		if refused == (refusal{}) {
+			return repair.Reply{}, fail
 		}
-		dropped = refusal{dropped.always | next.always, dropped.forFormat | next.forFormat}
+		dropped.always |= refused.always
+		dropped.forFormat |= refused.forFormat
 	}
 }
 
@@ -147,51 +166,44 @@ func (m *Model) Complete(ctx context.Context, req *repair.Request) (repair.Reply
 func (m *Model) read(c *call, resp response) (repair.Reply, *failure) {
 	quota := readQuota(resp.header, c.dialect)
 	reply, answer, fail := c.read(resp)
-	if answer != nil {
-		m.observe(c, resp, answer)
-		fail = m.checkWindow(c, reply.Usage)
+	if fail == nil {
+		m.learn(func(l *learnt) { m.observe(l, c, resp, answer, reply) })
+		fail = m.checkWindow(c, int64(answer.Usage.Prompt), reply.Usage)
 	}
 	if fail != nil {
-		fail.Status, fail.Quota = resp.status, quota
+		if fail.Cause == causeOutputLimit && fail.FitOutput > 0 {
+			m.learn(func(l *learnt) { l.maxOutput = fail.FitOutput })
+		}
+		fail.Status = resp.status
+		fail.Quota = quota
 		return repair.Reply{}, fail
 	}
-	reply.Model, reply.Price, reply.Quota = m.cfg.Name, m.cfg.Price, quota
+	if reply.Usage.OutputTokens == 0 && m.learnt.Load().reasoning {
+		// The text is no guide to what the thinking cost.
+		reply.Usage.OutputTokens = c.maxOutput
+		reply.Usage.Estimated = true
+	}
+	reply.Model = m.cfg.Name
+	reply.Price = m.cfg.Price
+	reply.Quota = quota
 	return reply, nil
-}
-
-// observe learns what server this is, and where it broke the budget's worst case.
-func (m *Model) observe(c *call, resp response, answer *completion) {
-	if c.dialect == generic {
-		m.dialect.CompareAndSwap(generic, revealed(resp.header, answer))
-		if int64(answer.Usage.Completion) > c.maxOutput {
-			m.capIgnored.Store(true)
-		}
-	}
-	// More tokens than bytes were sent mean that a gateway adds a prompt of its own.
-	billed := int64(answer.Usage.Prompt)
-	if billed <= maxHiddenInput && billed > textBytes(c.turns)+int64(len(c.head))+m.Profile().Framing {
-		m.hiddenInput.Store(billed)
-	}
-}
-
-// report makes a failure fit to leave the package.
-func (m *Model) report(f *failure) error {
-	if f.Cause == causeOutputLimit && f.FitOutput > 0 {
-		m.maxOutput.Store(f.FitOutput)
-	}
-	f.Detail = m.client.detail(f.Detail)
-	return &f.CallError
 }
 
 // NeedsKey reports whether the host is a known provider that takes no call without a key.
 func (m *Model) NeedsKey() bool { return m.hosted }
 
+// CheckKeyFile says why [Config.APIKeyFile], if it is set, gives no key.
+func (m *Model) CheckKeyFile() error {
+	_, err := m.keys.current()
+	return err
+}
+
 // Endpoint names the rate limit that the model shares with others: its base
-// URL without secrets, its model and a short hash of its key.
+// URL without secrets, its model and a short hash of its key or key file's path.
 func (m *Model) Endpoint() string { return m.endpoint }
 
 // CountsCap reports whether the provider counts a call's output cap against its token limit.
-func (m *Model) CountsCap() bool { return m.dialect.Load().countsCap }
+func (m *Model) CountsCap() bool { return m.learnt.Load().dialect.countsCap }
 
 // Close closes the connections that are not in use.
 func (m *Model) Close() { m.client.http.CloseIdleConnections() }

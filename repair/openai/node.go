@@ -7,6 +7,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/emend/emend/internal/jsonvalue"
 )
 
 // A node is a JSON object that keeps its order, since a model writes keys in the schema's order.
@@ -17,7 +19,7 @@ type member struct {
 	value jsontext.Value
 }
 
-// parseNode returns nil for anything but a valid object.
+// parseNode returns nil for anything but a valid object. The members' values are parts of v.
 func parseNode(v jsontext.Value) node {
 	dec := jsontext.NewDecoder(bytes.NewBuffer(v))
 	if open, err := dec.ReadToken(); err != nil || open.Kind() != '{' {
@@ -34,7 +36,8 @@ func parseNode(v jsontext.Value) node {
 		if err != nil {
 			return nil
 		}
-		n = append(n, member{name, value.Clone()})
+		end := int(dec.InputOffset())
+		n = append(n, member{name, v[end-len(value) : end : end]})
 	}
 	return n
 }
@@ -70,12 +73,15 @@ func (n node) has(names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return n.index(name) >= 0 })
 }
 
-func (n *node) set(name string, v any) {
-	if i := n.index(name); i >= 0 {
-		(*n)[i].value = encode(v)
+func (n *node) set(name string, v any) { n.put(member{name, encode(v)}) }
+
+// put replaces the member of the same name, or else adds m.
+func (n *node) put(m member) {
+	if i := n.index(m.name); i >= 0 {
+		(*n)[i] = m
 		return
 	}
-	*n = append(*n, member{name, encode(v)})
+	*n = append(*n, m)
 }
 
 func (n node) types() []string {
@@ -97,9 +103,11 @@ func (n node) describesObject() bool {
 
 // definition splits a reference to one of the root's own definitions.
 func definition(ref string) (section, name string, ok bool) {
-	path, local := strings.CutPrefix(ref, "#/")
-	section, name, _ = strings.Cut(path, "/")
-	return section, name, local && (section == "$defs" || section == "definitions") && !strings.ContainsAny(name, "/~%")
+	pointer, local := jsonvalue.RefPointer(ref)
+	section, name, _ = strings.Cut(strings.TrimPrefix(pointer, "/"), "/")
+	inSection := section == "$defs" || section == "definitions"
+	needsEscapes := strings.ContainsAny(name, "/~%") // which providers do not read alike
+	return section, name, local && inSection && !needsEscapes
 }
 
 // decode returns the zero value for JSON of another type.
@@ -111,8 +119,10 @@ func decode[T any](v jsontext.Value) T {
 	return out
 }
 
+var deterministic = json.Deterministic(true)
+
 // encode is for values made of parsed JSON, which always encode.
 func encode(v any) jsontext.Value {
-	out, _ := json.Marshal(v)
+	out, _ := json.Marshal(v, deterministic)
 	return out
 }

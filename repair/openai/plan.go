@@ -1,11 +1,13 @@
 package openai
 
 import (
+	"encoding/json"
 	"maps"
+	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	goopenai "github.com/sashabaranov/go-openai"
 
 	"github.com/emend/emend/repair"
 )
@@ -19,7 +21,7 @@ type planKey struct {
 	capIgnored bool
 }
 
-// A plan is the shared part of a task's requests, worked out and encoded once.
+// A plan is the shared part of a task's requests, worked out once.
 type plan struct {
 	planKey
 	uses feature
@@ -27,42 +29,68 @@ type plan struct {
 	// prompt is the system message as it is sent.
 	prompt string
 
-	// head is the body up to and including the system message.
-	head []byte
+	// shared is the request without its messages, cap and temperature.
+	shared chat
+
+	// schemaBytes is the size of a schema that is billed beside the messages.
+	schemaBytes int
 }
 
 type object = map[string]any
-
-func (m *Model) bestMode(d *dialect) Mode {
-	if m.cfg.Mode == Auto {
-		return d.mode
-	}
-	return m.cfg.Mode
-}
 
 func (m *Model) plan(key planKey) *plan {
 	if p, ok := m.plans.Get(key); ok {
 		return p
 	}
-	p := &plan{planKey: key, uses: m.capFields(key) | (temperature|systemRole)&^key.off, prompt: key.system}
-	fields := object{"model": m.cfg.Model}
-	maps.Copy(fields, key.dialect.body)
+	p := &plan{planKey: key, prompt: key.system}
+	p.shared.Model = m.cfg.Model
+	p.uses = m.capFields(key) | temperature&^key.off
 	if key.format != nil {
-		maps.Copy(fields, p.structure(m.bestMode(key.dialect)))
+		p.chooseMode(key.dialect.modesFrom(m.cfg.Mode))
 	}
-	maps.Copy(fields, m.cfg.ExtraBody)
+	if p.prompt != "" {
+		p.uses |= systemRole &^ key.off
+	}
 
-	// New has encoded the extra fields, and structure has parsed the schema.
-	p.head, _ = json.Marshal(fields, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
-	p.head = append(p.head[:len(p.head)-1], `,"messages":[`...)
-	if p.prompt == "" {
-		p.uses &^= systemRole
+	fields := key.dialect.body
+	if p.uses&schemaMode != 0 {
+		fields = merged(fields, key.dialect.schemaBody)
 	}
-	if p.uses&systemRole != 0 {
-		p.head = appendMessage(p.head, repair.Message{Role: repair.System, Text: p.prompt})
+	fields = merged(fields, m.cfg.ExtraBody)
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		p.shared.fields.set(name, fields[name])
 	}
 	m.plans.Add(key, p)
 	return p
+}
+
+// merged lays over on base. Objects are merged key by key, and lists are joined.
+func merged(base, over object) object {
+	out := object{}
+	maps.Copy(out, base)
+	for name, value := range over {
+		switch under := out[name].(type) {
+		case object:
+			if upper := decode[object](encode(value)); upper != nil {
+				value = merged(under, upper)
+			}
+		case []any:
+			value = joined(under, decode[[]any](encode(value)))
+		}
+		out[name] = value
+	}
+	return out
+}
+
+// joined is over, and the items of base whose id it does not have.
+func joined(base, over []any) []any {
+	id := func(item any) string { return string(parseNode(encode(item)).get("id")) }
+	for _, item := range base {
+		if !slices.ContainsFunc(over, func(other any) bool { return id(other) == id(item) }) {
+			over = append(over, item)
+		}
+	}
+	return over
 }
 
 // capFields picks the fields for the output cap. An unknown server gets
@@ -72,66 +100,111 @@ func (m *Model) capFields(key planKey) feature {
 	switch {
 	case key.capIgnored || want&key.off != 0:
 		want = eitherCap
-	case key.dialect == generic && openAIReasoners.MatchString(m.cfg.Model) && key.off&maxCompletionTokens == 0:
+	case key.dialect == generic && m.traits.refusesMaxTokens && key.off&maxCompletionTokens == 0:
 		want = maxCompletionTokens
 	}
 	return want &^ key.off
 }
 
-// structure settles on the best mode that the provider and the schema allow, and returns its fields.
-func (p *plan) structure(mode Mode) object {
+// chooseMode uses the first of modes that the provider and the schema allow, if any.
+func (p *plan) chooseMode(modes []Mode) {
 	root := parseNode(jsontext.Value(p.format.Schema))
-	switch {
-	case mode == Schema && p.off&schemaMode == 0:
-		if fields := p.schemaFields(root); fields != nil {
-			p.uses |= schemaMode
-			return fields
+	for _, mode := range modes {
+		switch {
+		case mode == Schema && p.off&schemaMode == 0:
+			p.trySchema(root)
+		case mode == Tool && p.off&toolMode == 0:
+			p.tryTool(root)
+		case mode == Object && p.off&objectMode == 0:
+			p.tryObject(root)
 		}
-	case mode == Tool && p.off&toolMode == 0 && root.is("object"):
-		p.uses |= toolMode
-		p.prompt = p.unshown()
-		return object{
-			"tools":       []object{{"type": "function", "function": object{"name": p.format.Name, "parameters": root}}},
-			"tool_choice": object{"type": "function", "function": object{"name": p.format.Name}},
+		if p.uses&anyMode != 0 {
+			return
 		}
 	}
-	wantsObject := p.format.Schema == nil || root.describesObject()
-	if mode == None || p.off&objectMode != 0 || !wantsObject || p.dialect == anthropic {
-		return nil
+}
+
+func (p *plan) trySchema(root node) {
+	d := p.dialect
+	shape, ok := d.subset.of(root, d.showsSchema)
+	if !ok {
+		return
+	}
+	prompt := p.prompt
+	if d.showsSchema {
+		prompt = p.promptBeside(shape)
+	}
+	if !d.schemaIsFree {
+		if !p.withinReserve(shape, prompt) {
+			return
+		}
+		p.schemaBytes = len(shape.schema)
+	}
+	p.uses |= schemaMode
+	p.prompt = prompt
+	p.shared.ResponseFormat = &goopenai.ChatCompletionResponseFormat{
+		Type: goopenai.ChatCompletionResponseFormatTypeJSONSchema,
+		JSONSchema: &goopenai.ChatCompletionResponseFormatJSONSchema{
+			Name:   p.format.Name,
+			Schema: json.RawMessage(shape.schema),
+			Strict: d.subset == strict,
+		},
+	}
+}
+
+// tryTool sends no bounds either, since servers decode a forced call by a grammar too.
+func (p *plan) tryTool(root node) {
+	shape, ok := loose.of(root, true)
+	if !ok || !root.is("object") {
+		return
+	}
+	p.uses |= toolMode
+	p.prompt = p.promptBeside(shape)
+	p.schemaBytes = len(shape.schema)
+	p.shared.Tools = []goopenai.Tool{{
+		Type:     goopenai.ToolTypeFunction,
+		Function: &goopenai.FunctionDefinition{Name: p.format.Name, Parameters: json.RawMessage(shape.schema)},
+	}}
+	p.shared.ToolChoice = goopenai.ToolChoice{
+		Type:     goopenai.ToolTypeFunction,
+		Function: goopenai.ToolFunction{Name: p.format.Name},
+	}
+}
+
+func (p *plan) tryObject(root node) {
+	if p.format.Schema != nil && !root.describesObject() {
+		return
 	}
 	p.uses |= objectMode
 	if !strings.Contains(strings.ToLower(p.prompt), "json") {
 		p.prompt += "\nReply in JSON." // providers refuse the mode without the word
 	}
-	return object{"response_format": object{"type": "json_object"}}
+	p.shared.ResponseFormat = &goopenai.ChatCompletionResponseFormat{
+		Type: goopenai.ChatCompletionResponseFormatTypeJSONObject,
+	}
 }
 
-func (p *plan) schemaFields(root node) object {
-	d := p.dialect
-	schema, ok := d.subset.of(root, d.shows)
-	if !ok {
-		return nil
+// promptBeside is the system message for a provider that shows the model the
+// shape itself. So that it is not paid for twice, the schema in the message
+// gives way to the constraints that the shape lacks, if they are shorter.
+func (p *plan) promptBeside(s shape) string {
+	schema := string(p.format.Schema)
+	rest := "the one attached"
+	if len(s.constraints) > 0 {
+		rest += ", with these constraints: " + strings.Join(s.constraints, "; ")
 	}
-	prompt := p.prompt
-	if d.shows {
-		prompt = p.unshown()
+	at := strings.LastIndex(p.system, schema)
+	if at < 0 || len(rest) >= len(schema) {
+		return p.system
 	}
-	// The budget covers the messages and the schema once more, and a third of a
-	// rewritten schema's bytes is above its tokens: the additions are keywords.
-	if growth := len(schema) - len(p.format.Schema); !d.steers && growth/3 > len(p.prompt)-len(prompt)+int(d.framing)/2 {
-		return nil
-	}
-	p.prompt = prompt
-	spec := object{"name": p.format.Name, "schema": schema}
-	if d.subset == strict {
-		spec["strict"] = true
-	}
-	fields := object{"response_format": object{"type": "json_schema", "json_schema": spec}}
-	maps.Copy(fields, d.schemaBody)
-	return fields
+	return p.system[:at] + rest + p.system[at+len(schema):]
 }
 
-// unshown is the system message without the schema.
-func (p *plan) unshown() string {
-	return strings.TrimSpace(strings.TrimSuffix(p.system, p.format.Shown))
+// withinReserve reports whether what a job reserves, the messages and the
+// schema once more, covers a shape that has grown in rewriting. The additions
+// are keywords, which have more than three bytes to a token.
+func (p *plan) withinReserve(s shape, prompt string) bool {
+	addedTokens := (len(s.schema) - len(p.format.Schema)) / 3
+	spare := len(p.system) - len(prompt) + int(p.dialect.framing)/2
+	return addedTokens <= spare
 }

@@ -24,7 +24,10 @@ type limitHeaders struct{ limit, remaining, reset, period string }
 func headersEnding(suffix string) limitHeaders {
 	const prefix = "X-Ratelimit-"
 	return limitHeaders{
-		prefix + "Limit" + suffix, prefix + "Remaining" + suffix, prefix + "Reset" + suffix, prefix + "Renewalperiod" + suffix,
+		limit:     prefix + "Limit" + suffix,
+		remaining: prefix + "Remaining" + suffix,
+		reset:     prefix + "Reset" + suffix,
+		period:    prefix + "Renewalperiod" + suffix,
 	}
 }
 
@@ -33,8 +36,9 @@ var (
 	tokenHeaders   = []limitHeaders{headersEnding("-Tokens"), headersEnding("-Tokens-Minute")}
 	bareHeaders    = []limitHeaders{headersEnding("")}
 
-	statesWait = regexp.MustCompile(`(?:try again|retry|wait)(?: in| after)? ((?:[\d.]+(?:ms|h|m|s))+\b|[\d.]+ (?:millis|s|m|h))`)
-	waitUnits  = map[string]time.Duration{"millis": time.Millisecond, "s": time.Second, "m": time.Minute, "h": time.Hour}
+	statesWait = regexp.MustCompile(
+		`(?:try again|retry|wait)(?: in| after)? ((?:[\d.]+(?:ms|h|m|s))+\b|[\d.]+ (?:millis|s|m|h))`)
+	waitUnits = map[string]time.Duration{"millis": time.Millisecond, "s": time.Second, "m": time.Minute, "h": time.Hour}
 )
 
 func readQuota(h http.Header, d *dialect) repair.Quota {
@@ -58,7 +62,8 @@ func readQuota(h http.Header, d *dialect) repair.Quota {
 
 func readAllowance(h http.Header, families []limitHeaders, period time.Duration) repair.Allowance {
 	for _, names := range families {
-		limit, remaining := headerCount(h[names.limit]), headerCount(h[names.remaining])
+		limit := headerCount(h[names.limit])
+		remaining := headerCount(h[names.remaining])
 		if limit <= 0 && remaining < 0 {
 			continue
 		}
@@ -95,17 +100,23 @@ func readReset(value string, h http.Header) time.Duration {
 	return duration(value, time.Second)
 }
 
-// retryAfter is the wait that the headers or the provider's words ask for, or zero.
-func retryAfter(h http.Header, words string) time.Duration {
+// retryAfter is the wait that the headers ask for, or zero.
+func retryAfter(h http.Header) time.Duration {
 	wait := cmp.Or(duration(h.Get("Retry-After-Ms"), time.Millisecond), duration(h.Get("Retry-After"), time.Second))
 	if date, err := http.ParseTime(h.Get("Retry-After")); wait == 0 && err == nil {
-		wait = until(date, h)
-	}
-	if match := statesWait.FindStringSubmatch(words); wait == 0 && match != nil {
-		amount, unit, _ := strings.Cut(match[1], " ")
-		wait = duration(amount, waitUnits[unit])
+		return until(date, h)
 	}
 	return wait
+}
+
+// statedWait is the wait that a provider's words ask for, or zero.
+func statedWait(words string) time.Duration {
+	match := statesWait.FindStringSubmatch(words)
+	if match == nil {
+		return 0
+	}
+	amount, unit, _ := strings.Cut(match[1], " ")
+	return duration(amount, waitUnits[unit])
 }
 
 // duration reads a number of units, or text such as "6m0s". Anything else is zero.

@@ -54,7 +54,7 @@ var verdicts = map[string]verdict{
 	"23": {bytes: 720, in: 21, out: 173},
 	"24": {bytes: 66},
 	"25": {bytes: 5},
-	"26": {bytes: 0},
+	"26": {bytes: 0, cut: true, out: 4096},
 	"27": {cause: "unknown_model", fault: repair.Blocked},
 	"28": {bytes: 24, in: 181, out: 12},
 	"29": {bytes: 0, in: 633, out: 9},
@@ -107,7 +107,7 @@ func (r recording) model(t *testing.T, dialect string) *openai.Model {
 	for name, value := range r.Headers {
 		h.Set(name, value)
 	}
-	return serve(t, openai.Config{Dialect: dialect}, repairtest.Script(turn{Status: r.Status, Body: r.Body, Header: h}))
+	return serve(t, openai.Config{Dialect: dialect, ContextTokens: 1 << 20}, repairtest.Script(turn{Status: r.Status, Body: r.Body, Header: h}))
 }
 
 // Each response must mean the same whether or not the provider is known.
@@ -138,8 +138,8 @@ func judge(t *testing.T, m *openai.Model, fails bool) verdict {
 		return verdict{bytes: len(r.Text), cut: r.Cut, in: r.Usage.InputTokens, out: r.Usage.OutputTokens}
 	}
 	f := mustFail(t, m, cityRequest())
-	if f.Detail == "" || f.Unconfirmed {
-		t.Errorf("Detail = %q, Unconfirmed = %t; want a text and false", f.Detail, f.Unconfirmed)
+	if timedOut := f.Status == http.StatusRequestTimeout; f.Detail == "" || f.Unconfirmed != timedOut {
+		t.Errorf("Detail = %q, Unconfirmed = %t; want a text and %t", f.Detail, f.Unconfirmed, timedOut)
 	}
 	return verdict{cause: f.Cause, fault: f.Fault, in: f.Usage.InputTokens, out: f.Usage.OutputTokens}
 }
@@ -163,7 +163,8 @@ func TestRecordedDetails(t *testing.T) {
 		{"a zero retry-after-ms gives way", fail("16").RetryAfter, time.Second},
 		{"reasoning left out of the completion", reply("46").Usage.ReasoningTokens, int64(62)},
 		{"cached tokens", reply("49").Usage.CachedTokens, int64(896)},
-		{"more cached than sent", reply("15").Usage.CachedTokens, int64(78)},
+		{"more cached than sent", reply("15").Usage.CachedTokens, int64(0)},
+		{"OpenRouter's cost", reply("31").Usage.Cost().String(), "0.00256995"},
 		{"above the token limit by far", fail("12").FitOutput, int64(-1)},
 		{"above the context by far", fail("34").FitOutput, int64(-1)},
 		{"input alone above the context", fail("50").FitOutput, int64(-1)},

@@ -21,54 +21,56 @@ var (
 	filtered = regexp.MustCompile(`filter|safety|refusal|recitation|prohibited|blocklist|guardrail|sensitive`)
 	broken   = []string{"error", "abort", "insufficient_system_resource"}
 
-	// likeCompletion matches keep-alive space, and the start of an object or a stream.
-	likeCompletion = regexp.MustCompile(`^\s*($|\{|data:|: )`)
+	// asksForMoreOutput matches errors that are only a cap too low for the model's thinking.
+	asksForMoreOutput = regexp.MustCompile(`^could not finish the message because max_tokens|` +
+		`^.?max_tokens.? must be greater than .?thinking`)
 )
 
 // read returns the reply in resp and the completion that held it, or else the failure.
 func (c *call) read(resp response) (repair.Reply, *completion, *failure) {
 	if !resp.ok() {
 		reply, fail := c.readError(resp, resp.body)
-		return reply, nil, fail
+		return reply, &completion{}, fail
 	}
 	if resp.overflow {
-		fail := tooLong()
-		fail.Unconfirmed = true
-		return repair.Reply{}, nil, fail
+		return repair.Reply{}, nil, tooLong()
 	}
 	answer, err := parseCompletion(resp)
 	reply, fail := c.judge(resp, answer, err)
+	billed := c.believable(answer.Usage.billed(), reply.Text)
 	if fail != nil {
-		fail.Usage = answer.Usage.billed()
-		fail.Unconfirmed = fail.Unconfirmed && fail.Usage.Tokens() == 0
+		fail.Usage = billed
+		fail.Unconfirmed = fail.Unconfirmed && billed.Tokens() == 0
 		return repair.Reply{}, nil, fail
 	}
-	reply.Usage = answer.Usage.billed()
+	reply.Usage = billed
 	return reply, answer, nil
 }
 
+// judge reads a successful response.
 func (c *call) judge(resp response, answer *completion, malformed error) (repair.Reply, *failure) {
 	switch {
 	case present(answer.Error):
 		return c.readError(resp, answer.Error)
 	case malformed != nil || len(answer.Choices) == 0:
-		return c.readOther(resp, malformed)
+		return c.readOther(resp)
 	case present(answer.Choices[0].Error):
 		return c.readError(resp, answer.Choices[0].Error)
 	}
-	msg, finish := answer.Choices[0].Message, strings.ToLower(string(answer.Choices[0].Finish))
+	msg := answer.Choices[0].Message
+	finish := strings.ToLower(string(answer.Choices[0].Finish))
 	ended := slices.Contains(finished, finish)
 	switch {
 	case !ended && filtered.MatchString(finish):
-		return repair.Reply{}, newFailure(causeContentFilter, "the reply was stopped: "+finish)
+		return repair.Reply{}, afterWork(causeContentFilter, "the reply was stopped: "+finish)
 	case slices.Contains(broken, finish):
-		return repair.Reply{}, newFailure(causeServerError, "the reply was stopped: "+finish)
+		return repair.Reply{}, afterWork(causeServerError, "the reply was stopped: "+finish)
 	case msg == nil && finish == "":
-		return repair.Reply{}, newFailure(causeBadResponse, "the choice has no message")
+		return repair.Reply{}, afterWork(causeBadResponse, "the choice has no message")
 	case msg == nil:
 		msg = &message{}
 	case msg.Refusal != "":
-		return repair.Reply{}, newFailure(causeRefusal, string(msg.Refusal))
+		return repair.Reply{}, afterWork(causeRefusal, string(msg.Refusal))
 	}
 
 	reply := repair.Reply{Text: cmp.Or(c.arguments(msg.ToolCalls), string(msg.Content)), Cut: !ended}
@@ -78,11 +80,15 @@ func (c *call) judge(resp response, answer *completion, malformed error) (repair
 	if finish == "" {
 		reply.Cut = int64(answer.Usage.Completion) >= c.maxOutput
 	}
-	// Bytes that were not UTF-8 have been replaced, so this is not what the model wrote.
-	if strings.ContainsRune(reply.Text, utf8.RuneError) && !jsontext.Value(resp.body).IsValid(jsontext.AllowDuplicateNames(true)) {
+	if lostBytes(reply.Text, resp.body) {
 		reply.Cut = true
 	}
 	return reply, nil
+}
+
+// lostBytes reports whether bytes that were not UTF-8 were replaced, so that text is not what the model wrote.
+func lostBytes(text string, body jsontext.Value) bool {
+	return strings.ContainsRune(text, utf8.RuneError) && !body.IsValid(jsontext.AllowDuplicateNames(true))
 }
 
 // arguments returns what the model passed to the format's tool. Several calls
@@ -98,31 +104,44 @@ func (c *call) arguments(calls []toolCall) string {
 }
 
 // readOther names a successful response that is no completion.
-func (c *call) readOther(resp response, malformed error) (repair.Reply, *failure) {
+func (c *call) readOther(resp response) (repair.Reply, *failure) {
 	if said := parseComplaint(resp.body); said.structured && len(said.messages) > 0 {
 		return c.readError(resp, resp.body)
 	}
-	fail := newFailure(causeBadResponse, string(resp.body))
-	// A completion that breaks off was probably billed; a proxy's page was not.
-	fail.Unconfirmed = malformed != nil && likeCompletion.Match(resp.body)
-	return repair.Reply{}, fail
+	return repair.Reply{}, afterWork(causeBadResponse, string(resp.body))
 }
 
-// readError names an error, unless it only reports a reply that the provider found invalid.
+// readError names an error, unless it only reports a reply that the provider found invalid or cut.
 func (c *call) readError(resp response, body []byte) (repair.Reply, *failure) {
 	said := parseComplaint(body)
+	if ranOutOfOutput(said) {
+		return repair.Reply{Cut: true}, nil
+	}
 	if !said.hasGeneration {
 		return repair.Reply{}, c.classify(resp, said)
-	}
-	if strings.HasPrefix(said.generation, "max completion tokens reached") {
-		return repair.Reply{Cut: true}, nil
 	}
 	call := toolCall{decode[function](jsontext.Value(said.generation))}
 	return repair.Reply{Text: cmp.Or(c.arguments([]toolCall{call}), said.generation)}, nil
 }
 
+// ranOutOfOutput reports an error that a larger cap would cure. Groq has an
+// empty generation when the thinking used up the cap.
+func ranOutOfOutput(said complaint) bool {
+	if said.hasGeneration {
+		return strings.TrimSpace(said.generation) == "" || strings.HasPrefix(said.generation, "max completion tokens reached")
+	}
+	return asksForMoreOutput.MatchString(forMatching(said.messages))
+}
+
+// afterWork is the failure of a call that the provider accepted, and so may have billed.
+func afterWork(cause, detail string) *failure {
+	f := newFailure(cause, detail)
+	f.Unconfirmed = true
+	return f
+}
+
 func tooLong() *failure {
-	f := newFailure(causeResponseTooLarge, "the reply is longer than 4 MiB")
+	f := afterWork(causeResponseTooLarge, "the reply is longer than 4 MiB")
 	f.FitOutput = noCapFits
 	return f
 }

@@ -1,13 +1,17 @@
 package openai
 
 import (
+	"encoding/base64"
 	"slices"
 	"strconv"
 
-	"github.com/go-json-experiment/json/jsontext"
+	goopenai "github.com/sashabaranov/go-openai"
 
 	"github.com/emend/emend/repair"
 )
+
+// turnFraming is the most tokens that a chat template adds to a message.
+const turnFraming = 8
 
 // A call is a request in the form that the provider takes.
 type call struct {
@@ -15,75 +19,134 @@ type call struct {
 	req       *repair.Request
 	maxOutput int64
 
-	// turns are the messages that follow the plan's head.
-	turns []repair.Message
+	// turns are the messages as they are sent.
+	turns []turn
 }
 
-func (m *Model) prepare(req *repair.Request, dropped refusal) call {
-	c := call{req: req, maxOutput: req.MaxOutput, turns: req.Messages}
-	if most := m.maxOutput.Load(); most > 0 {
-		c.maxOutput = min(c.maxOutput, most)
-	}
+// A turn is a message with its images.
+type turn struct {
+	repair.Message
+	images []repair.Image
+}
+
+func (m *Model) prepare(req *repair.Request, dropped refusal) *call {
+	l := m.learnt.Load()
 	forFormat, _ := m.offByFormat.Peek(req.Format)
-	key := planKey{
-		format: req.Format, dialect: m.dialect.Load(), capIgnored: m.capIgnored.Load(),
-		off: feature(m.off.Load()) | forFormat,
-	}
+	key := planKey{format: req.Format, dialect: l.dialect, capIgnored: l.capIgnored, off: l.off | forFormat}
 	if dropped.always&eitherCap != 0 {
 		key.off &^= eitherCap // whatever other calls have learnt meanwhile, one field stays
 	}
 	key.off |= dropped.always | dropped.forFormat
-	if c.turns[0].Role == repair.System {
-		key.system, c.turns = c.turns[0].Text, c.turns[1:]
+	if m.traits.loopsWhenCold && req.Temperature == 0 {
+		key.off |= temperature
 	}
-	c.plan = m.plan(key)
+	turns := turnsOf(req)
+	if turns[0].Role == repair.System {
+		key.system = turns[0].Text
+		turns = turns[1:]
+	}
 
-	if m.mayDropTurns(&c) {
-		c.turns = asOneTurn(c.turns)
+	c := &call{plan: m.plan(key), req: req, maxOutput: req.MaxOutput}
+	c.setTurns(turns)
+	if m.cutsInSilence(c.dialect) && m.mayLoseTurns(c) {
+		c.setTurns([]turn{asOneTurn(turns)})
 	}
-	if c.uses&systemRole == 0 && c.prompt != "" && len(c.turns) > 0 {
-		c.turns = slices.Clone(c.turns)
-		c.turns[0].Text = c.prompt + "\n\n" + c.turns[0].Text
+	if l.maxOutput > 0 {
+		c.maxOutput = min(c.maxOutput, l.maxOutput)
+	}
+	if m.cfg.ContextTokens > 0 {
+		c.fitCap(m.cfg.ContextTokens)
 	}
 	return c
 }
 
-// body is written by hand so that only the job's own text is encoded for each call.
-func (c *call) body() []byte {
-	const tail, perTurn = 96, 40
-	text := int(textBytes(c.turns))
-	b := newBuffer(len(c.head) + text + text/8 + perTurn*len(c.turns) + tail)
-	b = append(b, c.head...)
-	for _, turn := range c.turns {
-		b = appendMessage(b, turn)
+func turnsOf(req *repair.Request) []turn {
+	turns := make([]turn, len(req.Messages))
+	for i, message := range req.Messages {
+		turns[i].Message = message
+		for _, image := range req.Images {
+			if image.Message == i {
+				turns[i].images = append(turns[i].images, image)
+			}
+		}
 	}
-	b = append(b, ']')
+	return turns
+}
+
+// setTurns puts the plan's system message before turns, or into the first where the role is refused.
+func (c *call) setTurns(turns []turn) {
+	switch {
+	case c.prompt == "":
+		c.turns = turns
+	case c.uses&systemRole != 0 || len(turns) == 0:
+		system := turn{Message: repair.Message{Role: repair.System, Text: c.prompt}}
+		c.turns = slices.Concat([]turn{system}, turns)
+	default:
+		c.turns = slices.Clone(turns)
+		c.turns[0].Text = c.prompt + "\n\n" + turns[0].Text
+	}
+}
+
+// chat adds the job's own part to the plan's request.
+func (c *call) chat() chat {
+	request := c.shared
+	request.Messages = make([]goopenai.ChatCompletionMessage, len(c.turns))
+	for i, t := range c.turns {
+		request.Messages[i] = t.chatMessage()
+	}
 	if c.uses&maxTokens != 0 {
-		b = strconv.AppendInt(append(b, `,"max_tokens":`...), c.maxOutput, 10)
+		request.MaxTokens = int(c.maxOutput)
 	}
 	if c.uses&maxCompletionTokens != 0 {
-		b = strconv.AppendInt(append(b, `,"max_completion_tokens":`...), c.maxOutput, 10)
+		request.MaxCompletionTokens = int(c.maxOutput)
 	}
 	if c.uses&temperature != 0 {
-		b = strconv.AppendFloat(append(b, `,"temperature":`...), c.req.Temperature, 'f', -1, 64)
+		// go-openai leaves out a zero, which servers then take for their own default.
+		value := strconv.AppendFloat(nil, c.req.Temperature, 'f', -1, 64)
+		request.fields = append(slices.Clip(request.fields), member{"temperature", value})
 	}
-	return append(b, '}')
+	return request
 }
 
-// appendMessage adds m to the open array at the end of b. Bytes that are not
-// UTF-8 become U+FFFD, which is all that AppendQuote's error reports.
-func appendMessage(b []byte, m repair.Message) []byte {
-	if b[len(b)-1] != '[' {
-		b = append(b, ',')
+// chatMessage sends text alone as a string, which every server takes, and text with images as content parts.
+func (t turn) chatMessage() goopenai.ChatCompletionMessage {
+	if len(t.images) == 0 {
+		return goopenai.ChatCompletionMessage{Role: string(t.Role), Content: t.Text}
 	}
-	b, _ = jsontext.AppendQuote(append(b, `{"role":`...), m.Role)
-	b, _ = jsontext.AppendQuote(append(b, `,"content":`...), m.Text)
-	return append(b, '}')
+	parts := []goopenai.ChatMessagePart{{Type: goopenai.ChatMessagePartTypeText, Text: t.Text}}
+	for _, image := range t.images {
+		url := "data:" + image.MediaType + ";base64," + base64.StdEncoding.EncodeToString(image.Data)
+		parts = append(parts, goopenai.ChatMessagePart{
+			Type:     goopenai.ChatMessagePartTypeImageURL,
+			ImageURL: &goopenai.ChatMessageImageURL{URL: url, Detail: goopenai.ImageURLDetailHigh},
+		})
+	}
+	return goopenai.ChatCompletionMessage{Role: string(t.Role), MultiContent: parts}
 }
 
-func textBytes(messages []repair.Message) (n int64) {
-	for _, m := range messages {
-		n += int64(len(m.Text))
+// inputBytes is the size of the text that the provider bills.
+func (c *call) inputBytes() int64 {
+	n := c.schemaBytes
+	for _, t := range c.turns {
+		n += len(t.Text)
+	}
+	return int64(n)
+}
+
+// mostInput is the most tokens that the text can count as, since no token is shorter than a byte.
+func (c *call) mostInput() int64 {
+	n := c.inputBytes() + c.dialect.framing + turnFraming*int64(len(c.turns))
+	if c.uses&toolMode != 0 {
+		n += toolFraming
+	}
+	return n
+}
+
+// leastInput is the fewest tokens that the text can count as.
+func (c *call) leastInput() int64 {
+	var n int64
+	for _, t := range c.turns {
+		n += leastTokens(t.Text)
 	}
 	return n
 }

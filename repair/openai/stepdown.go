@@ -28,21 +28,24 @@ const (
 type refusal struct{ always, forFormat feature }
 
 var (
-	saysUnsupported = regexp.MustCompile(`unsupported|(not|n't) (be )?(support|permit|allow|accept|enable|both)|unknown|` +
-		`unrecogni[sz]ed|unexpected|extra_forbidden|deprecated|only .{0,40}(allowed|supported)|same time|instead`)
+	saysUnsupported = regexp.MustCompile(`unsupported|(not|n't) (be )?(support|permit|allow|accept|enable|both)|` +
+		`unknown|unrecogni[sz]ed|unexpected|extra_forbidden|deprecated|same time|instead|` +
+		`only .{0,40}(allowed|supported)|only be|must be (set to )?1\b`)
 	namesSystemRole = regexp.MustCompile(`'system'|system (role|message|prompt)|developer instruction`)
 	namesFormat     = regexp.MustCompile(`response.format|json.?(object|mode)|schema|grammar|structured.output|guided`)
 	namesTool       = regexp.MustCompile(`tool|function|schema`)
 	blamesSchema    = regexp.MustCompile(`invalid (json )?schema|input_schema|grammar|schema conversion|keyword|in context`)
 	blamesModel     = regexp.MustCompile(`model|unavailable|no endpoints|response_format\.type|extra_forbidden|` +
-		`(unknown|unrecogni[sz]ed|unsupported) (field|name|param|request)|(response_format|json_schema)\W+is not supported`)
+		`tool.choice|forced tool|(unknown|unrecogni[sz]ed|unsupported) (field|name|param|request)|` +
+		`(response_format|json_schema)\W+is not supported`)
 )
 
 // refused returns the feature of c that f complains of, if any.
 func (c *call) refused(f *failure) refusal {
 	mode := c.uses & anyMode
+	noHostTakesIt := f.Status == http.StatusNotFound && strings.Contains(f.words, "requested parameters")
 	switch {
-	case c.dialect == openRouter && f.Status == http.StatusNotFound && strings.Contains(f.words, "requested parameters"):
+	case c.dialect == openRouter && noHostTakesIt:
 		return refusal{always: mode}
 	case f.Status == http.StatusInternalServerError && blamesSchema.MatchString(f.words):
 		return refusal{forFormat: mode &^ objectMode} // a local server that cannot make a grammar
@@ -92,15 +95,13 @@ func (c *call) refusedField(words string) feature {
 // remember keeps a step down once a reply has shown that it was the cure. An
 // error that merely quotes a document thus changes nothing for other jobs.
 func (m *Model) remember(format *repair.Format, r refusal) {
-	for r.always != 0 {
-		off := m.off.Load()
-		next := feature(off) | r.always
-		if next&eitherCap == eitherCap { // two calls in flight learnt opposite things
-			next &^= r.always & eitherCap
-		}
-		if m.off.CompareAndSwap(off, uint32(next)) {
-			break
-		}
+	if r.always != 0 {
+		m.learn(func(l *learnt) {
+			l.off |= r.always
+			if l.off&eitherCap == eitherCap { // two calls in flight learnt opposite things
+				l.off &^= r.always & eitherCap
+			}
+		})
 	}
 	if r.forFormat != 0 {
 		known, _ := m.offByFormat.Peek(format)

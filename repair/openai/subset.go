@@ -1,22 +1,22 @@
 package openai
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// A subset is the part of JSON Schema that a provider takes.
+// A subset is the part of JSON Schema that a provider gets: types, properties
+// and choices. No subset has bounds, counts, patterns or formats, since a
+// decoder that obeyed them would bend a wrong value until it looked valid.
 type subset int
 
 const (
-	// structure is types, properties and choices. A grammar with bounds or
-	// patterns would cut or bend a value until it looked valid.
-	structure subset = iota
-
-	// described is structure with the descriptions.
-	described
+	// loose leaves objects open and keys optional, as the schema has them.
+	loose subset = iota
 
 	// strict is OpenAI's: objects are closed and every key is required.
 	strict
@@ -32,159 +32,188 @@ const (
 )
 
 var (
-	// shaping keywords can admit keys or items that the rest of a schema does
+	// keptKeywords go to the provider as they are.
+	keptKeywords = []string{"type", "enum", "const"}
+
+	// wideningKeywords can admit keys or items that the rest of a schema does
 	// not name. Without them a provider would forbid part of the right answer.
-	shaping = []string{
+	wideningKeywords = []string{
 		"allOf", "if", "then", "else", "dependentSchemas", "dependencies", "patternProperties",
 		"prefixItems", "$dynamicRef", "$recursiveRef", "nullable",
 	}
 
-	// silent keywords tell the model nothing.
-	silent = []string{"$schema", "$id", "id", "$anchor", "$comment", "$vocabulary", "$defs", "definitions"}
+	// annotations constrain nothing, but tell the model something.
+	annotations = []string{"title", "default", "examples", "deprecated", "readOnly", "writeOnly"}
 
-	strictBounds = []string{
-		"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minItems", "maxItems",
-	}
-	strictFormats = []string{"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
+	// silentKeywords tell the model nothing.
+	silentKeywords = []string{"$schema", "$id", "id", "$anchor", "$comment", "$vocabulary", "$defs", "definitions"}
 )
+
+// A shape is a schema within a subset.
+type shape struct {
+	schema jsontext.Value
+
+	// constraints are what the subset leaves out, each after the name of its field.
+	constraints []string
+}
 
 // A rewriter makes one schema fit a subset.
 type rewriter struct {
-	subset
-	root node
+	subset    subset
+	root      node
+	described bool
 
-	// note moves each keyword that is dropped into the description.
-	note bool
+	// used are the definitions that have been referred to, and unused the root's others.
+	used   node
+	unused map[string]jsontext.Value
 
-	// defs are the definitions in use, and known those of the root that are not yet.
-	defs  node
-	known map[string]jsontext.Value
-
+	constraints       []string
 	properties, enums int
 	failed            bool
 }
 
-// of returns root within the subset, or false if that would rule out a right answer.
-// With note, the model still sees every constraint.
-func (s subset) of(root node, note bool) (jsontext.Value, bool) {
+// A place is where a subschema lies.
+type place struct {
+	// field names it to the model, as in lines[].quantity.
+	field string
+
+	// depth counts the objects around it, and nesting the subschemas.
+	depth, nesting int
+}
+
+func (p place) under(suffix string) place {
+	return place{field: strings.TrimPrefix(p.field+suffix, "."), depth: p.depth, nesting: p.nesting + 1}
+}
+
+// of returns root within the subset, or false if that would rule out a right
+// answer. A described shape keeps descriptions, for a model that is shown it.
+func (s subset) of(root node, described bool) (shape, bool) {
 	if root == nil || s == strict && !root.is("object") {
-		return nil, false
+		return shape{}, false
 	}
 	source := encode(root)
 	if len(source) > maxSchema {
-		return nil, false
+		return shape{}, false
 	}
-	r := rewriter{subset: s, root: root, note: note}
-	out := r.schema(source, 0, 0)
-	for i := 0; i < len(r.defs); i++ { //nolint:intrange // a definition may bring in more
-		def := encode(r.schema(r.defs[i].value, 0, 0))
-		r.defs[i].value = def
+	r := rewriter{subset: s, root: root, described: described}
+	out := r.schema(source, place{})
+	for i := 0; i < len(r.used); i++ { //nolint:intrange // a definition may bring in more
+		rewritten := r.schema(r.used[i].value, place{field: r.used[i].name})
+		r.used[i].value = encode(rewritten)
 	}
-	if len(r.defs) > 0 {
-		out.set("$defs", r.defs)
+	if len(r.used) > 0 {
+		out.set("$defs", r.used)
 	}
-	tooMany := s == strict && (r.properties > maxProperties || r.enums > maxEnumValues)
-	return encode(out), !r.failed && !tooMany
+	if s == strict {
+		r.require(r.properties <= maxProperties && r.enums <= maxEnumValues)
+	}
+	return shape{schema: encode(out), constraints: r.constraints}, !r.failed
 }
 
 func (r *rewriter) require(ok bool) { r.failed = r.failed || !ok }
 
-// schema rewrites one subschema, which lies within depth objects and nesting subschemas.
-func (r *rewriter) schema(v jsontext.Value, depth, nesting int) node {
-	in, out := parseNode(v), node{}
-	r.require(in != nil || r.subset != strict && v.Kind() == 't')
-	r.require(nesting <= maxNesting && !in.has(shaping...) && (!in.has("anyOf") || !in.has("oneOf")))
-	r.require(!in.has("$ref", "anyOf", "oneOf") || !in.has("properties", "items", "required"))
+// expressible reports whether a subschema's own keywords can be left out or kept without narrowing it.
+func expressible(n node) bool {
+	twoChoices := n.has("anyOf") && n.has("oneOf")
+	extendsAnother := n.has("$ref", "anyOf", "oneOf") && n.has("properties", "items", "required")
+	requiresUnnamed := n.has("required") && !n.has("properties")
+	return !n.has(wideningKeywords...) && !twoChoices && !extendsAnother && !requiresUnnamed
+}
+
+// schema rewrites one subschema.
+func (r *rewriter) schema(v jsontext.Value, at place) node {
+	in := parseNode(v)
+	out := node{}
+	isAnything := v.Kind() == 't'
+	r.require(in != nil || isAnything && r.subset == loose)
+	r.require(at.nesting <= maxNesting && expressible(in))
 	if r.failed {
 		return out
 	}
 	var notes []string
+	var constraints node
 	for _, m := range in {
-		switch {
-		case r.descend(&out, m, in, depth, nesting+1), slices.Contains(silent, m.name):
-		case r.takes(m):
-			out = append(out, m)
-		case r.note:
-			notes = append(notes, m.name+": "+string(m.value))
+		switch m.name {
+		case "properties":
+			r.object(&out, in, at)
+		case "required": // written with the properties
+		case "additionalProperties", "unevaluatedProperties":
+			out.set("additionalProperties", r.otherKeys(m.value, at))
+		case "items":
+			out.set("items", r.schema(m.value, at.under("[]")))
+		case "anyOf", "oneOf":
+			out.set("anyOf", r.branches(m.value, at))
+		case "$ref":
+			out.set("$ref", r.reference(decode[string](m.value)))
+		case "description":
+			if r.described {
+				out = append(out, m)
+			}
+		default:
+			switch {
+			case slices.Contains(keptKeywords, m.name):
+				out = append(out, m)
+			case slices.Contains(annotations, m.name):
+				notes = append(notes, m.name+": "+string(m.value))
+			case !slices.Contains(silentKeywords, m.name):
+				constraints = append(constraints, m)
+			}
 		}
 	}
-	if len(notes) > 0 {
-		out.set("description", strings.TrimSpace(decode[string](out.get("description"))+" ("+strings.Join(notes, ", ")+")"))
+	if len(constraints) > 0 {
+		r.constraints = append(r.constraints, cmp.Or(at.field, "the whole")+" "+string(encode(constraints)))
 	}
-	r.require(in.has("properties") || !in.has("required"))
+	if r.described && len(notes) > 0 {
+		description := decode[string](out.get("description")) + " (" + strings.Join(notes, ", ") + ")"
+		out.set("description", strings.TrimSpace(description))
+	}
 	if r.subset == strict {
 		r.tighten(&out)
 	}
 	return out
 }
 
-// descend rewrites a keyword that holds subschemas, and reports whether m is one.
-func (r *rewriter) descend(out *node, m member, in node, depth, nesting int) bool {
-	switch m.name {
-	case "properties":
-		r.object(out, in, depth+1, nesting)
-	case "required": // written with the properties
-	case "additionalProperties", "unevaluatedProperties":
-		if m.value.Kind() == 'f' {
-			out.set("additionalProperties", false)
-			break
-		}
-		r.require(r.subset != strict)
-		out.set("additionalProperties", r.schema(m.value, depth, nesting))
-	case "items":
-		out.set("items", r.schema(m.value, depth, nesting))
-	case "anyOf", "oneOf":
-		var branches []node
-		for _, branch := range decode[[]jsontext.Value](m.value) {
-			branches = append(branches, r.schema(branch, depth, nesting))
-		}
-		out.set("anyOf", branches)
-	case "$ref":
-		out.set("$ref", r.reference(decode[string](m.value)))
-	default:
+// otherKeys rewrites what a schema says of the keys that it does not name.
+func (r *rewriter) otherKeys(v jsontext.Value, at place) any {
+	if v.Kind() == 'f' {
 		return false
 	}
-	return true
+	r.require(r.subset == loose)
+	return r.schema(v, at.under(".*"))
 }
 
-func (r *rewriter) takes(m member) bool {
-	switch m.name {
-	case "type", "enum", "const":
-		return true
-	case "description":
-		return r.note
-	case "format":
-		return r.subset == strict && slices.Contains(strictFormats, decode[string](m.value))
-	case "pattern":
-		return r.subset == strict && !strings.Contains(string(m.value), "(?") // no lookaround
+func (r *rewriter) branches(list jsontext.Value, at place) []node {
+	var out []node
+	for i, branch := range decode[[]jsontext.Value](list) {
+		out = append(out, r.schema(branch, at.under(fmt.Sprintf("(choice %d)", i+1))))
 	}
-	return r.subset == strict && slices.Contains(strictBounds, m.name) && m.value.Kind() == '0'
+	return out
 }
 
-func (r *rewriter) object(out *node, in node, depth, nesting int) {
+// object writes the properties and the required keys of in to out.
+func (r *rewriter) object(out *node, in node, at place) {
+	at.depth++
 	properties := parseNode(in.get("properties"))
-	optional := map[string]bool{}
-	var names []string
-	for _, p := range properties {
-		optional[p.name], names = true, append(names, p.name)
-	}
 	required := decode[[]string](in.get("required"))
+	undescribed := map[string]bool{}
 	for _, name := range required {
-		_, described := optional[name]
-		r.require(described)
-		optional[name] = false
+		undescribed[name] = true
 	}
+	var names []string
 	for i, p := range properties {
-		value := r.schema(p.value, depth, nesting)
-		if r.subset == strict && optional[p.name] {
+		value := r.schema(p.value, at.under("."+p.name))
+		if isRequired := undescribed[p.name]; r.subset == strict && !isRequired {
 			value = nullable(value)
 		}
+		delete(undescribed, p.name)
 		properties[i].value = encode(value)
+		names = append(names, p.name)
 	}
 	r.properties += len(properties)
+	r.require(len(undescribed) == 0)
 	r.require(len(properties) > 0 || in.has("additionalProperties"))
 	if r.subset == strict {
-		r.require(depth <= maxDepth)
+		r.require(at.depth <= maxDepth)
 		required = names
 	}
 	out.set("properties", properties)
@@ -197,16 +226,19 @@ func (r *rewriter) reference(ref string) string {
 		return ref
 	}
 	section, name, ok := definition(ref)
-	r.require(ok && (!r.root.has("$defs") || !r.root.has("definitions")))
-	if r.known == nil {
-		r.known = map[string]jsontext.Value{}
+	twoSections := r.root.has("$defs") && r.root.has("definitions")
+	r.require(ok && !twoSections)
+	if r.unused == nil {
+		r.unused = map[string]jsontext.Value{}
 		for _, def := range parseNode(r.root.get(section)) {
-			r.known[def.name] = def.value
+			r.unused[def.name] = def.value
 		}
 	}
-	def, found := r.known[name]
-	if r.require(found); def != nil {
-		r.defs, r.known[name] = append(r.defs, member{name, def}), nil
+	def, defined := r.unused[name]
+	r.require(defined)
+	if def != nil {
+		r.used = append(r.used, member{name, def})
+		r.unused[name] = nil
 	}
 	return "#/$defs/" + name
 }
@@ -214,7 +246,8 @@ func (r *rewriter) reference(ref string) string {
 // tighten applies the rules of strict mode to one rewritten subschema.
 func (r *rewriter) tighten(n *node) {
 	values := decode[[]jsontext.Value](n.get("enum"))
-	if r.enums += len(values); n.has("const") {
+	r.enums += len(values)
+	if n.has("const") {
 		values = append(values, n.get("const"))
 	}
 	notText := func(v jsontext.Value) bool { return v.Kind() != '"' }
@@ -243,17 +276,16 @@ func (r *rewriter) tighten(n *node) {
 // nullable lets the model write null where it would have left the key out.
 func nullable(n node) node {
 	null := node{{"type", jsontext.Value(`"null"`)}}
-	switch types, branches := n.types(), decode[[]jsontext.Value](n.get("anyOf")); {
-	case len(types) > 0 && !n.has("enum", "const"):
-		if !slices.Contains(types, "null") {
-			n.set("type", append(types, "null"))
-		}
-	case len(branches) > 0 && !n.has("enum", "const"):
-		if !slices.ContainsFunc(branches, func(b jsontext.Value) bool { return parseNode(b).is("null") }) {
-			n.set("anyOf", append(branches, encode(null)))
-		}
-	default:
+	isNull := func(branch jsontext.Value) bool { return parseNode(branch).is("null") }
+	types := n.types()
+	branches := decode[[]jsontext.Value](n.get("anyOf"))
+	switch {
+	case n.has("enum", "const") || len(types)+len(branches) == 0:
 		return node{{"anyOf", encode([]node{n, null})}}
+	case len(types) > 0 && !slices.Contains(types, "null"):
+		n.set("type", append(types, "null"))
+	case len(types) == 0 && !slices.ContainsFunc(branches, isNull):
+		n.set("anyOf", append(branches, encode(null)))
 	}
 	return n
 }

@@ -18,8 +18,8 @@ func TestSubset(t *testing.T) {
 		subset   subset
 		in, want string
 	}{
-		{"keeps bounds exactly", strict, `{"type":"integer","maximum":9007199254740993}`, `{"type":"integer","maximum":9007199254740993}`},
-		{"describes what it drops", strict, `{"type":"string","description":"Why","minLength":10,"format":"uri"}`, `{"type":"string","description":"Why (minLength: 10, format: \"uri\")"}`},
+		{"keeps choices exactly", strict, `{"type":"integer","const":9007199254740993}`, `{"type":"integer","const":9007199254740993}`},
+		{"describes annotations", strict, `{"type":"string","description":"Why","minLength":10,"default":"x"}`, `{"type":"string","description":"Why (default: \"x\")"}`},
 		{"types a choice", strict, `{"enum":["x"]}`, `{"enum":["x"],"type":"string"}`},
 		{"turns oneOf to anyOf", strict, `{"oneOf":[{"type":"string"},{"type":"null"}]}`, `{"anyOf":[{"type":"string"},{"type":"null"}]}`},
 		{"frees a reference of siblings", strict, `{"$ref":"#/definitions/d","description":"D"}`, `{"anyOf":[{"$ref":"#/$defs/d"}],"description":"D"}`},
@@ -28,22 +28,22 @@ func TestSubset(t *testing.T) {
 			`{"type":"object","properties":{"z":{"type":"string"},"format":{"const":"x"}}}`,
 			`{"type":"object","properties":{"z":{"type":["string","null"]},"format":{"anyOf":[{"const":"x","type":"string"},{"type":"null"}]}},"required":["z","format"],"additionalProperties":false}`,
 		},
-		{"leaves a grammar no bounds to force", structure, `{"type":"string","maxLength":3,"pattern":"^a$","description":"D"}`, `{"type":"string"}`},
-		{"keeps a map in a grammar", structure, `{"type":"object","additionalProperties":{"type":"number"}}`, `{"type":"object","additionalProperties":{"type":"number"}}`},
+		{"leaves a grammar no bounds to force", loose, `{"type":"string","maxLength":3,"pattern":"^a$","description":"D"}`, `{"type":"string"}`},
+		{"keeps a map in a grammar", loose, `{"type":"object","additionalProperties":{"type":"number"}}`, `{"type":"object","additionalProperties":{"type":"number"}}`},
 		{"cannot close a map", strict, `{"type":"object","additionalProperties":{"type":"number"}}`, ""},
 		{"cannot close a bare object", strict, `{"type":"object"}`, ""},
 		{"cannot type anything", strict, `{}`, ""},
-		{"cannot drop keys that allOf brings", structure, `{"properties":{"x":{}},"allOf":[{"properties":{"y":{}}}]}`, ""},
-		{"cannot drop a required key", structure, `{"properties":{"x":{}},"required":["y"]}`, ""},
-		{"cannot take a tuple", structure, `{"type":"array","items":[{"type":"string"}]}`, ""},
+		{"cannot drop keys that allOf brings", loose, `{"properties":{"x":{}},"allOf":[{"properties":{"y":{}}}]}`, ""},
+		{"cannot drop a required key", loose, `{"properties":{"x":{}},"required":["y"]}`, ""},
+		{"cannot take a tuple", loose, `{"type":"array","items":[{"type":"string"}]}`, ""},
 		{"cannot follow a deep reference", strict, `{"$ref":"#/properties/a"}`, ""},
-		{"cannot nest without end", structure, strings.Repeat(`{"items":`, 900) + `{}` + strings.Repeat(`}`, 900), ""},
+		{"cannot nest without end", loose, strings.Repeat(`{"items":`, 900) + `{}` + strings.Repeat(`}`, 900), ""},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			root := `{"type":"object","properties":{"a":` + tt.in + `},"required":["a"],"definitions":{"d":{"type":"string"}}}`
 			out, ok := tt.subset.of(parseNode([]byte(root)), tt.subset == strict)
-			got := string(parseNode(parseNode(out).get("properties")).get("a"))
+			got := string(parseNode(parseNode(out.schema).get("properties")).get("a"))
 			if ok != (tt.want != "") || ok && got != tt.want {
 				t.Errorf("got %s, %t; want %s", got, ok, tt.want)
 			}
@@ -57,21 +57,21 @@ func TestSubsetsOfRealSchemas(t *testing.T) {
 		Name   string
 		Schema json.RawMessage
 	}](t, "data/schemas.jsonl") {
-		for _, s := range []subset{structure, strict} {
+		for _, s := range []subset{loose, strict} {
 			out, ok := s.of(parseNode([]byte(row.Schema)), s == strict)
 			if !ok {
 				continue
 			}
 			fits[s]++
-			if _, err := jsonschema.CompileString("mem:///subset.json", string(out)); err != nil && s == structure {
+			if _, err := jsonschema.CompileString("mem:///subset.json", string(out.schema)); err != nil && s == loose {
 				t.Errorf("%s: %v", row.Name, err)
 			}
 			if s == strict {
-				checkStrict(t, row.Name, parseNode(out))
+				checkStrict(t, row.Name, parseNode(out.schema))
 			}
 		}
 	}
-	if t.Log(fits); fits[strict] < 100 || fits[structure] < fits[strict] {
+	if t.Log(fits); fits[strict] < 100 || fits[loose] < fits[strict] {
 		t.Errorf("too few schemas fit: %v", fits)
 	}
 }
@@ -92,11 +92,9 @@ func checkStrict(t *testing.T, name string, n node) {
 			}
 		case "items":
 			checkStrict(t, name, parseNode(m.value))
-		case "type", "enum", "const", "$ref", "description", "required", "additionalProperties", "pattern", "format":
+		case "type", "enum", "const", "$ref", "description", "required", "additionalProperties":
 		default:
-			if !slices.Contains(strictBounds, m.name) {
-				t.Errorf("%s: %s was kept", name, m.name)
-			}
+			t.Errorf("%s: %s was kept", name, m.name)
 		}
 	}
 	closed := string(n.get("additionalProperties")) == "false"

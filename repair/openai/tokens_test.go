@@ -6,7 +6,6 @@ import (
 	"github.com/tiktoken-go/tokenizer/codec"
 
 	"github.com/emend/emend/internal/shareddata"
-	"github.com/emend/emend/repair"
 )
 
 // A floor above the true count would fail prompts that were read in full.
@@ -16,7 +15,7 @@ func TestLeastTokensIsAFloor(t *testing.T) {
 		for _, row := range shareddata.Rows[struct{ ID, Input, Reply string }](t, file) {
 			text := row.Input + row.Reply
 			count, err := vocabulary.Count(text)
-			if least := leastTokens([]repair.Message{{Text: text}}); err != nil || least > int64(count) {
+			if least := leastTokens(text); err != nil || least > int64(count) {
 				t.Errorf("%s: floor %d, count %d, %v", row.ID, least, count, err)
 			}
 		}

@@ -1,10 +1,7 @@
 package openai
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
-	"math/bits"
 	"strings"
 	"unicode"
 
@@ -16,106 +13,137 @@ import (
 // happened: it drops whole turns, then tokens, and says nothing of either, nor
 // of the context's size. Only the usage that it reports gives the cut away.
 const (
-	ollamaContext    = 4096
-	oldOllamaContext = 2048
+	// fullEdge is how far below the context's size older versions cut a prompt.
+	fullEdge = 4
 
-	// edge is how near to the context's size a cut prompt's count lies.
-	edge = 4
+	// halfEdge is how far above half the size newer ones do: half of the first
+	// tokens that they keep, of which there are up to 25.
+	halfEdge = 13
+
+	// shortPrompt is a size in bytes that no default context has ever cut.
+	shortPrompt = 2048
 )
 
-// admit refuses, without a call, a request that no server could answer in full.
-func (m *Model) admit(req *repair.Request) error {
-	if len(req.Messages) == 0 || req.MaxOutput <= 0 {
-		return errors.New("openai: a request needs messages and an output cap above zero")
-	}
+func (m *Model) cutsInSilence(d *dialect) bool { return d == ollama && !m.hosted }
+
+func (m *Model) lacksContextSize(d *dialect) bool {
+	return m.cutsInSilence(d) && m.cfg.ContextTokens == 0
+}
+
+// admit refuses, without a call, a request that could not be answered in full.
+func (m *Model) admit(c *call) *failure {
 	size := m.cfg.ContextTokens
-	if size == 0 || textBytes(req.Messages) < size {
+	if m.lacksContextSize(c.dialect) {
+		return noContextSize()
+	}
+	if size == 0 || c.mostInput() < size {
 		return nil
 	}
-	if least := leastTokens(req.Messages); least >= size {
-		f := newFailure(causeContextLength, fmt.Sprintf("the prompt has at least %d tokens; context_tokens is %d", least, size))
-		f.FitOutput = noCapFits
-		return &f.CallError
-	}
-	return nil
-}
-
-// mayDropTurns reports whether the server could drop an early turn of c, which
-// in a repair is the source text, and leave too small a trace to be seen.
-func (m *Model) mayDropTurns(c *call) bool {
-	return c.dialect == ollama && !m.hosted && len(c.turns) > 1 &&
-		textBytes(c.req.Messages) > cmp.Or(m.cfg.ContextTokens, ollamaContext)
-}
-
-// asOneTurn writes a chat as a single message, which Ollama never drops.
-func asOneTurn(turns []repair.Message) []repair.Message {
-	var b strings.Builder
-	for _, turn := range turns {
-		fmt.Fprintf(&b, "[%s]\n%s\n\n", turn.Role, turn.Text)
-	}
-	return []repair.Message{{Role: repair.User, Text: strings.TrimSpace(b.String())}}
-}
-
-// checkWindow fails a reply that was written without the whole of its prompt.
-func (m *Model) checkWindow(c *call, u budget.Usage) *failure {
-	if m.dialect.Load() != ollama || m.hosted {
+	least := c.leastInput()
+	if least < size {
 		return nil
 	}
-	longest := max(m.longestRead.Load(), u.InputTokens)
-	m.longestRead.Store(longest) // a store that is lost to a race only makes the check stricter
-	if !wasCut(c.req.Messages, u, m.cfg.ContextTokens, longest) {
-		return nil
-	}
-	f := newFailure(causeInputCut, fmt.Sprintf(
-		"the server read %d tokens of a prompt of %d bytes, and wrote %d", u.InputTokens, textBytes(c.req.Messages), u.OutputTokens))
-	f.Usage, f.FitOutput = u, noCapFits
+	f := newFailure(causeContextLength, fmt.Sprintf("the prompt has at least %d tokens; context_tokens is %d", least, size))
+	f.FitOutput = noCapFits
 	return f
 }
 
-// leastContext is the smallest usual context that holds so many tokens.
-func leastContext(tokens int64) int64 {
-	return 1 << bits.Len64(uint64(max(tokens-edge, ollamaContext)-1))
+func noContextSize() *failure {
+	return newFailure(causeNoContextSize, "the server is Ollama, which cuts a long prompt in silence")
 }
 
-// wasCut judges a call by its usage. With the size unknown, a prompt must not
-// end on any usual size, and the reply must fit the least that the longest prompt so far proves.
-func wasCut(prompt []repair.Message, u budget.Usage, size, longest int64) bool {
-	read, room := u.InputTokens, size
+// fitCap lowers the output cap to the room that the prompt leaves in a context of that size.
+func (c *call) fitCap(size int64) {
+	sure := size - c.mostInput()
+	if c.maxOutput <= sure {
+		return
+	}
+	room := size - c.leastInput()
+	if !c.dialect.takesAnyCap {
+		room = max(sure, room/2) // the server refuses a cap that is one token too high
+	}
+	c.maxOutput = min(c.maxOutput, max(room, budget.MinOutput))
+}
+
+// mayLoseTurns reports whether Ollama could drop an early turn of c, which in a
+// repair is the source text, and leave too small a trace to be seen.
+func (m *Model) mayLoseTurns(c *call) bool {
+	turns := len(c.turns)
+	if c.turns[0].Role == repair.System {
+		turns--
+	}
+	return turns > 1 && c.mostInput() > m.cfg.ContextTokens
+}
+
+// asOneTurn writes a chat as a single message, which Ollama never drops.
+func asOneTurn(turns []turn) turn {
+	var one turn
+	var text strings.Builder
+	for _, t := range turns {
+		fmt.Fprintf(&text, "[%s]\n%s\n\n", t.Role, t.Text)
+		one.images = append(one.images, t.images...)
+	}
+	one.Message = repair.Message{Role: repair.User, Text: strings.TrimSpace(text.String())}
+	return one
+}
+
+// checkWindow fails a reply that may have been written without the whole of
+// its prompt, of which the server says that it read so many tokens.
+func (m *Model) checkWindow(c *call, read int64, billed budget.Usage) *failure {
+	d := m.learnt.Load().dialect // this very response may have revealed it
+	var f *failure
 	switch {
-	case size > 0:
-	case oldOllamaContext-edge <= read && read <= oldOllamaContext+edge:
-		return true
+	case !m.cutsInSilence(d):
+		return nil
+	case m.lacksContextSize(d):
+		f = noContextSize()
+	case c.wasCut(m.cfg.ContextTokens, read, billed.OutputTokens):
+		f = newFailure(causeInputCut, fmt.Sprintf("the server read %d tokens of a prompt of %d bytes, and wrote %d",
+			read, c.inputBytes(), billed.OutputTokens))
+		f.FitOutput = noCapFits
+	case m.mayLoseTurns(c):
+		f = newFailure(causeServerError, "the server turned out to be Ollama, and may have dropped a message")
 	default:
-		size, room = leastContext(read), leastContext(longest)
+		return nil
 	}
+	f.Usage = billed
+	return f
+}
+
+// wasCut judges a call by the tokens that Ollama read and wrote.
+func (c *call) wasCut(size, read, wrote int64) bool {
+	mayOverflow := c.mostInput() >= size
 	if read == 0 {
-		return textBytes(prompt) > size // no usage, so only a prompt that surely fits can pass
+		return mayOverflow // no usage, so only a prompt that surely fits can pass
 	}
-	if read >= size-edge || u.Tokens() > room {
-		return true
-	}
-	return textBytes(prompt) > min(size, oldOllamaContext) && read < leastTokens(prompt)
+	filled := read >= size-fullEdge || read+wrote > size
+	halved := mayOverflow && size/2 <= read && read <= size/2+halfEdge
+	tooFew := c.inputBytes() > shortPrompt && read < c.leastInput() // the context is smaller than was said
+	return filled || halved || tooFew
 }
 
 // leastTokens is below the count of any common tokeniser. These start a token
 // at each word and at every third digit, and have few longer than 16 bytes.
-func leastTokens(messages []repair.Message) int64 {
+func leastTokens(text string) int64 {
 	var n int64
-	for _, m := range messages {
-		var wordEnd, digitsEnd int
-		for i, r := range m.Text {
-			switch {
-			case unicode.IsLetter(r) || unicode.IsMark(r):
-				if digitsEnd = 0; i >= wordEnd {
-					n, wordEnd = n+1, i+16
-				}
-			case unicode.IsDigit(r):
-				if wordEnd = 0; i >= digitsEnd {
-					n, digitsEnd = n+1, i+3
-				}
-			default:
-				wordEnd, digitsEnd = 0, 0
+	var wordEnd, digitsEnd int
+	for i, r := range text {
+		switch {
+		case unicode.IsLetter(r) || unicode.IsMark(r):
+			digitsEnd = 0
+			if i >= wordEnd {
+				n++
+				wordEnd = i + 16
 			}
+		case unicode.IsDigit(r):
+			wordEnd = 0
+			if i >= digitsEnd {
+				n++
+				digitsEnd = i + 3
+			}
+		default:
+			wordEnd = 0
+			digitsEnd = 0
 		}
 	}
 	return n * 85 / 100 // some tokens, such as "don't", span two words

@@ -39,6 +39,21 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// content is the text of a message, which is a string or a list of parts.
+type content string
+
+func (c *content) UnmarshalJSON(data []byte) error {
+	if data[0] != '[' {
+		return json.Unmarshal(data, (*string)(c))
+	}
+	var parts []struct{ Text content }
+	err := json.Unmarshal(data, &parts)
+	for _, part := range parts {
+		*c += part.Text
+	}
+	return err
+}
+
 func readCall(r *http.Request) (Call, error) {
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
@@ -48,7 +63,7 @@ func readCall(r *http.Request) (Call, error) {
 		Model    string
 		Messages []struct {
 			Role    repair.Role
-			Content string
+			Content content
 		}
 		MaxTokens           int64 `json:"max_tokens"`
 		MaxCompletionTokens int64 `json:"max_completion_tokens"`
@@ -62,16 +77,18 @@ func readCall(r *http.Request) (Call, error) {
 		Temperature: req.Temperature, Body: body, Header: r.Header,
 	}
 	for _, m := range req.Messages {
-		call.Messages = append(call.Messages, repair.Message{Role: m.Role, Text: m.Content})
+		call.Messages = append(call.Messages, repair.Message{Role: m.Role, Text: string(m.Content)})
 	}
 	return call, nil
 }
 
 func (t Turn) completion(model string) object {
-	message, finish := object{"role": "assistant", "content": t.Text}, "stop"
+	message := object{"role": "assistant", "content": t.Text}
 	if t.Refusal != "" {
-		message["content"], message["refusal"] = nil, t.Refusal
+		message["content"] = nil
+		message["refusal"] = t.Refusal
 	}
+	finish := "stop"
 	if t.Cut {
 		finish = "length"
 	}

@@ -38,13 +38,20 @@ type use struct {
 
 // Take uses cost units if they are left, and returns what the provider's headers would then say.
 func (l *Limiter) Take(cost float64) (_ repair.Allowance, ok bool) {
-	now, capacity := time.Now(), l.Rate*l.Span.Seconds()
+	now := time.Now()
+	capacity := l.Rate * l.Span.Seconds()
 	l.free(now)
-	if ok = l.used+cost <= capacity+1e-6; ok {
+	ok = l.used+cost <= capacity+1e-6
+	if ok {
 		l.used += cost
 		l.log = append(l.log, use{now, cost})
 	}
-	a := repair.Allowance{Limit: int64(60 * l.Rate), Period: time.Minute, Remaining: int64(max(capacity-l.used, 0)), Reset: l.Span}
+	a := repair.Allowance{
+		Limit:     int64(60 * l.Rate),
+		Period:    time.Minute,
+		Remaining: int64(max(capacity-l.used, 0)),
+		Reset:     l.Span,
+	}
 	switch l.Kind {
 	case Bucket:
 		a.Reset = time.Duration(l.used / l.Rate * float64(time.Second))

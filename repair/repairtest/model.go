@@ -179,7 +179,8 @@ func (t Turn) metered(c Call) Turn {
 	}
 	if c.MaxOutput > 0 && t.Output > c.MaxOutput {
 		t.Text = strings.ToValidUTF8(t.Text[:int64(len(t.Text))*c.MaxOutput/t.Output], "")
-		t.Output, t.Cut = c.MaxOutput, true
+		t.Output = c.MaxOutput
+		t.Cut = true
 	}
 	if silent {
 		t.Input, t.Output = 0, 0
@@ -209,6 +210,7 @@ func (t Turn) failure() *repair.CallError {
 	default:
 		e.Fault, e.Cause = repair.Down, "server_error"
 	}
+	e.Unconfirmed = t.Status == http.StatusBadGateway || t.Status == http.StatusGatewayTimeout
 	if seconds, err := strconv.ParseFloat(t.Header.Get("Retry-After"), 64); err == nil {
 		e.RetryAfter = time.Duration(seconds * float64(time.Second))
 	}
