@@ -82,7 +82,7 @@ func (d *delivery) settle(err error) {
 	case err == nil:
 		_ = d.msg.Ack()
 	case !errors.Is(err, errNotOurs):
-		_ = d.msg.Nak()
+		_ = d.msg.HandBack(context.WithoutCancel(d.ctx), 0)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -29,6 +30,9 @@ type Server struct {
 	t            testing.TB
 	dir, address string
 	stop         func()
+
+	// process is nil for the embedded server.
+	process *os.Process
 }
 
 // Start starts a server with an empty store.
@@ -66,7 +70,25 @@ func (s *Server) Restart() {
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	s.URL, s.address, s.stop = server.URL(), server.URL()[len("nats://"):], server.Close
+	s.URL = server.URL()
+	s.address = strings.TrimPrefix(s.URL, "nats://")
+	s.stop = server.Close
+}
+
+// Crash starts the server again on the files that `kill -9` leaves. A server in
+// this process cannot be killed, so its files are copied while it runs, and must be at rest.
+func (s *Server) Crash() {
+	s.t.Helper()
+	if s.process != nil {
+		_ = s.process.Kill() // it fails only if the process has ended
+	} else {
+		left := filepath.Join(s.dir, "crashed")
+		if err := os.CopyFS(filepath.Join(left, "jetstream"), os.DirFS(filepath.Join(s.dir, "jetstream"))); err != nil {
+			s.t.Fatal(err)
+		}
+		s.dir = left
+	}
+	s.Restart()
 }
 
 func (s *Server) spawn(program string) {
@@ -74,14 +96,17 @@ func (s *Server) spawn(program string) {
 		s.address = FreeAddress(s.t)
 	}
 	conf := filepath.Join(s.t.TempDir(), "nats.conf")
-	if err := os.WriteFile(conf, fmt.Appendf(nil, "listen: %q\njetstream {store_dir: %q}\n", s.address, s.dir), 0o600); err != nil {
+	settings := fmt.Appendf(nil, "listen: %q\njetstream {store_dir: %q}\n", s.address, s.dir)
+	if err := os.WriteFile(conf, settings, 0o600); err != nil {
 		s.t.Fatal(err)
 	}
 	cmd := exec.Command(program, "-c", conf)
 	if err := cmd.Start(); err != nil {
 		s.t.Fatal(err)
 	}
-	s.URL, s.stop = "nats://"+s.address, func() {
+	s.URL = "nats://" + s.address
+	s.process = cmd.Process
+	s.stop = func() {
 		_ = cmd.Process.Signal(os.Interrupt)
 		_ = cmd.Wait()
 	}

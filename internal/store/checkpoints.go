@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/repair"
@@ -59,19 +58,21 @@ type Checkpoint struct {
 }
 
 // Checkpoints keeps the progress of the jobs that are under way.
+//
+// A crash of the server can bring back a checkpoint that was deleted (see
+// [bucket]). Its job has left the queue, so [Cleanup.Sweep] deletes it again.
 type Checkpoints struct {
 	*broker
+	bucket  *bucket
 	objects *objects
-	opened  lazy[jetstream.KeyValue]
 }
 
-func (cs *Checkpoints) bucket(ctx context.Context) (jetstream.KeyValue, error) {
-	return cs.opened.get(func() (jetstream.KeyValue, error) { return cs.keyValue(ctx, "CHECKPOINTS") })
-}
+// checkpointMarkerTTL is how long a deleted checkpoint leaves a marker. The server takes nothing shorter.
+const checkpointMarkerTTL = time.Second
 
 // stored returns what the bucket holds, without following a ref.
 func (cs *Checkpoints) stored(ctx context.Context, key string) (*Checkpoint, error) {
-	m, err := cs.entry(ctx, "CHECKPOINTS", key)
+	m, err := cs.bucket.entry(ctx, key)
 	if err != nil {
 		return nil, err
 	}
@@ -103,28 +104,34 @@ func (cs *Checkpoints) Get(ctx context.Context, id CheckpointID) (*Checkpoint, e
 
 // Save stores c unless someone else has written since c was read, and updates its revision.
 func (cs *Checkpoints) Save(ctx context.Context, id CheckpointID, c *Checkpoint) error {
-	kv, err := cs.bucket(ctx)
-	if err != nil {
-		return err
-	}
 	old := c.Ref
 	data, ref, err := cs.pack(ctx, id, *c)
 	if err != nil {
 		return err
 	}
-	var revision uint64
-	if c.Revision == 0 {
-		revision, err = kv.Create(ctx, id.String(), data)
-	} else {
-		revision, err = kv.Update(ctx, id.String(), data, c.Revision)
+	revision, err := cs.bucket.write(ctx, change{key: id.String(), value: data, ifRevision: &c.Revision})
+	if isConflict(err) && c.Revision == 0 {
+		revision, err = cs.writeOverMarker(ctx, id.String(), data, err)
 	}
-	if code := errorCode(err); code == codeWrongSequence || code == codeWriteUnderWay {
+	if isConflict(err) {
 		return errors.Join(cs.whose(ctx, id, c), cs.objects.drop(ctx, objectOf(ref)))
 	} else if err != nil {
 		return err
 	}
 	c.Revision, c.Ref = revision, ref
 	return cs.objects.drop(ctx, objectOf(old))
+}
+
+// writeOverMarker repeats a first write that met a conflict, if all that was in its way is a marker.
+func (cs *Checkpoints) writeOverMarker(ctx context.Context, key string, data []byte, conflict error) (uint64, error) {
+	m, err := cs.bucket.entry(ctx, key)
+	if err != nil {
+		return 0, err
+	}
+	if len(m.Data) > 0 {
+		return 0, conflict
+	}
+	return cs.bucket.write(ctx, change{key: key, value: data, ifRevision: &m.Seq})
 }
 
 // whose explains a write that was refused: [ErrTaken], or an error after which the write may be tried again.
@@ -166,21 +173,27 @@ func objectOf(ref *wire.Ref) string {
 	return ref.Object
 }
 
+// Release deletes a checkpoint that the caller has saved, unless someone has
+// written it since. It awaits no answer: one that is missed is left to the sweep.
+func (cs *Checkpoints) Release(ctx context.Context, id CheckpointID, c *Checkpoint) error {
+	marker := change{key: id.String(), ttl: checkpointMarkerTTL, ifRevision: &c.Revision}
+	if err := cs.bucket.send(ctx, marker); err != nil {
+		return err
+	}
+	return cs.objects.drop(ctx, objectOf(c.Ref))
+}
+
 // Drop deletes a job's progress, whoever wrote it.
 func (cs *Checkpoints) Drop(ctx context.Context, id CheckpointID) error {
 	return cs.dropKey(ctx, id.String())
 }
 
 func (cs *Checkpoints) dropKey(ctx context.Context, key string) error {
-	kv, err := cs.bucket(ctx)
-	if err != nil {
-		return err
-	}
 	c, err := cs.stored(ctx, key)
 	if err != nil {
 		return IgnoreMissing(err)
 	}
-	if err := kv.Purge(ctx, key, jetstream.PurgeTTL(time.Second)); err != nil {
+	if _, err := cs.bucket.write(ctx, change{key: key, ttl: checkpointMarkerTTL}); err != nil {
 		return err
 	}
 	return cs.objects.drop(ctx, objectOf(c.Ref))
@@ -188,16 +201,7 @@ func (cs *Checkpoints) dropKey(ctx context.Context, key string) error {
 
 // Keys returns the names of the checkpoints that match a filter, such as "invoice.>".
 func (cs *Checkpoints) Keys(ctx context.Context, filter string) (map[string]bool, error) {
-	if _, err := cs.bucket(ctx); err != nil {
-		return nil, err
-	}
-	prefix := "$KV." + cs.name("CHECKPOINTS") + "."
-	subjects, err := cs.subjects(ctx, "KV_"+cs.name("CHECKPOINTS"), prefix+filter)
-	keys := make(map[string]bool, len(subjects))
-	for subject := range subjects {
-		keys[subject[len(prefix):]] = true
-	}
-	return keys, err
+	return cs.bucket.keys(ctx, filter)
 }
 
 func (cs *Checkpoints) clearCrashes(ctx context.Context, key string) error {
@@ -210,9 +214,6 @@ func (cs *Checkpoints) clearCrashes(ctx context.Context, key string) error {
 	if err != nil {
 		return err
 	}
-	kv, err := cs.bucket(ctx)
-	if err == nil {
-		_, err = kv.Put(ctx, key, data)
-	}
+	_, err = cs.bucket.write(ctx, change{key: key, value: data})
 	return err
 }

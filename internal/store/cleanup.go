@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/emend/emend/consumer/wire"
@@ -40,11 +41,23 @@ func (cl *Cleanup) Cancel(ctx context.Context, task string) (uint64, error) {
 	if err := cl.queue.stream.Purge(ctx, jetstream.WithPurgeSubject(cl.layout.Jobs(task)), jetstream.WithPurgeSequence(last.Seq+1)); err != nil {
 		return 0, err
 	}
-	if err := cl.state.Put(ctx, CancelKey+task, strconv.AppendUint(nil, last.Seq, 10), time.Hour); err != nil {
+	if err := cl.state.Put(ctx, CancelKey+task, strconv.AppendUint(nil, last.Seq, 10), 0); err != nil {
 		return 0, err
 	}
 	// What is newer may belong to a job that is being submitted just now, and is left to the sweep.
-	return queued[task], cl.sweep(ctx, task, began.Add(-objectTimeout))
+	return queued[task], cl.sweepTask(ctx, task, began.Add(-objectTimeout))
+}
+
+// Cancelled reports whether a delivery from a task's queue is of a job that
+// was cancelled. Older servers can bring such a job back after a crash.
+func (cl *Cleanup) Cancelled(ctx context.Context, task string, job *nats.MsgMetadata) (bool, error) {
+	m, err := cl.state.bucket.entry(ctx, CancelKey+task)
+	if err != nil {
+		return false, err
+	}
+	upTo, _ := strconv.ParseUint(string(m.Data), 10, 64) // no value cancels nothing
+	// A queue that was made anew counts from one again.
+	return job.Sequence.Stream <= upTo && job.Timestamp.Before(m.Time), nil
 }
 
 // ResetQueue empties a task's queue and forgets its deliveries, in a store that
@@ -58,7 +71,7 @@ func (cl *Cleanup) ResetQueue(ctx context.Context, task string, keep bool) error
 		return err
 	}
 	if !keep {
-		return cl.sweep(ctx, task, time.Now())
+		return cl.sweepTask(ctx, task, time.Now())
 	}
 	keys, err := cl.checkpoints.Keys(ctx, task+".>")
 	for key := range keys {

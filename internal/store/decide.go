@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/go-json-experiment/json"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/emend/emend/consumer/wire"
 )
@@ -75,19 +74,21 @@ func (out *Outcomes) Deferred(ctx context.Context, task, key string) (*Record, e
 // decideWhenFull records the decision first, and then makes room for it by
 // deleting the item. While it is recorded, workers keep off the job.
 func (rv *Reviews) decideWhenFull(ctx context.Context, p pending) error {
-	kv, err := rv.state.bucket(ctx)
-	if err != nil {
-		return err
-	}
 	data, err := wire.Encode(&p)
 	if err != nil {
 		return err
 	}
-	if _, err := kv.Create(ctx, decisionKey(p.Draft.Task, p.Draft.Key), data); errors.Is(err, jetstream.ErrKeyExists) {
+	key := decisionKey(p.Draft.Task, p.Draft.Key)
+	earlier, err := rv.state.bucket.entry(ctx, key)
+	if err == nil && len(earlier.Data) == 0 {
+		_, err = rv.state.bucket.write(ctx, change{key: key, value: data, ifRevision: &earlier.Seq})
+	}
+	if err != nil && !isConflict(err) {
+		return fmt.Errorf("recording the decision: %w", err)
+	}
+	if isConflict(err) || len(earlier.Data) > 0 {
 		winner, _ := rv.outcomes.Deferred(ctx, p.Draft.Task, p.Draft.Key) // it only adds to the message
 		return &LostError{Winner: winner}
-	} else if err != nil {
-		return fmt.Errorf("recording the decision: %w", err)
 	}
 	err = rv.FinishDecision(ctx, data)
 	if err != nil && !errors.Is(err, ErrLost) {

@@ -99,7 +99,7 @@ func (fl *Fleet) Resume(ctx context.Context, task string) error {
 			return err
 		}
 	}
-	return fl.state.Put(ctx, ResumeKey, []byte(time.Now().Format(time.RFC3339Nano)), markerTTL)
+	return fl.state.Put(ctx, ResumeKey, []byte(time.Now().Format(time.RFC3339Nano)), time.Minute)
 }
 
 type fleetStatus map[string]*TaskStatus

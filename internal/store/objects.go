@@ -53,23 +53,14 @@ func (ob *objects) transfer(ctx context.Context, size int64) (_ context.Context,
 	}
 }
 
+// bucket creates or validates the bucket on its first use.
 func (ob *objects) bucket(ctx context.Context) (jetstream.ObjectStore, error) {
-	return ob.opened.get(func() (jetstream.ObjectStore, error) { return ob.open(ctx) })
-}
-
-// open opens or creates the bucket.
-func (ob *objects) open(ctx context.Context) (jetstream.ObjectStore, error) {
-	name := ob.name("OBJECTS")
-	bucket, err := ob.js.ObjectStore(ctx, name)
-	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		bucket, err = replicated(ob.broker, func(n int) (jetstream.ObjectStore, error) {
-			return ob.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: name, Replicas: n, Metadata: stamp()})
-		})
-	}
-	if err != nil {
-		return nil, fmt.Errorf("opening bucket %s: %w", name, err)
-	}
-	return bucket, ob.checkBucket(ctx, ob.streamName(), false)
+	return ob.opened.get(func() (jetstream.ObjectStore, error) {
+		if _, err := ob.ensure(ctx, ob.spec()); err != nil {
+			return nil, err
+		}
+		return ob.js.ObjectStore(ctx, ob.name("OBJECTS"))
+	})
 }
 
 // put writes what the client library would, but a chunk at a time. The

@@ -222,6 +222,9 @@ func (out *Outcomes) CloseReview(ctx context.Context, task, key string, seq uint
 	return out.drop(ctx, m.record(), false)
 }
 
+// Drop deletes an outcome and its object. The job is then answered by an earlier outcome, or not at all.
+func (out *Outcomes) Drop(ctx context.Context, r *Record) error { return out.drop(ctx, r, false) }
+
 func (out *Outcomes) drop(ctx context.Context, r *Record, erase bool) error {
 	if err := out.remove(ctx, out.stream, r.Seq, erase); err != nil {
 		return fmt.Errorf("deleting outcome %d: %w", r.Seq, err)

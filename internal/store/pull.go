@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -23,6 +24,17 @@ func (d Delivery) Record() *Record {
 	return &Record{Seq: d.Meta.Sequence.Stream, Subject: d.Subject, Time: d.Meta.Timestamp, Header: d.Header, Data: d.Data}
 }
 
+// HandBack returns a job to its queue, to be delivered again after a delay or at once.
+//
+// The server keeps a plain nak in memory only, so that after its restart the
+// job would wait out the ack wait. One with a delay is stored. The answer is
+// awaited, since the server may be about to stop.
+func (d Delivery) HandBack(ctx context.Context, delay time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	return d.NakWithDelay(max(delay, time.Nanosecond), nats.Context(ctx))
+}
+
 // Puller asks a consumer for messages. It is used by one goroutine.
 //
 // The client library's Fetch drops whatever is still on its way after a second,
@@ -32,6 +44,10 @@ type Puller struct {
 	nc      *nats.Conn
 	subject string
 
+	// maxBatch and maxWait are the most that the consumer lets one pull ask for. Zero means any.
+	maxBatch int
+	maxWait  time.Duration
+
 	// Both are nil between subscriptions. The inbox is closed when sub ends.
 	sub   *nats.Subscription
 	inbox chan *nats.Msg
@@ -40,7 +56,12 @@ type Puller struct {
 // Puller returns a puller for one of [Feeds.Consumer]'s. It starts nothing.
 func (fs *Feeds) Puller(c jetstream.Consumer) *Puller {
 	info := c.CachedInfo()
-	return &Puller{nc: fs.nc, subject: fs.api + "CONSUMER.MSG.NEXT." + info.Stream + "." + info.Name}
+	return &Puller{
+		nc:       fs.nc,
+		subject:  fs.api + "CONSUMER.MSG.NEXT." + info.Stream + "." + info.Name,
+		maxBatch: info.Config.MaxRequestBatch,
+		maxWait:  info.Config.MaxRequestExpires,
+	}
 }
 
 // Pull hands take up to n messages as they come. It waits so long for the queue
@@ -55,6 +76,8 @@ func (p *Puller) Pull(ctx context.Context, n int, wait time.Duration, take func(
 	if err := p.subscribe(); err != nil {
 		return err
 	}
+	n = min(n, cmp.Or(p.maxBatch, n))
+	wait = min(wait, cmp.Or(p.maxWait, wait))
 	request := fmt.Appendf(nil, `{"batch":%d,"expires":%d,"no_wait":%t}`, n, wait, wait == 0)
 	if err := p.nc.PublishRequest(p.subject, p.sub.Subject, request); err != nil {
 		return err

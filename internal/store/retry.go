@@ -47,10 +47,7 @@ func (rv *Reviews) Retrying(ctx context.Context, item *Record) (*wire.Decision, 
 }
 
 func (rv *Reviews) retrying(ctx context.Context, item *Record) (_ *wire.Decision, revision uint64, _ error) {
-	if _, err := rv.state.bucket(ctx); err != nil {
-		return nil, 0, err
-	}
-	m, err := rv.entry(ctx, "STATE", retryKey(item))
+	m, err := rv.state.bucket.entry(ctx, retryKey(item))
 	if err != nil {
 		return nil, 0, err
 	}
@@ -95,10 +92,6 @@ func (rv *Reviews) Retry(ctx context.Context, item *Record, task string, job *wi
 }
 
 func (rv *Reviews) claimRetry(ctx context.Context, item *Record, d wire.Decision) error {
-	kv, err := rv.state.bucket(ctx)
-	if err != nil {
-		return err
-	}
 	claim, err := json.Marshal(retryClaim{Decision: d})
 	if err != nil {
 		return err
@@ -110,8 +103,8 @@ func (rv *Reviews) claimRetry(ctx context.Context, item *Record, d wire.Decision
 		} else if other != nil {
 			return &RetryingError{*other}
 		}
-		_, err = kv.Update(ctx, retryKey(item), claim, revision)
-		if code := errorCode(err); code != codeWrongSequence && code != codeWriteUnderWay {
+		_, err = rv.state.bucket.write(ctx, change{key: retryKey(item), value: claim, ttl: retryLife, ifRevision: &revision})
+		if !isConflict(err) {
 			return MarkFull(err)
 		}
 	}
@@ -119,11 +112,10 @@ func (rv *Reviews) claimRetry(ctx context.Context, item *Record, d wire.Decision
 
 // Retried returns the sequences of the review items that a retry has been asked for, whatever became of it.
 func (rv *Reviews) Retried(ctx context.Context) ([]uint64, error) {
-	prefix := "$KV." + rv.name("STATE") + ".retry."
-	subjects, err := rv.subjects(ctx, "KV_"+rv.name("STATE"), prefix+">")
+	keys, err := rv.state.bucket.keys(ctx, "retry.>")
 	var seqs []uint64
-	for subject := range subjects {
-		number, _, _ := strings.Cut(subject[len(prefix):], ".")
+	for key := range keys {
+		number, _, _ := strings.Cut(strings.TrimPrefix(key, "retry."), ".")
 		if seq, err := strconv.ParseUint(number, 10, 64); err == nil {
 			seqs = append(seqs, seq)
 		}

@@ -29,9 +29,6 @@ type Scan struct {
 	CaughtUp func()
 }
 
-// ErrStop ends a scan without an error, when a visitor returns it.
-var ErrStop = errors.New("stop")
-
 // scanBuffer bounds the bytes that a scan reads ahead, unless messages may be so large that it would hold few.
 const scanBuffer = 4 << 20
 
@@ -49,8 +46,7 @@ func (out *Outcomes) Scan(ctx context.Context, scan Scan, visit func(*Record) er
 		return err
 	}
 	pending := consumer.CachedInfo().NumPending
-	// With a limit on messages too, the server's end-of-batch notices overflow the client's buffer under a slow visitor.
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(max(scanBuffer, 4*int(out.nc.MaxPayload()))))
+	messages, err := consumer.Messages(out.readAhead(consumer))
 	if err != nil {
 		return err
 	}
@@ -75,6 +71,16 @@ func (out *Outcomes) Scan(ctx context.Context, scan Scan, visit func(*Record) er
 			return err
 		}
 	}
+}
+
+// readAhead bounds what a scan asks for at a time. With a limit on both bytes and
+// messages, the server's end-of-batch notices overflow the client's buffer under a slow visitor.
+func (out *Outcomes) readAhead(consumer jetstream.Consumer) jetstream.PullMessagesOpt {
+	const mostMessages = 32 // by default each may have a MiB
+	if limit := consumer.CachedInfo().Config.MaxRequestBatch; limit > 0 {
+		return jetstream.PullMaxMessages(min(limit, mostMessages))
+	}
+	return jetstream.PullMaxBytes(max(scanBuffer, 4*int(out.nc.MaxPayload())))
 }
 
 // next returns the next outcome, if one comes soon, and how many follow it.

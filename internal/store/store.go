@@ -8,21 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"sync"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/emend/emend/consumer/wire"
 )
-
-// ErrUnfit marks a server or a stream that emend must not use. Waiting does not cure it.
-var ErrUnfit = errors.New("cannot use this NATS server")
-
-// requestTimeout bounds one request to the server.
-const requestTimeout = 5 * time.Second
 
 // Store is one installation's data, in parts that each have one job. It is safe for concurrent use.
 type Store struct {
@@ -51,18 +42,19 @@ func Open(ctx context.Context, nc *nats.Conn, layout wire.Layout) (*Store, error
 	if err != nil {
 		return nil, err
 	}
-	jobs, err := b.ensureStream(ctx, b.jobsConfig())
+	jobs, err := b.ensure(ctx, b.jobsSpec())
 	if err != nil {
 		return nil, err
 	}
-	outcomes, err := b.ensureStream(ctx, b.outcomesConfig())
+	outcomes, err := b.ensure(ctx, b.outcomesSpec())
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{Layout: layout, broker: b, objects: &objects{broker: b}, State: &State{broker: b}}
+	s := &Store{Layout: layout, broker: b, objects: &objects{broker: b}}
+	s.State = &State{bucket: &bucket{broker: b, name: b.name("STATE")}}
 	s.Queue = &Queue{broker: b, stream: jobs, objects: s.objects}
 	s.Outcomes = &Outcomes{broker: b, stream: outcomes, objects: s.objects, state: s.State}
-	s.Checkpoints = &Checkpoints{broker: b, objects: s.objects}
+	s.Checkpoints = &Checkpoints{broker: b, bucket: &bucket{broker: b, name: b.name("CHECKPOINTS")}, objects: s.objects}
 	s.Feeds = &Feeds{broker: b, queue: s.Queue, outcomes: s.Outcomes}
 	s.Reviews = &Reviews{broker: b, queue: s.Queue, outcomes: s.Outcomes, state: s.State}
 	s.Fleet = &Fleet{broker: b, queue: s.Queue, outcomes: s.Outcomes, state: s.State}
@@ -83,14 +75,40 @@ func (s *Store) Conn() *nats.Conn { return s.nc }
 
 // Prepare creates or validates the buckets too, so that a worker fails at its start or not at all.
 func (s *Store) Prepare(ctx context.Context) error {
-	if _, err := s.Checkpoints.bucket(ctx); err != nil {
+	if _, err := s.Checkpoints.bucket.open(ctx); err != nil {
 		return err
 	}
-	if _, err := s.State.bucket(ctx); err != nil {
+	if _, err := s.objects.bucket(ctx); err != nil {
 		return err
 	}
-	_, err := s.objects.bucket(ctx)
-	return err
+	if _, err := s.State.bucket.open(ctx); err != nil {
+		return err
+	}
+	_ = s.State.markLiftedPauses(ctx) // or else the sweep does
+	return nil
+}
+
+// Restore creates the streams and buckets that have been deleted since they were opened, and returns their names.
+func (s *Store) Restore(ctx context.Context) (made []string, _ error) {
+	jobs := s.jobsSpec()
+	jobs.config.Name = s.Queue.Stream()
+	outcomes := s.outcomesSpec()
+	outcomes.config.Name = s.Outcomes.Stream()
+	specs := []streamSpec{jobs, outcomes, s.Checkpoints.bucket.spec(), s.State.bucket.spec(), s.objects.spec()}
+	for _, spec := range specs {
+		_, err := s.js.Stream(ctx, spec.config.Name)
+		if err == nil {
+			continue
+		}
+		if !errors.Is(err, jetstream.ErrStreamNotFound) {
+			return made, err
+		}
+		if _, err := s.ensure(ctx, spec); err != nil {
+			return made, err
+		}
+		made = append(made, spec.config.Name)
+	}
+	return made, nil
 }
 
 // checkVersion refuses servers that do not honour a wildcard guard.
@@ -100,88 +118,4 @@ func checkVersion(version string) error {
 		return fmt.Errorf("nats-server %s can store two outcomes for one job: upgrade to 2.11.8 or later", version)
 	}
 	return nil
-}
-
-// broker is the connection to the server, which all parts of a [Store] share.
-type broker struct {
-	layout wire.Layout
-	nc     *nats.Conn
-	js     jetstream.JetStream
-	api    string // the subject prefix of JetStream's API, with its dot
-}
-
-func newBroker(nc *nats.Conn, layout wire.Layout) (*broker, error) {
-	api := jetstream.DefaultAPIPrefix
-	if layout.Domain != "" {
-		api = "$JS." + layout.Domain + ".API."
-	}
-	js, err := jetstream.NewWithAPIPrefix(nc, api, jetstream.WithDefaultTimeout(requestTimeout))
-	return &broker{layout: layout, nc: nc, js: js, api: api}, err
-}
-
-// name is that of a stream or bucket, such as EMEND_JOBS.
-func (b *broker) name(part string) string { return strings.ToUpper(b.layout.Root()) + "_" + part }
-
-// room is the largest body that a message on a stream can have.
-func (b *broker) room(stream jetstream.Stream) int {
-	const headers = 2048
-	limit := int(b.nc.MaxPayload())
-	if stream != nil {
-		if own := int(stream.CachedInfo().Config.MaxMsgSize); own > 0 {
-			limit = min(limit, own)
-		}
-	}
-	return limit - min(headers, limit/4)
-}
-
-// lazy opens a value once it is needed, and again after a failure.
-type lazy[T any] struct {
-	mu    sync.Mutex
-	value T
-	open  bool
-}
-
-func (l *lazy[T]) get(open func() (T, error)) (T, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	var err error
-	if !l.open {
-		l.value, err = open()
-		l.open = err == nil
-	}
-	return l.value, err
-}
-
-func errorCode(err error) jetstream.ErrorCode {
-	if e, ok := errors.AsType[*jetstream.APIError](err); ok {
-		return e.ErrorCode
-	}
-	return 0
-}
-
-// The server's error codes that emend tells apart.
-const (
-	codeAccountFull      jetstream.ErrorCode = 10002
-	codeUnavailable      jetstream.ErrorCode = 10008
-	codeServerFull       jetstream.ErrorCode = 10023
-	codeNoMessage        jetstream.ErrorCode = 10037
-	codeTooLarge         jetstream.ErrorCode = 10054
-	codeWrongSequence    jetstream.ErrorCode = 10071
-	codeStreamFull       jetstream.ErrorCode = 10077
-	codeWriteUnderWay    jetstream.ErrorCode = 10164
-	codeNoClusterPeers   jetstream.ErrorCode = 10005
-	codeNotClustered     jetstream.ErrorCode = 10074
-	codeFilterTaken      jetstream.ErrorCode = 10100
-	codeTooManyConsumers jetstream.ErrorCode = 10026
-)
-
-// ErrFull marks a write that was refused for lack of room.
-var ErrFull = errors.New("no room")
-
-// MarkFull wraps the error of a write in [ErrFull] if that is its cause.
-func MarkFull(err error) error {
-	if code := errorCode(err); code == codeStreamFull || code == codeServerFull || code == codeAccountFull {
-		return fmt.Errorf("%w: %w", ErrFull, err)
-	}
-	return err
 }

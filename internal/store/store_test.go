@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/emend/emend/budget"
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/natstest"
 	"github.com/emend/emend/internal/store"
@@ -61,8 +62,8 @@ func TestAWriteThatIsRepeatedCountsOnce(t *testing.T) {
 }
 
 func TestResultsCanExpireAndReviewItemsCannot(t *testing.T) {
-	s := natstest.Start(t).Store()
-	s.Layout.ResultTTL.UnmarshalText([]byte("1s")) //nolint:errcheck // a constant
+	s, err := store.Open(t.Context(), natstest.Start(t).Connect(), wire.Layout{ResultTTL: budget.Duration(time.Second)})
+	noError(t, err)
 	for _, status := range []repair.Status{repair.Fallback, wire.StatusApproved, wire.StatusDiscarded, repair.FirstTry} {
 		noError(t, s.Outcomes.Write(t.Context(), draftOf(t, s, string(status), status, ""), 0))
 	}

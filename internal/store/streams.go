@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -20,156 +18,184 @@ const formatKey = "emend.format"
 
 func stamp() map[string]string { return map[string]string{formatKey: strconv.Itoa(wire.Format)} }
 
-func (b *broker) jobsConfig() jetstream.StreamConfig {
-	return jetstream.StreamConfig{
-		Name: b.name("JOBS"), Subjects: []string{b.layout.Jobs("*")}, Retention: jetstream.WorkQueuePolicy,
-		Discard: jetstream.DiscardNew, MaxBytes: b.layout.MaxJobsBytes, Metadata: stamp(),
-	}
+// A streamSpec is a stream that emend needs.
+type streamSpec struct {
+	// config is what the stream is created with.
+	config jetstream.StreamConfig
+
+	// isBucket says that only a stream of this very name will do.
+	isBucket bool
+
+	// check lists what is wrong with the stream's actual settings, each with its cure.
+	check func(have jetstream.StreamConfig) []string
+
+	// share is the part of the account's free storage that the stream takes where each must have a size.
+	share float64
 }
 
-func (b *broker) outcomesConfig() jetstream.StreamConfig {
-	c := jetstream.StreamConfig{
-		Name: b.name("OUTCOMES"), Retention: jetstream.LimitsPolicy,
-		Discard: jetstream.DiscardNew, MaxBytes: b.layout.MaxOutcomesBytes, AllowMsgTTL: true, Metadata: stamp(),
+func (b *broker) jobsSpec() streamSpec {
+	config := jetstream.StreamConfig{
+		Name:      b.name("JOBS"),
+		Subjects:  []string{b.layout.Jobs("*")},
+		Retention: jetstream.WorkQueuePolicy,
+		MaxBytes:  b.layout.MaxJobsBytes,
 	}
-	for _, shelf := range []wire.Shelf{wire.Results, wire.Review, wire.Discarded} {
-		c.Subjects = append(c.Subjects, b.layout.Outcomes(shelf, "*", "*"))
-	}
-	return c
+	return streamSpec{config: config, share: 0.2, check: func(have jetstream.StreamConfig) []string {
+		return streamFaults(have, config)
+	}}
 }
 
-// replicated creates something with the configured replicas, or else with as
-// many as the server can give, up to three.
-func replicated[T any](b *broker, create func(replicas int) (T, error)) (T, error) {
+func (b *broker) outcomesSpec() streamSpec {
+	config := jetstream.StreamConfig{Name: b.name("OUTCOMES"), MaxBytes: b.layout.MaxOutcomesBytes, AllowMsgTTL: true}
+	for _, kind := range []wire.Shelf{wire.Results, wire.Review, wire.Discarded} {
+		config.Subjects = append(config.Subjects, b.layout.Outcomes(kind, "*", "*"))
+	}
+	return streamSpec{config: config, share: 0.4, check: func(have jetstream.StreamConfig) []string {
+		faults := streamFaults(have, config)
+		if b.layout.ResultTTL > 0 && !have.AllowMsgTTL {
+			faults = append(faults, "cannot honour result_ttl (allow message TTLs)")
+		}
+		return faults
+	}}
+}
+
+// expiryMarkerTTL is how long a key that has expired leaves a marker, for watchers to see.
+const expiryMarkerTTL = time.Minute
+
+// spec is the client library's, less its duplicate window, which a server may not allow.
+func (b *bucket) spec() streamSpec {
+	config := jetstream.StreamConfig{
+		Name:                   b.streamName(),
+		Subjects:               []string{b.subject(">")},
+		MaxMsgsPerSubject:      1,
+		AllowRollup:            true,
+		AllowDirect:            true,
+		AllowMsgTTL:            true,
+		DenyDelete:             true,
+		SubjectDeleteMarkerTTL: expiryMarkerTTL,
+	}
+	return streamSpec{config: config, isBucket: true, share: 0.1, check: func(have jetstream.StreamConfig) []string {
+		faults := durabilityFaults(have)
+		if !have.AllowMsgTTL {
+			faults = append(faults, "does not allow message TTLs (allow them)")
+		}
+		return faults
+	}}
+}
+
+func (ob *objects) spec() streamSpec {
+	config := jetstream.StreamConfig{
+		Name:        ob.streamName(),
+		Subjects:    []string{ob.chunkSubject(">"), ob.infoSubject("") + ">"},
+		AllowRollup: true,
+		AllowDirect: true,
+	}
+	return streamSpec{config: config, isBucket: true, share: 0.25, check: durabilityFaults}
+}
+
+// ensure finds and checks a stream, or creates it.
+func (b *broker) ensure(ctx context.Context, spec streamSpec) (jetstream.Stream, error) {
+	stream, err := b.find(ctx, spec)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		stream, err = b.create(ctx, spec)
+	}
+	if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+		stream, err = b.js.Stream(ctx, spec.config.Name)
+	}
+	if lacksJetStream(err) {
+		const cure = "start nats-server with -js, enable it for this account, and check nats.domain"
+		return nil, fmt.Errorf("%w: JetStream does not answer: %s", ErrUnfit, cure)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("opening stream %s: %w", spec.config.Name, errors.Join(err, b.nc.LastError()))
+	}
+	have := stream.CachedInfo().Config
+	return stream, unfit(have.Name, spec.check(have))
+}
+
+func lacksJetStream(err error) bool {
+	return errors.Is(err, nats.ErrNoResponders) ||
+		errors.Is(err, jetstream.ErrJetStreamNotEnabled) ||
+		errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount)
+}
+
+// find returns the stream that has the spec's name, or else its subjects.
+func (b *broker) find(ctx context.Context, spec streamSpec) (jetstream.Stream, error) {
+	stream, err := b.js.Stream(ctx, spec.config.Name)
+	if spec.isBucket || !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return stream, err
+	}
+	name, err := b.js.StreamNameBySubject(ctx, spec.config.Subjects[0])
+	if err != nil {
+		return nil, err
+	}
+	return b.js.Stream(ctx, name)
+}
+
+// create makes a stream with the configured replicas, or else with as many as the server can give, up to three.
+func (b *broker) create(ctx context.Context, spec streamSpec) (jetstream.Stream, error) {
+	spec.config.Discard = jetstream.DiscardNew
+	spec.config.Metadata = stamp()
 	if b.layout.Replicas > 0 || b.nc.ConnectedClusterName() == "" {
-		return create(cmp.Or(b.layout.Replicas, 1))
+		spec.config.Replicas = cmp.Or(b.layout.Replicas, 1)
+		return b.createWithinLimits(ctx, spec)
 	}
-	v, err := create(3)
+	spec.config.Replicas = 3
+	stream, err := b.createWithinLimits(ctx, spec)
 	switch errorCode(err) {
 	case codeNotClustered: // a leaf node has a cluster name too
-		return create(1)
+		spec.config.Replicas = 1
+		return b.createWithinLimits(ctx, spec)
 	case codeNoClusterPeers:
 		err = fmt.Errorf("%w: start three JetStream nodes, or set nats.replicas", err)
 	}
-	return v, err
+	return stream, err
 }
 
-// ensureStream finds the stream that holds want's subjects, whatever its name, or creates it.
-func (b *broker) ensureStream(ctx context.Context, want jetstream.StreamConfig) (jetstream.Stream, error) {
-	stream, err := b.js.Stream(ctx, want.Name)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		var name string
-		if name, err = b.js.StreamNameBySubject(ctx, want.Subjects[0]); err == nil {
-			stream, err = b.js.Stream(ctx, name)
-		}
-	}
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		stream, err = replicated(b, func(n int) (jetstream.Stream, error) {
-			want.Replicas = n
-			return b.js.CreateStream(ctx, want)
-		})
-	}
-	if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
-		stream, err = b.js.Stream(ctx, want.Name)
-	}
-	switch {
-	case errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
-		return nil, fmt.Errorf("%w: JetStream does not answer: start nats-server with -js, enable it for this account, and check nats.domain", ErrUnfit)
-	case err != nil:
-		return nil, fmt.Errorf("opening stream %s: %w", want.Name, errors.Join(err, b.nc.LastError()))
-	}
-	have := stream.CachedInfo().Config
-	return stream, unfit(have.Name, append(lossy(have), b.misfit(have, want)...))
-}
+const (
+	// assumedStorage stands in for the limit of an account that has none.
+	assumedStorage = 8 << 30
 
-func unfit(name string, faults []string) error {
-	if len(faults) == 0 {
-		return nil
-	}
-	return fmt.Errorf("%w: stream %s %s. emend changes no stream that exists: use `nats stream edit %[2]s`, or another nats.prefix",
-		ErrUnfit, name, strings.Join(faults, "; and "))
-}
+	smallestStream = 1 << 20
+)
 
-// perishable lists the settings under which stored data goes away by itself, each with its cure.
-func perishable(c jetstream.StreamConfig) (faults []string) {
-	if c.Storage != jetstream.FileStorage {
-		faults = append(faults, "is kept in memory and would be lost at a restart (use file storage)")
+// createWithinLimits gives the stream a size if the account demands one.
+func (b *broker) createWithinLimits(ctx context.Context, spec streamSpec) (jetstream.Stream, error) {
+	stream, err := b.js.CreateStream(ctx, spec.config)
+	if errorCode(err) == codeTooManyStreams {
+		return nil, fmt.Errorf("%w: %w: emend needs five, so raise the account's max_streams", ErrUnfit, err)
 	}
-	if c.MaxAge > 0 {
-		faults = append(faults, fmt.Sprintf("has a max age of %v and would drop what is older (set max age to 0)", c.MaxAge))
+	if errorCode(err) != codeSizeRequired {
+		return stream, err
 	}
-	if (c.MaxBytes > 0 || c.MaxMsgs > 0) && c.Discard != jetstream.DiscardNew {
-		faults = append(faults, "would drop old messages when full (set discard to new)")
-	}
-	if format, _ := strconv.Atoi(c.Metadata[formatKey]); format > wire.Format {
-		faults = append(faults, fmt.Sprintf("has format %d and this emend reads up to %d (upgrade emend)", format, wire.Format))
-	}
-	return faults
-}
-
-func lossy(c jetstream.StreamConfig) []string {
-	faults := perishable(c)
-	if c.MaxMsgsPerSubject > 0 && !c.DiscardNewPerSubject {
-		faults = append(faults, "would drop old messages of a subject (lift max messages per subject)")
-	}
-	return faults
-}
-
-// misfit lists the settings that keep a stream from doing its job.
-func (b *broker) misfit(have, want jetstream.StreamConfig) (faults []string) {
-	if have.Retention != want.Retention {
-		faults = append(faults, fmt.Sprintf("has %v retention (it needs %v)", have.Retention, want.Retention))
-	}
-	for _, subject := range want.Subjects {
-		if !slices.ContainsFunc(have.Subjects, func(pattern string) bool { return covers(pattern, subject) }) {
-			faults = append(faults, "does not hold "+subject+" (add that subject)")
-		}
-	}
-	if have.NoAck || have.Sealed || have.DenyDelete || have.SubjectTransform != nil {
-		faults = append(faults, "is sealed, denies deletes, sends no acks or rewrites subjects (turn that off)")
-	}
-	if want.AllowMsgTTL && !have.AllowMsgTTL && b.layout.ResultTTL > 0 {
-		faults = append(faults, "cannot honour result_ttl (allow message TTLs)")
-	}
-	return faults
-}
-
-// covers reports whether pattern matches all that subject does.
-func covers(pattern, subject string) bool {
-	p, s := strings.Split(pattern, "."), strings.Split(subject, ".")
-	for i, token := range p {
-		if i >= len(s) || token != s[i] && token != "*" {
-			return i < len(s) && token == ">"
-		}
-	}
-	return len(p) == len(s)
-}
-
-// keyValue opens or creates a bucket. Its deletions leave a marker for a minute, for watchers to see.
-func (b *broker) keyValue(ctx context.Context, part string) (jetstream.KeyValue, error) {
-	name := b.name(part)
-	kv, err := b.js.KeyValue(ctx, name)
-	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		kv, err = replicated(b, func(n int) (jetstream.KeyValue, error) {
-			return b.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: name, Replicas: n, LimitMarkerTTL: markerTTL, Metadata: stamp()})
-		})
-	}
+	account, err := b.js.AccountInfo(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("opening bucket %s: %w", name, err)
+		return nil, fmt.Errorf("reading the account's limits: %w", err)
 	}
-	return kv, b.checkBucket(ctx, "KV_"+name, true)
+	spec.config.MaxBytes = spec.sizeIn(account)
+	for { // the server's own limit is not told to clients
+		stream, err := b.js.CreateStream(ctx, spec.config)
+		tooLarge := errorCode(err) == codeNoStorage || errorCode(err) == codeNoClusterPeers
+		if !tooLarge || spec.config.MaxBytes <= smallestStream {
+			return stream, err
+		}
+		spec.config.MaxBytes /= 4
+	}
 }
 
-const markerTTL = time.Minute
-
-func (b *broker) checkBucket(ctx context.Context, name string, needsTTL bool) error {
-	stream, err := b.js.Stream(ctx, name)
-	if err != nil {
-		return err
+// sizeIn returns the stream's share of what an account has not yet reserved.
+func (s streamSpec) sizeIn(account *jetstream.AccountInfo) int64 {
+	tier, tiered := account.Tiers["R"+strconv.Itoa(s.config.Replicas)]
+	if !tiered {
+		tier = account.Tier
 	}
-	faults := perishable(stream.CachedInfo().Config)
-	if needsTTL && !stream.CachedInfo().Config.AllowMsgTTL {
-		faults = append(faults, "does not allow message TTLs (allow them)")
+	free := int64(assumedStorage)
+	if tier.Limits.MaxStore > 0 {
+		free = (tier.Limits.MaxStore - int64(tier.ReservedStore)) / int64(s.config.Replicas)
 	}
-	return unfit(name, faults)
+	size := max(int64(float64(free)*s.share), smallestStream)
+	if most := tier.Limits.StoreMaxStreamBytes; most > 0 {
+		return min(size, most)
+	}
+	return size
 }

@@ -13,15 +13,33 @@ import (
 
 // Sweep deletes what a crash or an expiry has left behind: objects and parts
 // of objects stored before the cutoff that nothing points to, checkpoints of
-// jobs that are gone, and review items that have been replaced.
+// jobs that are gone, review items that have been replaced, and expired state.
 func (cl *Cleanup) Sweep(ctx context.Context, cutoff time.Time) error {
-	return errors.Join(cl.sweep(ctx, "*", cutoff), cl.objects.sweepChunks(ctx, cutoff), cl.sweepReviews(ctx))
-}
-
-func (cl *Cleanup) sweep(ctx context.Context, only string, cutoff time.Time) error {
-	if err := cl.sweepCheckpoints(ctx, only); err != nil {
+	runs, err := cl.state.bucket.keys(ctx, RunKey+">")
+	if err != nil {
 		return err
 	}
+	// A run empties its queue when it stops, and the next one goes on from its checkpoints.
+	notRun := func(task string) bool { return !runs[RunKey+task] }
+	return errors.Join(
+		cl.sweepCheckpoints(ctx, "*", notRun),
+		cl.sweepObjects(ctx, "*", cutoff),
+		cl.objects.sweepChunks(ctx, cutoff),
+		cl.sweepReviews(ctx),
+		cl.state.sweep(ctx),
+	)
+}
+
+// sweepTask deletes what the jobs that have been purged from a task's queue have left.
+func (cl *Cleanup) sweepTask(ctx context.Context, task string, cutoff time.Time) error {
+	if err := cl.sweepCheckpoints(ctx, task, func(string) bool { return true }); err != nil {
+		return err
+	}
+	return cl.sweepObjects(ctx, task, cutoff)
+}
+
+// sweepObjects deletes the objects of one task, or with "*" of all, that nothing points to.
+func (cl *Cleanup) sweepObjects(ctx context.Context, only string, cutoff time.Time) error {
 	return cl.objects.dropIf(ctx, func(kind, task, key string, o *jetstream.ObjectInfo) (bool, error) {
 		if only != "*" && task != only || o.ModTime.After(cutoff) {
 			return false, nil
@@ -31,20 +49,42 @@ func (cl *Cleanup) sweep(ctx context.Context, only string, cutoff time.Time) err
 	})
 }
 
-func (cl *Cleanup) sweepCheckpoints(ctx context.Context, task string) error {
-	keys, err := cl.checkpoints.Keys(ctx, task+".>")
+func (cl *Cleanup) sweepCheckpoints(ctx context.Context, only string, include func(task string) bool) error {
+	keys, err := cl.checkpoints.Keys(ctx, only+".>")
+	if err != nil {
+		return err
+	}
 	for key := range keys {
-		c, err := cl.checkpoints.stored(ctx, key)
-		if err != nil {
+		task, _, _ := strings.Cut(key, ".")
+		if !include(task) {
 			continue
 		}
-		if held, err := cl.hasMessage(ctx, c.Stream, c.Seq); err == nil && !held {
-			if err := cl.checkpoints.dropKey(ctx, key); err != nil {
-				return err
-			}
+		c, err := cl.checkpoints.stored(ctx, key)
+		if err != nil {
+			continue // it is gone, or a later version's
+		}
+		if !cl.isFinished(ctx, task, c) {
+			continue
+		}
+		if err := cl.checkpoints.dropKey(ctx, key); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
+}
+
+// isFinished reports whether the message that a checkpoint was made on is known to need no more work.
+func (cl *Cleanup) isFinished(ctx context.Context, task string, c *Checkpoint) bool {
+	stored, err := cl.hasMessage(ctx, c.Stream, c.Seq)
+	if err != nil {
+		return false
+	}
+	if !stored || c.Stream == cl.queue.Stream() {
+		return !stored
+	}
+	// A task's source keeps the messages that are acknowledged.
+	consumer, err := cl.js.Consumer(ctx, c.Stream, cl.sourceConsumer(task))
+	return err == nil && c.Seq <= consumer.CachedInfo().AckFloor.Stream
 }
 
 // jobLag is the longest that a producer may take between storing a job's object and enqueuing it.

@@ -3,17 +3,70 @@ package store
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/emend/emend/consumer/wire"
 )
 
-// ErrNotFound reports that there is no such outcome, message or object.
-var ErrNotFound = errors.New("not found")
+// requestTimeout bounds one request to the server.
+const requestTimeout = 5 * time.Second
+
+// broker is the connection to the server, which all parts of a [Store] share.
+type broker struct {
+	layout wire.Layout
+	nc     *nats.Conn
+	js     jetstream.JetStream
+	api    string // the subject prefix of JetStream's API, with its dot
+}
+
+func newBroker(nc *nats.Conn, layout wire.Layout) (*broker, error) {
+	api := jetstream.DefaultAPIPrefix
+	if layout.Domain != "" {
+		api = "$JS." + layout.Domain + ".API."
+	}
+	js, err := jetstream.NewWithAPIPrefix(nc, api, jetstream.WithDefaultTimeout(requestTimeout))
+	return &broker{layout: layout, nc: nc, js: js, api: api}, err
+}
+
+// name is that of a stream or bucket, such as EMEND_JOBS.
+func (b *broker) name(part string) string { return strings.ToUpper(b.layout.Root()) + "_" + part }
+
+// room is the largest body that a message on a stream can have.
+func (b *broker) room(stream jetstream.Stream) int {
+	const headers = 2048
+	limit := int(b.nc.MaxPayload())
+	if stream != nil {
+		if own := int(stream.CachedInfo().Config.MaxMsgSize); own > 0 {
+			limit = min(limit, own)
+		}
+	}
+	return limit - min(headers, limit/4)
+}
+
+// lazy opens a value once it is needed, and again after a failure.
+type lazy[T any] struct {
+	mu    sync.Mutex
+	value T
+	open  bool
+}
+
+func (l *lazy[T]) get(open func() (T, error)) (T, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var err error
+	if !l.open {
+		l.value, err = open()
+		l.open = err == nil
+	}
+	return l.value, err
+}
 
 // message is one stored message.
 type message struct {
@@ -27,6 +80,12 @@ type message struct {
 func (m *message) header() nats.Header {
 	h, _ := nats.DecodeHeadersMsg(m.Header)
 	return h
+}
+
+// ttl is the lifetime that the message was given, or zero.
+func (m *message) ttl() time.Duration {
+	ttl, _ := time.ParseDuration(m.header().Get(jetstream.MsgTTLHeader))
+	return ttl
 }
 
 // Subjects hold only characters that need no escape in JSON.
@@ -64,6 +123,11 @@ func (b *broker) get(ctx context.Context, stream, query string) (*message, error
 	return answer.Message, nil
 }
 
+// publish stores a message and waits for the server's answer.
+func (b *broker) publish(ctx context.Context, msg *nats.Msg) (*jetstream.PubAck, error) {
+	return b.js.PublishMsg(ctx, msg)
+}
+
 // each visits a stream's messages on a subject, oldest first.
 func (b *broker) each(ctx context.Context, stream, subject string, visit func(*message) error) error {
 	for seq := uint64(1); ; {
@@ -97,23 +161,6 @@ func (b *broker) remove(ctx context.Context, stream jetstream.Stream, seq uint64
 		}
 	}
 	return err
-}
-
-// IgnoreMissing returns err, unless that is [ErrNotFound].
-func IgnoreMissing(err error) error {
-	if errors.Is(err, ErrNotFound) {
-		return nil
-	}
-	return err
-}
-
-// entry reads a key from its bucket's leader. A deleted key has a sequence and no data.
-func (b *broker) entry(ctx context.Context, part, key string) (*message, error) {
-	m, err := b.get(ctx, "KV_"+b.name(part), lastOn("$KV."+b.name(part)+"."+key))
-	if errors.Is(err, ErrNotFound) {
-		return &message{}, nil
-	}
-	return m, err
 }
 
 // subjects counts a stream's messages by subject.
