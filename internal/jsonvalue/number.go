@@ -19,7 +19,8 @@ func CheckNumber(number string) error {
 	if len(number) > maxNumberLength {
 		return fmt.Errorf("a number is longer than %d characters", maxNumberLength)
 	}
-	if _, exponent := splitExponent(number); exponent > maxExponent || exponent < -maxExponent {
+	_, exponent := splitExponent(number)
+	if exponent > maxExponent || exponent < -maxExponent {
 		return fmt.Errorf("a number has an exponent beyond ±%d", maxExponent)
 	}
 	return nil
@@ -27,7 +28,7 @@ func CheckNumber(number string) error {
 
 func splitExponent(number string) (mantissa string, exponent int64) {
 	for i := range len(number) {
-		if number[i]|0x20 == 'e' {
+		if number[i] == 'e' || number[i] == 'E' {
 			exponent, _ = strconv.ParseInt(number[i+1:], 10, 32) // out of range gives the nearest limit
 			return number[:i], exponent
 		}
@@ -35,33 +36,41 @@ func splitExponent(number string) (mantissa string, exponent int64) {
 	return number, 0
 }
 
-// decimal is digits × 10^exponent, in the one form that each value has.
-type decimal struct {
-	sign, digits string
-	exponent     int64
+// Decimal is Digits × 10^Exponent, in the one form that each value has: Digits
+// neither begins nor ends with 0. So == compares by value. The zero value is 0.
+type Decimal struct {
+	Negative bool
+	Digits   string
+	Exponent int64
 }
 
-func toDecimal(number string) decimal {
+// ToDecimal reads a number in JSON's notation, which may have leading zeros.
+func ToDecimal(number string) Decimal {
 	mantissa, exponent := splitExponent(number)
-	unsigned := strings.TrimPrefix(mantissa, "-")
+	unsigned, negative := strings.CutPrefix(mantissa, "-")
 	whole, fraction, _ := strings.Cut(unsigned, ".")
 	padded := strings.TrimLeft(whole+fraction, "0")
 	digits := strings.TrimRight(padded, "0")
 	if digits == "" {
-		return decimal{}
+		return Decimal{}
 	}
-	return decimal{mantissa[:len(mantissa)-len(unsigned)], digits, exponent + int64(len(padded)-len(digits)-len(fraction))}
+	trailingZeros := len(padded) - len(digits)
+	return Decimal{Negative: negative, Digits: digits, Exponent: exponent + int64(trailingZeros-len(fraction))}
 }
 
 // Integer spells a whole number with digits alone, such as 3 for 3.0 and 1200
 // for 1.2e3. It reports false for any other number.
 func Integer(number string) (string, bool) {
-	d := toDecimal(number)
-	if d.digits == "" {
+	d := ToDecimal(number)
+	if d.Digits == "" {
 		return "0", true
 	}
-	if d.exponent < 0 || int64(len(d.sign)+len(d.digits))+d.exponent > maxNumberLength {
+	signed := d.Digits
+	if d.Negative {
+		signed = "-" + signed
+	}
+	if d.Exponent < 0 || int64(len(signed))+d.Exponent > maxNumberLength {
 		return "", false
 	}
-	return d.sign + d.digits + strings.Repeat("0", int(d.exponent)), true
+	return signed + strings.Repeat("0", int(d.Exponent)), true
 }

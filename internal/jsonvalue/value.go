@@ -15,6 +15,11 @@ func Child(pointer, key string) string {
 	return string(jsontext.Pointer(pointer).AppendToken(key))
 }
 
+// Tokens returns the keys and indexes of a JSON Pointer.
+func Tokens(pointer string) []string {
+	return slices.Collect(jsontext.Pointer(pointer).Tokens())
+}
+
 // At returns the part of data that a JSON Pointer names.
 func At(data any, pointer string) (any, bool) {
 	if !jsontext.Pointer(pointer).IsValid() {
@@ -53,7 +58,7 @@ func Equal(a, b any) bool {
 		return ok && slices.EqualFunc(a, b, Equal)
 	case json.Number:
 		b, ok := b.(json.Number)
-		return ok && (a == b || toDecimal(string(a)) == toDecimal(string(b)))
+		return ok && (a == b || ToDecimal(string(a)) == ToDecimal(string(b)))
 	}
 	return a == b
 }

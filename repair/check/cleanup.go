@@ -8,6 +8,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/check/internal/ground"
+	"github.com/emend/emend/repair/check/internal/selector"
 )
 
 // Cleanup is a change that a task asks for in the values of its replies.
@@ -50,30 +52,30 @@ func (o cleanOutput) Read(reply string, mend bool) repair.Reading {
 
 func (o cleanOutput) clean(value []byte) (cleaned []byte, fixes []repair.Fix) {
 	copied := 0
-	for leaf := range selectorLeaves(value) {
-		text := leaf.text
+	for leaf := range selector.Leaves(value) {
+		text := leaf.Text
 		apply := func(kind, changed string) {
 			if changed != text {
 				text = changed
-				fixes = append(fixes, repair.Fix{Kind: kind, Path: string(leaf.pointer), Declared: true})
+				fixes = append(fixes, repair.Fix{Kind: kind, Path: leaf.Pointer, Declared: true})
 			}
 		}
 		for _, c := range o.cleanups {
-			picked, named := c.At.covers(leaf.pointer)
+			picked, named := c.At.Covers(leaf.Pointer)
 			if picked && c.Trim {
 				apply("trim", strings.TrimSpace(text))
 			}
 			// A decimal written as a string is rounded only where the path names it.
-			if picked && c.Round != nil && (leaf.isNumber || named && groundedIsDecimal(text)) {
+			if picked && c.Round != nil && (leaf.IsNumber || named && ground.IsDecimal(text)) {
 				apply("round", cleanRound(text, *c.Round))
 			}
 		}
-		if text == leaf.text {
+		if text == leaf.Text {
 			continue
 		}
-		cleaned = append(cleaned, value[copied:leaf.end-leaf.size]...)
-		copied = leaf.end
-		if leaf.isNumber {
+		cleaned = append(cleaned, value[copied:leaf.Start]...)
+		copied = leaf.End
+		if leaf.IsNumber {
 			cleaned = append(cleaned, text...)
 		} else {
 			cleaned, _ = jsontext.AppendQuote(cleaned, text) // it came from valid JSON

@@ -1,0 +1,182 @@
+package ground
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/currency"
+)
+
+// units may be written onto a whole number without making it part of a word, as may any currency code.
+var units = strings.Fields(`rm rs rp kr r x pc pcs ea g kg mg oz lb lbs l ml cl m cm mm km h hr hrs min ms
+	kb mb gb tb w kw kwh v st nd rd th am pm`)
+
+func (t text) isUnit() bool {
+	const longest = 3
+	return 0 < len(t) && len(t) <= longest && (slices.Contains(units, t.String()) || t.isCurrencyCode())
+}
+
+func (t text) isCurrencyCode() bool {
+	if len(t) != len("usd") {
+		return false
+	}
+	_, err := currency.ParseISO(t.String())
+	return err == nil
+}
+
+func isCurrencySign(c char) bool { return c.r == '$' || c.r >= '¢' && unicode.Is(unicode.Sc, c.r) }
+
+func isGap(c char) bool { return c.r == ' ' || c.r == thinSpace }
+
+// currencyEnd returns the end of the currency that follows an amount ending at end, as in (5.00 €), or else end.
+func (t text) currencyEnd(end int) int {
+	start := end
+	if isGap(t.at(start)) {
+		start++
+	}
+	if isCurrencySign(t.at(start)) {
+		return start + 1
+	}
+	if word := t.skip(start, letter); t.at(start).is(capital) && t.clip(start, word).isCurrencyCode() {
+		return word
+	}
+	return end
+}
+
+// currencyStart returns the start of the currency or unit before an amount that begins at from, or else from.
+func (t text) currencyStart(from int) int {
+	end := from
+	if end > 0 && isGap(t[end-1]) {
+		end--
+	}
+	if isCurrencySign(t.at(end - 1)) {
+		return t.skipBack(end-1, letter)
+	}
+	if word := t.skipBack(end, letter); t[word:end].isUnit() {
+		return word
+	}
+	return from
+}
+
+// minusTriangles are the minus signs of Japanese accounts.
+const minusTriangles = "△▲"
+
+// withSign finds the sign of n, which may stand before a currency, as in -$5.
+func (t text) withSign(n numeral) numeral {
+	sign := t.currencyStart(n.from) - 1
+	isSpaced := isGap(t.at(sign))
+	if isSpaced {
+		sign--
+	}
+	mark := t.at(sign).r
+	switch {
+	case isOneOf(mark, minusTriangles), mark == '-' && !isSpaced && t.isMinus(sign, n):
+		n.from = sign
+		n.negative = true
+	case mark == '-' && (isSpaced || t.mayBeMinus(sign, n)), isOneOf(mark, "▽▼"), t.isMarkedAfter(sign, n):
+		n.positive = true
+		n.negative = true
+	default:
+		n.positive = true
+	}
+	return n
+}
+
+// isMinus tells -5 and RM-5.00 from INV-5, 10-12, 5%-7% and a ruled line, given the place of the dash.
+func (t text) isMinus(i int, n numeral) bool {
+	before := t.at(i - 1)
+	if before.is(alphanumeric) {
+		return n.hasFraction() && t[t.skipBack(i, letter):i].isUnit()
+	}
+	return before.r != '-' && before.r != '%'
+}
+
+// mayBeMinus is true of the dash in Tea-5.00 and EUR-5.
+func (t text) mayBeMinus(i int, n numeral) bool {
+	return !t.at(i-1).is(digit) && (n.hasFraction() || t[t.skipBack(i, letter):i].isCurrencyCode())
+}
+
+// isMarkedAfter is true of (5.00) and 5.00-, given the place of what precedes the amount.
+func (t text) isMarkedAfter(before int, n numeral) bool {
+	end := t.currencyEnd(n.to)
+	switch t.at(end).r {
+	case ')':
+		return t.at(before).r == '('
+	case '-':
+		return !t.at(end + 1).is(alphanumeric)
+	}
+	return false
+}
+
+// scaleWords multiply the number before them by a power of ten.
+var scaleWords = func() map[string]int64 {
+	powers := map[string]int64{}
+	for power, words := range map[int64]string{
+		2:  "hundred hundreds 百",
+		3:  "thousand thousands tausend tsd тыс 千",
+		4:  "万 萬",
+		5:  "lakh lakhs",
+		6:  "million millions millionen millones milioni miljoen mio mn mln млн",
+		7:  "crore crores",
+		8:  "億 亿",
+		9:  "billion billions milliarde milliarden milliard milliards miliardi miljard mrd bn bln млрд",
+		12: "trillion trillions tn 兆",
+	} {
+		for word := range strings.FieldsSeq(words) {
+			powers[word] = power
+		}
+	}
+	return powers
+}()
+
+// scaleLetters are also units, sizes and tax codes, so they count only as [text.scaleAt] says.
+var scaleLetters = map[string]int64{"k": 3, "m": 6, "mm": 6, "b": 9}
+
+// withScale extends n over a suffix such as the M of 2.5M. It reports false if
+// n is only a part of some longer form, as in 3万5000, 2 hundred thousand or 10².
+func (t text) withScale(n numeral) (scaled numeral, isComplete bool) {
+	previous := t.at(n.from - 1)
+	if isOneOf(t.at(n.to).r, "⁰¹²³⁴⁵⁶⁷⁸⁹⁻") || isOneOf(previous.r, "百千万萬億亿兆") {
+		return n, false
+	}
+	n.scale, n.to = t.scaleAt(n)
+	if n.scale == 0 {
+		return n, true
+	}
+	further, _ := t.scaleAt(n)
+	return n, further == 0 && !t.at(n.to).is(digit)
+}
+
+// scaleAt returns the power of ten that follows n and its end, or else 0 and the end of n.
+func (t text) scaleAt(n numeral) (power int64, end int) {
+	const longest = len("milliarden")
+	start := n.to
+	if t.at(start).is(space) {
+		start++
+	}
+	end = max(t.skip(start, letter), start+1)
+	if t.at(start).is(space|digit) || end-start > longest {
+		return 0, n.to
+	}
+	var buffer [2 * longest]byte
+	word := t[start:end].appendTo(buffer[:0])
+	if power, ok := scaleWords[string(word)]; ok {
+		return power, end
+	}
+	power, ok := scaleLetters[string(word)]
+	if !ok || t.at(end).is(digit) || t.at(n.to).r == '\n' {
+		return 0, n.to
+	}
+	isAttached := start == n.to && len(word) == 1 && (word[0] == 'k' || t[start].is(capital))
+	isMoney := t.currencyEnd(end) > end || t.hasCurrencyBefore(n.from)
+	if isAttached || isMoney {
+		return power, end
+	}
+	return 0, n.to
+}
+
+func (t text) hasCurrencyBefore(from int) bool {
+	prefix := t[t.currencyStart(from):from].trim()
+	return slices.ContainsFunc(prefix, isCurrencySign) || prefix.at(0).is(capital) && prefix.isUnit()
+}

@@ -1,0 +1,163 @@
+package ground
+
+import (
+	"regexp"
+	"strings"
+)
+
+// tokenize marks where the tokens of t begin and end, and appends its numbers to numerals.
+//
+// A token is a run of letters and digits, with the runs that a connector ties
+// to it: INV-10-B, jo.smith@example.com, 14/03/2021.
+func (t text) tokenize(numerals []numeral) []numeral {
+	t.markLineEndHyphens()
+	t.splitOffDates()
+	numerals = t.appendNumerals(numerals)
+	t.joinConnected()
+	return t.withoutCodes(numerals)
+}
+
+// markLineEndHyphens finds the hyphens that may break a word: those between two
+// letters that are soft, or end a line.
+func (t text) markLineEndHyphens() {
+	for i := range t {
+		c := &t[i]
+		if c.r != '-' || c.is(dash) {
+			continue
+		}
+		next := t.skipSpace(i + 1)
+		isBetweenLetters := t.at(t.skipBack(i, space)-1).is(letter) && t.at(next).is(letter)
+		startsLine := t[t.skipBack(i, space):i].contains('\n')
+		if !isBetweenLetters || startsLine {
+			c.flags &^= wordBreak
+		} else if t[i:next].contains('\n') {
+			c.flags |= wordBreak
+		}
+	}
+}
+
+const (
+	dateOrTime    = `(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/](\d\d?|[a-z]{3})[-/]\d\d(\d\d)?|\d\d?(:\d\d){1,2})`
+	maxDateLength = len("14-mar-2021")
+)
+
+var (
+	beginsWithDate = regexp.MustCompile(`^` + dateOrTime + `($|[^-/\d]|-\d\d:)`)
+	endsWithDate   = regexp.MustCompile(`(^|[^-/\d])` + dateOrTime + `$`)
+)
+
+// splitOffDates parts a date or a time from letters that touch it, as in 2024-06-02T10:15.
+func (t text) splitOffDates() {
+	const window = maxDateLength + len("-05:")
+	for i := 1; i < len(t); i++ {
+		switch {
+		case t[i].is(digit) && t[i-1].is(letter):
+			if isOneOf(t.at(t.skip(i, digit)).r, "-/:") && beginsWithDate.MatchString(t.clip(i, i+window).String()) {
+				t.splitAt(i)
+			}
+		case t[i].is(letter) && t[i-1].is(digit):
+			if isOneOf(t.at(t.skipBack(i, digit)-1).r, "-/:") && endsWithDate.MatchString(t.clip(i-window, i).String()) {
+				t.splitAt(i)
+			}
+		}
+	}
+}
+
+// joinConnected joins the runs on both sides of each connector.
+func (t text) joinConnected() {
+	wordEnd, isAddress := 0, false
+	for i := 1; i < len(t); i++ {
+		c := t[i]
+		if c.is(alphanumeric|space|dash) || !t[i-1].is(alphanumeric) {
+			continue
+		}
+		if c.is(wordBreak) {
+			if next := t.skipSpace(i + 1); next == i+1 || !t[next].is(capital) {
+				t.join(i-1, next+1)
+			}
+			continue
+		}
+		if !t.at(i + 1).is(alphanumeric) {
+			continue
+		}
+		if i >= wordEnd {
+			wordEnd, isAddress = t.addressAround(i)
+		}
+		if isAddress && isOneOf(c.r, addressMarks) || t.connects(i) {
+			t.join(i-1, i+2)
+		}
+	}
+}
+
+// addressMarks are all connectors in an email address or a URL.
+const addressMarks = ".-_+@/%?=&#~"
+
+// addressAround returns the end of the word that holds character i, and whether it is an email address or a URL.
+func (t text) addressAround(i int) (end int, isAddress bool) {
+	belongs := func(c char) bool { return c.is(alphanumeric) || !c.is(dash) && isOneOf(c.r, addressMarks) }
+	if !belongs(t[i]) {
+		return i, false
+	}
+	start, end := i, i
+	for belongs(t.at(start - 1)) {
+		start--
+	}
+	for belongs(t.at(end)) {
+		end++
+	}
+	word := t[start:end]
+	head := word.clip(0, len("www.")).String()
+	return end, word.contains('@') || head == "www." || strings.HasPrefix(head, "//")
+}
+
+// connects reports whether the mark at i makes one token of the letters or digits on its sides.
+func (t text) connects(i int) bool {
+	before, after := t[i-1], t[i+1]
+	switch t[i].r {
+	case '_', '&':
+		return true
+	case '-':
+		return !t.partsRange(i)
+	case '/':
+		return (before.is(digit) || after.is(digit)) && !t.partsRange(i)
+	case ':':
+		return before.is(digit) && after.is(digit)
+	case '.': // example.com, but not Mr.Smith or No.53
+		return after.is(letter) && !after.is(capital)
+	case '\'': // O'Brien, but not ACME'S or d'Acme
+		isPossessive := after.r == 's' && !t.at(i+2).is(letter)
+		return before.is(capital) && after.is(capital) && !isPossessive
+	}
+	return false
+}
+
+// partsRange reports whether the mark at i stands between two dates, times or
+// amounts, as in 09:00-17:00. Both then have one other mark inside them.
+func (t text) partsRange(i int) bool {
+	left := t.skipBack(i, digit) - 1
+	right := t.skip(i+1, digit)
+	mark := t.at(left).r
+	isInside := t.at(left-1).is(digit) && t.at(right+1).is(digit)
+	return isInside && mark == t.at(right).r && mark != t[i].r && isOneOf(mark, ".,:/-")
+}
+
+// withoutCodes drops the whole numbers of a token that begins with a letter, such as INV-10.
+func (t text) withoutCodes(numerals []numeral) []numeral {
+	kept := numerals[:0]
+	previous, tokenStart := 0, 0
+	for _, n := range numerals {
+		start := n.from
+		for start > previous && !t.splits(start) {
+			start--
+		}
+		if t.splits(start) { // otherwise it is in the token of the previous one
+			tokenStart = start
+		}
+		previous = n.from
+		isCode := t[tokenStart].is(letter) && !n.negative && !t[n.from:n.to].hasDecimalMark()
+		if !isCode {
+			kept = append(kept, n)
+		}
+	}
+	return kept
+}
