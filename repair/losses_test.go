@@ -200,6 +200,7 @@ func TestHonestRepairsPass(t *testing.T) {
 		{"an invented date goes", dueRule, fullBill(`"date":"2026-03-02","due":"2026-01-15"`), fullBill(`"date":"2026-03-02"`)},
 		{"a placeholder becomes null", "", fullBill(`"due":"N/A"`), fullBill(`"due":null`)},
 		{"an invented label goes", "", fullBill(`"diets":["meatless","kosher"]`), fullBill(`"diets":["meatless"]`)},
+		{"a word of the document that is no label goes", "", fullBill(`"diets":["meatless","lunch"]`), fullBill(`"diets":["meatless"]`)},
 		{"a null goes", "", fullBill(`"number":null,"tags":[],"total":-1`), fullBill(`"total":21.5`)},
 		{"a forbidden key goes", "", fullBill(`"address":"12 Mill Lane"`), full},
 		{"a forbidden list goes", "", fullBill(`"notes":["Settled by card","with thanks"]`), full},
@@ -239,7 +240,7 @@ func TestWhatGroundingRefusesMayGo(t *testing.T) {
 		fullBill(`"number":"PO-77"`):                           fullBill(`"number":null`),
 		fullBill(`"tags":["vip","x"]`):                         fullBill(`"tags":[]`),
 		bill("", `{"item":"Gift wrap","qty":1,"amount":4.25}`): bill(""),
-		bill("", soup, invented, bread):                        bill("", soup, bread),
+		bill("", soup, invented, bread, tart, tea):             fullBill(""),
 	} {
 		expect(t, runBill(t, billTask(t, scripted(first, repaired), "", true)), "repaired 2 "+repaired)
 	}

@@ -24,20 +24,21 @@ func (a *alignment) compareLists(items []*node, now *node) {
 	}
 	p.takePadding()
 	copies := countCopies(items)
-	left = p.pairLike(left, copies)
+	left = p.pairLike(left)
+	// A repeat must not take the place of an item that has only this chance.
+	slices.SortStableFunc(left, func(a, b *node) int { return cmp.Compare(copies[a.hash], copies[b.hash]) })
 	left = p.pairInOrder(left)
 
-	kept := countCopies(now.children)
+	unseen := countCopies(left)
 	for _, item := range left {
-		g := gap{kind: missingItem, old: item, at: now, padded: p.padded}
-		if copies[item.hash] > 1 && kept[item.hash] > 0 {
-			g.kind = missingCopy
+		isCopy := unseen[item.hash] < copies[item.hash]
+		unseen[item.hash]--
+		switch {
+		case !isCopy:
+			a.gaps = append(a.gaps, gap{kind: missingItem, old: item, at: now, padded: p.padded})
+		case p.isCounted(item, copies[item.hash]):
+			a.gaps = append(a.gaps, gap{kind: missingCopy, old: item, at: now, padded: p.padded})
 		}
-		isRepeat := kept[item.hash] > 0 && !p.isCounted(item, copies[item.hash])
-		if !isRepeat {
-			a.gaps = append(a.gaps, g)
-		}
-		kept[item.hash]++
 	}
 }
 
@@ -106,7 +107,7 @@ func (p *pairing) isSurplus(item *node, nth int) bool {
 }
 
 // pairLike pairs items that share words which no other item of the repair has, the likest first.
-func (p *pairing) pairLike(items []*node, copies map[uint64]int) (left []*node) {
+func (p *pairing) pairLike(items []*node) []*node {
 	type match struct {
 		old, now *node
 		score    int
@@ -126,10 +127,7 @@ func (p *pairing) pairLike(items []*node, copies map[uint64]int) (left []*node) 
 			p.pair(m.old, m.now)
 		}
 	}
-	left = slices.DeleteFunc(items, func(item *node) bool { return paired[item] })
-	// A repeat must not take the place of an item that has only this chance.
-	slices.SortStableFunc(left, func(a, b *node) int { return cmp.Compare(min(copies[a.hash], 2), min(copies[b.hash], 2)) })
-	return left
+	return slices.DeleteFunc(items, func(item *node) bool { return paired[item] })
 }
 
 // pairInOrder takes each new item for a correction of the next old one, unless that is a record of the document

@@ -20,6 +20,9 @@ type Repair struct {
 	JSON     []byte
 	Problems []Problem
 
+	// MayBeFragment says that the model was asked for some values only, and so may have left out any key.
+	MayBeFragment bool
+
 	Document string
 	Schema   []byte
 
@@ -79,15 +82,19 @@ type search struct {
 	named *schemaWords
 
 	full   map[*node]bool
-	limits map[string]int // the length of a full list, by field
+	limits map[*field]int // the length of a full list
 	copied map[*node]bool
+
+	fields      map[field]*field
+	fieldByNode map[*node]*field
 }
 
 // Find returns what the repair has lost of the earlier replies, which may be cut, malformed or amid prose.
 func Find(r Repair, earlier []string) []Loss {
 	s := &search{
 		Repair: r, root: parse(string(r.JSON)),
-		full: map[*node]bool{}, limits: map[string]int{}, copied: map[*node]bool{},
+		full: map[*node]bool{}, limits: map[*field]int{}, copied: map[*node]bool{},
+		fields: map[field]*field{}, fieldByNode: map[*node]*field{},
 	}
 	s.held = countWords(s.root)
 	var losses []Loss
@@ -107,7 +114,7 @@ func Find(r Repair, earlier []string) []Loss {
 func (s *search) lost(old *node) []gap {
 	a := alignment{search: s}
 	a.compare(old, s.root)
-	if len(a.gaps) == 0 || s.isExample(old) {
+	if len(a.gaps) == 0 || s.isSchema(old) || s.isExample(old) {
 		return nil
 	}
 	before := countWords(old)
@@ -144,18 +151,19 @@ func (g gap) isItem() bool { return g.kind == missingItem || g.kind == missingCo
 // group makes one loss of the gaps at each place.
 func group(gaps []gap) []Loss {
 	var losses []Loss
+	lists := map[*node]int{}
 	for _, g := range gaps {
-		path := g.pointer()
-		i := slices.IndexFunc(losses, func(l Loss) bool { return l.Path == path })
-		if i < 0 && len(losses) == maxLosses {
+		i, listed := lists[g.at]
+		if !listed && len(losses) == maxLosses {
 			continue
 		}
-		if i < 0 {
+		if !listed {
 			i = len(losses)
-			losses = append(losses, Loss{Path: path})
+			losses = append(losses, Loss{Path: g.pointer()})
 		}
 		l := &losses[i]
 		if g.isItem() {
+			lists[g.at] = i
 			l.Items++
 		}
 		if len(l.Values) < maxValues {

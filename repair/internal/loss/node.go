@@ -124,28 +124,13 @@ func (n *node) allWords() iter.Seq[string] {
 	}
 }
 
-// step is the last token of the JSON Pointer of a node that has a parent.
-func (n *node) step() string {
-	if n.parent.kind == list {
-		return strconv.Itoa(n.index)
-	}
-	return n.key
-}
-
+// pointer is the JSON Pointer of n in its value.
 func (n *node) pointer() string {
-	if n.parent == nil {
-		return ""
-	}
-	return jsonvalue.Child(n.parent.pointer(), n.step())
-}
-
-// field is the pointer with * for each index, so that it is the same in every item of a list.
-func (n *node) field() string {
 	switch {
 	case n.parent == nil:
 		return ""
 	case n.parent.kind == list:
-		return n.parent.field() + "/*"
+		return n.parent.pointer() + "/" + strconv.Itoa(n.index)
 	}
-	return jsonvalue.Child(n.parent.field(), n.key)
+	return jsonvalue.Child(n.parent.pointer(), n.key)
 }

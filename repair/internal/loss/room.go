@@ -5,55 +5,84 @@ import (
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/emend/emend/internal/jsonvalue"
 )
 
 // This file finds the gaps that the task leaves no room for. It asks the checks about variants of the repair, and
 // so needs to understand no schema, rule or message: a problem that stays whatever the value is, is about the place.
 
 // maxProbedLists bounds the lists of one repair that are tested for being full, as each test runs every check.
-const maxProbedLists = 8
+const maxProbedLists = 16
 
-// withoutUnwantedKeys removes the keys that the schema forbids. From an object that has been reshaped it also
-// removes those that the schema says nothing of.
+// A field is a place that is the same in every item of a list, as /lines/*/amount is.
+type field struct {
+	parent *field
+	key    string
+}
+
+func (s *search) fieldOf(n *node) *field {
+	if n.parent == nil {
+		return nil
+	}
+	if s.fieldByNode[n] == nil {
+		s.fieldByNode[n] = s.fieldIn(n.parent, n.key)
+	}
+	return s.fieldByNode[n]
+}
+
+func (s *search) fieldIn(parent *node, key string) *field {
+	f := field{s.fieldOf(parent), key}
+	if s.fields[f] == nil {
+		s.fields[f] = &f
+	}
+	return s.fields[f]
+}
+
+// withoutUnwantedKeys removes the keys that the schema forbids, and those that it says nothing of and nobody misses.
 func (s *search) withoutUnwantedKeys(gaps []gap) []gap {
-	fieldOf := func(g gap) string { return jsonvalue.Child(g.at.field(), g.old.key) }
-	samples := map[string]gap{}
+	samples := map[*field]gap{}
 	for _, g := range gaps {
 		if g.kind == missingKey {
-			samples[fieldOf(g)] = g
+			samples[s.fieldIn(g.at, g.old.key)] = g
 		}
 	}
 	if len(samples) == 0 {
 		return gaps
 	}
-	withNumber := s.formWith(samples, parse("-0.5"))
-	withList := s.formWith(samples, parse("[[]]"))
+	withNumber := s.formWith(samples, "-0.5")
+	withList := s.formWith(samples, "[[]]")
 	return slices.DeleteFunc(gaps, func(g gap) bool {
 		if g.kind != missingKey {
 			return false
 		}
-		path := samples[fieldOf(g)].pointer()
-		if withNumber[path] != withList[path] {
+		f := s.fieldIn(g.at, g.old.key)
+		switch {
+		case withNumber[f] != withList[f]:
+			return false
+		case withNumber[f] != "":
+			return true
+		case s.schemaWords().untypedKeys[g.old.key]:
 			return false
 		}
-		isForbidden := withNumber[path] != ""
-		return isForbidden || g.reshaped && !s.schemaWords().untypedKeys[g.old.key]
+		return g.reshaped || !s.MayBeFragment && !s.isInDocument(g)
 	})
 }
 
-// formWith gives each missing key the same value, and returns the schema's messages by path.
-func (s *search) formWith(keys map[string]gap, value *node) map[string]string {
+// formWith gives each missing key the same value, and returns what the schema says of each.
+func (s *search) formWith(keys map[*field]gap, value string) map[*field]string {
 	v := newVariant()
-	for _, g := range keys {
-		member := *value
-		member.key = g.old.key
-		v.added[g.at] = append(v.added[g.at], &member)
+	fields := make(map[*node]*field, len(keys))
+	for f, g := range keys {
+		member := parse(value)
+		member.key = f.key
+		fields[member] = f
+		v.added[g.at] = append(v.added[g.at], member)
 	}
-	messages := map[string]string{}
+	messages := map[*field]string{}
 	for _, p := range s.CheckForm(v.appendJSON(nil, s.root)) {
-		messages[p.Path] += p.Message
+		way, found := v.follow(s.root, p.Path)
+		if f := fields[way[len(way)-1]]; found && f != nil {
+			messages[f] += p.Message
+		}
 	}
 	return messages
 }
@@ -70,7 +99,7 @@ func (s *search) isFull(items, missing *node) bool {
 		return full
 	}
 	length := len(items.children)
-	if limit, known := s.limits[items.field()]; known && length >= limit {
+	if limit, known := s.limits[s.fieldOf(items)]; known && length >= limit {
 		return true
 	}
 	if length == 0 || len(s.full) == maxProbedLists {
@@ -78,7 +107,7 @@ func (s *search) isFull(items, missing *node) bool {
 	}
 	s.full[items] = s.refusesAnother(items, missing)
 	if s.full[items] {
-		s.limits[items.field()] = length
+		s.limits[s.fieldOf(items)] = length
 	}
 	return s.full[items]
 }

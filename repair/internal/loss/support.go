@@ -1,13 +1,9 @@
 package loss
 
 import (
-	"hash/maphash"
 	"regexp"
 	"slices"
-	"strconv"
 	"unicode/utf8"
-
-	"github.com/emend/emend/internal/jsonvalue"
 )
 
 // This file tells what the document supports from what was invented. Not to be found in the document is no proof
@@ -16,57 +12,6 @@ import (
 
 // maxCodeLength is the most letters of a code, such as "EUR", which may stand for other words in the document.
 const maxCodeLength = 3
-
-// schemaWords is what a schema spells out, wherever in it.
-type schemaWords struct {
-	keys        map[string]bool
-	untypedKeys map[string]bool // those of the keys that have no "type"
-	labels      map[string]bool // the values of "enum" and "const"
-	objects     map[uint64]bool // by hash
-}
-
-func newSchemaWords(schema string) *schemaWords {
-	w := &schemaWords{
-		keys: map[string]bool{}, untypedKeys: map[string]bool{}, labels: map[string]bool{}, objects: map[uint64]bool{},
-	}
-	w.collect(parse(schema))
-	return w
-}
-
-func (w *schemaWords) collect(n *node) {
-	if n.kind == object {
-		w.objects[n.hash+keysHash(n)] = true
-	}
-	for _, child := range n.children {
-		if n.key == "properties" {
-			w.keys[child.key] = true
-			if membersByKey(child.children)["type"] == nil {
-				w.untypedKeys[child.key] = true
-			}
-		}
-		if n.key == "enum" || child.key == "const" {
-			w.labels[child.text] = true
-		}
-		w.collect(child)
-	}
-}
-
-func keysHash(n *node) uint64 {
-	var sum uint64
-	for _, member := range n.children {
-		sum += maphash.String(hashSeed, member.key)
-	}
-	return sum
-}
-
-// isSchema reports whether n is the schema or a part of it, which small models reply with.
-func (s *search) isSchema(n *node) bool {
-	return n.kind == object && s.schemaWords().objects[n.hash+keysHash(n)]
-}
-
-func (s *search) isLabel(scalar *node) bool {
-	return scalar.kind == boolean || s.schemaWords().labels[scalar.text]
-}
 
 var (
 	// roundNumber is the word of a number that a document may give on another scale, as 10% or 3k.
@@ -95,7 +40,7 @@ func (s *search) isExample(old *node) bool {
 	mayBeReal := func(scalar *node) bool {
 		return !s.isLiteral(scalar) || s.document().has(scalar) || s.held.overlaps(scalar)
 	}
-	return s.isSchema(old) || !old.has(mayBeReal) && s.root.has(s.document().has)
+	return !old.has(mayBeReal) && s.root.has(s.document().has)
 }
 
 // wordsAreKept reports whether the repair still has every word of a gap, which has then moved or been merged.
@@ -157,54 +102,48 @@ func (s *search) isInDocument(g gap) bool {
 
 // objections are the problems that come when gaps are filled again.
 type objections struct {
-	// at has what found a problem at a path, and inside has the paths with a problem at or below them.
-	at     map[string]Source
-	inside map[string]bool
+	// at has what found a problem with a node, and inside has the nodes with a problem at or below them.
+	at     map[*node]Source
+	inside map[*node]bool
 
 	// general says that a rule is broken, which may be the fault of any value.
 	general bool
 }
 
-func (o objections) concern(path string) bool { return o.general || o.inside[path] }
+func (o objections) concern(n *node) bool { return o.general || o.inside[n] }
 
-// putBack fills the gaps with what they held, and returns their paths there and what the checks make of that.
-func (s *search) putBack(gaps []gap) ([]string, objections) {
+// putBack fills the gaps with what they held, and returns what the checks make of that.
+func (s *search) putBack(gaps []gap) objections {
 	v := newVariant()
-	paths := make([]string, len(gaps))
-	for i, g := range gaps {
-		paths[i] = g.pointer()
-		switch g.kind {
-		case emptied, overwritten:
+	for _, g := range gaps {
+		if g.kind == emptied || g.kind == overwritten {
 			v.replaced[g.at] = g.old
-		case missingKey:
-			v.added[g.at] = append(v.added[g.at], g.old)
-		default:
-			paths[i] += "/" + strconv.Itoa(len(g.at.children)+len(v.added[g.at]))
+		} else {
 			v.added[g.at] = append(v.added[g.at], g.old)
 		}
 	}
-	found := objections{at: map[string]Source{}, inside: map[string]bool{}}
+	found := objections{at: map[*node]Source{}, inside: map[*node]bool{}}
 	for _, p := range s.Check(v.appendJSON(nil, s.root)) {
 		if s.hasProblem(p) {
 			continue
 		}
-		found.at[p.Path] = max(found.at[p.Path], p.Source)
 		found.general = found.general || p.Source == Rule
-		found.inside[p.Path] = true
-		for end := range len(p.Path) {
-			if p.Path[end] == '/' {
-				found.inside[p.Path[:end]] = true
-			}
+		way, exists := v.follow(s.root, p.Path)
+		for _, n := range way {
+			found.inside[n] = true
+		}
+		if n := way[len(way)-1]; exists {
+			found.at[n] = max(found.at[n], p.Source)
 		}
 	}
-	return paths, found
+	return found
 }
 
 // supported keeps the gaps that the document supports, as far as can be told.
 func (s *search) supported(gaps []gap) []gap {
 	var kept, doubtful []gap
 	for _, g := range gaps {
-		needsChecks := g.kind == overwritten || g.kind == missingCopy
+		needsChecks := g.kind == overwritten || g.kind == missingCopy || s.isStrayLabel(g)
 		if !needsChecks && s.isInDocument(g) {
 			kept = append(kept, g)
 		} else {
@@ -214,60 +153,38 @@ func (s *search) supported(gaps []gap) []gap {
 	if len(doubtful) == 0 {
 		return kept
 	}
-	paths, found := s.putBack(doubtful)
-	for i, g := range doubtful {
-		if !s.wasWrong(g, paths[i], found) {
-			kept = append(kept, g)
-		}
-	}
-	return kept
+	found := s.putBack(doubtful)
+	return append(kept, slices.DeleteFunc(doubtful, func(g gap) bool { return s.hadToGo(g, found) })...)
 }
 
-// wasWrong reports whether there is reason enough to believe that what a gap held, now at path, had to go.
-func (s *search) wasWrong(g gap, path string, found objections) bool {
-	switch g.kind {
-	case overwritten:
-		return found.concern(path)
-	case missingCopy:
-		return found.at[path] == Form
+// isStrayLabel holds for a word in a list of labels that is none of them. To be in the document does not make it one.
+func (s *search) isStrayLabel(g gap) bool {
+	amidLabels := g.kind == missingItem && len(g.at.children) > 0 && s.isLabel(g.at.children[0])
+	return amidLabels && g.old.kind == text && !s.isLabel(g.old)
+}
+
+func (s *search) hadToGo(g gap, found objections) bool {
+	switch {
+	case g.kind == overwritten:
+		return found.concern(g.old)
+	case g.kind == missingCopy || s.isStrayLabel(g) && s.isInDocument(g):
+		return found.at[g.old] == Form
 	}
-	return s.isInvented(g.old, path, found, s.isCopied(g))
+	return s.isInvented(g.old, found, s.isCopied(g))
 }
 
 // isInvented judges a value that is not in the document, and a list item by item.
-func (s *search) isInvented(n *node, path string, found objections, amidCopies bool) bool {
-	if n.kind == list && found.at[path] != Form {
-		return !slices.ContainsFunc(n.children, func(item *node) bool {
-			return !s.isInvented(item, jsonvalue.Child(path, item.step()), found, amidCopies)
-		})
+func (s *search) isInvented(n *node, found objections, amidCopies bool) bool {
+	if n.kind == list && found.at[n] != Form {
+		mayBeReal := func(item *node) bool { return !s.isInvented(item, found, amidCopies) }
+		return !slices.ContainsFunc(n.children, mayBeReal)
 	}
-	if isAllRefused(n, path, found) || isUngrounded(n, path, found) {
+	isUngrounded := func(scalar *node) bool { return found.at[scalar] == Grounding }
+	isWellFormed := func(scalar *node) bool { return found.at[scalar] != Form }
+	if n.has(isUngrounded) || !n.has(isWellFormed) {
 		return true
 	}
-	return s.hasLiteral(n, path, found) && (amidCopies || found.concern(path))
-}
-
-func isUngrounded(n *node, path string, found objections) bool {
-	return hasAt(n, path, func(_ *node, path string) bool { return found.at[path] == Grounding })
-}
-
-// hasLiteral leaves out the values that the schema refuses: one bad field does not make a record invented.
-func (s *search) hasLiteral(n *node, path string, found objections) bool {
-	return hasAt(n, path, func(scalar *node, path string) bool {
-		return found.at[path] != Form && s.isLiteral(scalar)
-	})
-}
-
-func isAllRefused(n *node, path string, found objections) bool {
-	return !hasAt(n, path, func(_ *node, path string) bool { return found.at[path] != Form })
-}
-
-// hasAt is [node.has] for a node that stands at path.
-func hasAt(n *node, path string, condition func(scalar *node, path string) bool) bool {
-	if n.isScalar() {
-		return !n.isEmpty() && condition(n, path)
-	}
-	return slices.ContainsFunc(n.children, func(child *node) bool {
-		return hasAt(child, jsonvalue.Child(path, child.step()), condition)
-	})
+	// One bad field does not make a record invented: another must be missing from the document.
+	hasLiteral := n.has(func(scalar *node) bool { return isWellFormed(scalar) && s.isLiteral(scalar) })
+	return hasLiteral && (amidCopies || found.concern(n))
 }

@@ -1,6 +1,11 @@
 package loss
 
-import "github.com/go-json-experiment/json/jsontext"
+import (
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
 
 // A variant is the repair with some changes, for the checks to judge. The repair's nodes stay as they are.
 type variant struct {
@@ -12,10 +17,34 @@ func newVariant() variant {
 	return variant{added: map[*node][]*node{}, replaced: map[*node]*node{}}
 }
 
-func (v variant) appendJSON(out []byte, n *node) []byte {
-	if replacement := v.replaced[n]; replacement != nil {
-		return variant{}.appendJSON(out, replacement)
+// follow returns the nodes on the way from root to a path, and whether the last of them is at that path.
+func (v variant) follow(root *node, path string) (way []*node, found bool) {
+	n := v.current(root)
+	way = append(way, n)
+	for token := range jsontext.Pointer(path).Tokens() {
+		children := slices.Concat(n.children, v.added[n])
+		i, err := strconv.Atoi(token)
+		if n.kind == object || err != nil {
+			i = slices.IndexFunc(children, func(member *node) bool { return member.key == token })
+		}
+		if i < 0 || i >= len(children) {
+			return way, false
+		}
+		n = v.current(children[i])
+		way = append(way, n)
 	}
+	return way, true
+}
+
+func (v variant) current(n *node) *node {
+	if replacement := v.replaced[n]; replacement != nil {
+		return replacement
+	}
+	return n
+}
+
+func (v variant) appendJSON(out []byte, n *node) []byte {
+	n = v.current(n)
 	switch n.kind {
 	case null:
 		return append(out, "null"...)
