@@ -83,7 +83,8 @@ const (
 	CheckDropped = "dropped"
 )
 
-// A Check judges a value beyond its form. It must be safe for concurrent use.
+// A Check judges a value beyond its form. It must be safe for concurrent use, and change nothing: when a repair
+// leaves something out, checks are also asked about variants of it that no model wrote.
 type Check interface {
 	// Check returns an error only when it cannot judge now, as when a service
 	// is down. That costs the job no attempt.

@@ -13,7 +13,8 @@ const (
 	maxProblems      = 100 // kept per attempt
 	maxShownProblems = 12  // sent to the model
 	maxMessageBytes  = 1500
-	cutReplyShown    = 300 // bytes of a cut-off reply that are sent back
+	cutReplyShown    = 300  // bytes of a cut-off reply that are sent back
+	proseShown       = 1000 // bytes around a value that are always sent back
 
 	// emptyReply stands for no text at all, which servers refuse as a message.
 	emptyReply = "(empty)"
@@ -29,11 +30,13 @@ func tidy(problems []Problem) []Problem {
 	}
 	for i := range problems {
 		p := &problems[i]
-		p.Path, p.Message, p.Check = jsonvalue.Clip(p.Path, maxMessageBytes), jsonvalue.Clip(p.Message, maxMessageBytes), cmp.Or(p.Check, CheckCustom)
+		p.Path = jsonvalue.Clip(p.Path, maxMessageBytes)
+		p.Message = jsonvalue.Clip(p.Message, maxMessageBytes)
+		p.Check = cmp.Or(p.Check, CheckCustom)
 	}
 	slices.SortFunc(problems, func(a, b Problem) int {
-		return cmp.Or(slices.CompareFunc(strings.Split(a.Path, "/"), strings.Split(b.Path, "/"), compareTokens),
-			strings.Compare(a.Message, b.Message))
+		byPath := slices.CompareFunc(strings.Split(a.Path, "/"), strings.Split(b.Path, "/"), compareTokens)
+		return cmp.Or(byPath, strings.Compare(a.Message, b.Message))
 	})
 	return slices.Compact(problems)
 }
@@ -56,7 +59,8 @@ func listProblems(problems []Problem) string {
 			fmt.Fprintf(&b, "- and %d more\n", len(problems)-i)
 			break
 		}
-		if b.WriteString("- "); p.Path != "" {
+		b.WriteString("- ")
+		if p.Path != "" {
 			b.WriteString(p.Path + ": ")
 		}
 		b.WriteString(p.Message + "\n")
@@ -74,16 +78,26 @@ func (e exchange) messages(ask string) []Message {
 // exchange returns attempt i as the model is to see it.
 func (s *State) exchange(i int) exchange {
 	a := s.History[i]
-	switch c := s.Last; {
-	case c != nil && i == len(s.History)-1 && (a.Patch || c.Attempt == i && len(a.Reply) > 2*len(c.JSON)+1000):
-		// A patch means nothing alone, and long musings need not be paid for twice.
-		return exchange{string(c.JSON), listProblems(c.Problems)}
+	switch {
+	case s.showsLastValue(i):
+		return exchange{string(s.Last.JSON), listProblems(s.Last.Problems)}
 	case a.Cut:
 		return exchange{cmp.Or(jsonvalue.Clip(a.Reply, cutReplyShown), emptyReply), listProblems(a.Problems)}
 	case strings.TrimSpace(a.Reply) == "":
 		return exchange{emptyReply, listProblems(a.Problems)}
 	}
 	return exchange{a.Reply, listProblems(a.Problems)}
+}
+
+// showsLastValue reports whether the newest value is shown in place of reply i. A patch means nothing alone, and
+// long reasoning need not be paid for twice.
+func (s *State) showsLastValue(i int) bool {
+	if s.Last == nil || i != len(s.History)-1 {
+		return false
+	}
+	a := s.History[i]
+	isMostlyProse := s.Last.Attempt == i && len(a.Reply) > 2*len(s.Last.JSON)+proseShown
+	return a.Patch || isMostlyProse
 }
 
 // feedback returns the messages that follow the source in a full repair, and
@@ -95,10 +109,12 @@ func (s *State) feedback(kind Feedback) (messages []Message, repeats int) {
 	}
 	const ask = "Reply again in full, corrected."
 	last := s.exchange(n - 1)
+	// Where a reply is not shown as it came, only its problems can be compared.
+	shownAsItCame := last.reply == s.History[n-1].Reply
 	for i := range n - 1 {
-		// Where a reply is not shown as it came, only its problems can be compared.
 		e := s.exchange(i)
-		if e == last || e.problems == last.problems && last.reply != s.History[n-1].Reply {
+		sameReply := e.reply == last.reply || !shownAsItCame
+		if sameReply && e.problems == last.problems {
 			repeats++
 		}
 		if kind == FeedbackHistory {

@@ -10,9 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/emend/emend/repair/rescue"
-
 	"github.com/emend/emend/internal/jsonvalue"
+	"github.com/emend/emend/repair/rescue"
 )
 
 // Judge reads a reply and runs every check on it, without a model. An error
@@ -26,48 +25,64 @@ func (t *Task) Judge(ctx context.Context, in Input, reply string) (Verdict, erro
 
 // JudgeValue is [Task.Judge] for a value that a person wrote: nothing is rescued.
 func (t *Task) JudgeValue(ctx context.Context, in Input, value json.RawMessage) (Verdict, error) {
-	reply := string(value)
-	if t.Output.Schema() == nil && (jsontext.Value(value).Kind() != jsontext.KindString || json.Unmarshal(value, &reply) != nil) {
+	if t.Output.Schema() != nil {
+		return t.check(ctx, in, t.Output.Read(string(value), false))
+	}
+	text, isString := unquote(value)
+	if !isString {
 		return Verdict{Reading: unreadable("expected a JSON string")}, nil
 	}
-	return t.check(ctx, in, t.Output.Read(reply, false))
+	return t.check(ctx, in, t.Output.Read(text, false))
+}
+
+func unquote(value json.RawMessage) (text string, isString bool) {
+	err := json.Unmarshal(value, &text)
+	return text, err == nil && jsontext.Value(value).Kind() == jsontext.KindString
 }
 
 func (t *Task) read(reply string) Reading {
 	if strings.TrimSpace(reply) == "" {
 		return unreadable("the reply is empty")
 	}
-	r := t.Output.Read(reply, !t.NoRescue)
-	if t.NoRescue && len(r.Problems) > 0 && r.Value.JSON != nil {
-		// A provider's strict mode makes the model write null for an optional
-		// key that it would leave out, and no repair could change that.
-		mended := t.Output.Read(reply, true)
-		other := func(f Fix) bool { return !f.Declared && f.Kind != rescue.FixOptionalNull }
-		if len(mended.Fixes) > 0 && !slices.ContainsFunc(mended.Fixes, other) {
-			return mended
-		}
+	if !t.NoRescue {
+		return t.Output.Read(reply, true)
 	}
-	return r
+	strict := t.Output.Read(reply, false)
+	if len(strict.Problems) == 0 || strict.Value.JSON == nil {
+		return strict
+	}
+	mended := t.Output.Read(reply, true)
+	if len(mended.Fixes) == 0 || slices.ContainsFunc(mended.Fixes, needsRescue) {
+		return strict
+	}
+	return mended
 }
+
+// needsRescue reports whether [Task.NoRescue] forbids a fix. A provider's strict mode makes the model write null
+// for an optional key that it would leave out, and no repair could change that.
+func needsRescue(f Fix) bool { return !f.Declared && f.Kind != rescue.FixOptionalNull }
 
 func unreadable(message string) Reading {
 	return Reading{Problems: []Problem{{Message: message, Check: CheckSyntax}}}
 }
 
+// check runs the task's checks on the value of a reading, if it has one.
 func (t *Task) check(ctx context.Context, in Input, r Reading) (Verdict, error) {
 	v := Verdict{Reading: r}
-	if r.Value.JSON != nil {
-		broken := len(r.Problems) > 0
-		for _, c := range t.Checks {
-			found, err := c.Check(ctx, &Subject{Input: in, Output: r.Value, Problems: v.Problems})
-			// A check may fail because the value has the wrong shape. That must
-			// not hold the job: the reply is refused whatever the check would say.
-			if err != nil && (!broken || ctx.Err() != nil) {
-				return v, fmt.Errorf("%w: %w", ErrCheck, err)
-			}
-			v.Problems = append(v.Problems, found.Problems...)
-			v.Evidence = append(v.Evidence, found.Evidence...)
+	checks := t.Checks
+	if r.Value.JSON == nil {
+		checks = nil
+	}
+	for _, c := range checks {
+		found, err := c.Check(ctx, &Subject{Input: in, Output: r.Value, Problems: v.Problems})
+		// A check may fail because the value has the wrong shape. That must
+		// not hold the job: the reply is refused whatever the check would say.
+		refusedAnyway := len(r.Problems) > 0 && ctx.Err() == nil
+		if err != nil && !refusedAnyway {
+			return v, fmt.Errorf("%w: %w", ErrCheck, err)
 		}
+		v.Problems = append(v.Problems, found.Problems...)
+		v.Evidence = append(v.Evidence, found.Evidence...)
 	}
 	v.Problems = tidy(v.Problems)
 	return v, nil
@@ -79,27 +94,28 @@ func (t *Task) abstention(reply string) string {
 	if t.Abstain == "" || !strings.Contains(reply, abstainKey) {
 		return ""
 	}
-	const unexplained = "no reason given"
-	var why string
+	why, abstains := t.readAbstention(reply)
+	if !abstains {
+		return ""
+	}
+	why = jsonvalue.Clip(cmp.Or(why, "no reason given"), maxMessageBytes)
+	return fmt.Sprintf("the model says that the input is not %s: %s", t.Abstain, why)
+}
+
+func (t *Task) readAbstention(reply string) (why string, abstains bool) {
 	res, _ := rescue.JSON(reply, nil)
 	object, _ := res.Data.(map[string]any)
 	switch v := object[abstainKey].(type) {
 	case string:
-		if why = v; why == "" && len(object) == 1 {
-			why = unexplained
-		}
+		return v, v != "" || len(object) == 1
 	case bool:
-		if v {
-			why = unexplained
-		}
-	default: // the word without the JSON around it, unless it is one of the task's own
-		text, _, _ := rescue.Text(reply, func(text string) bool { return strings.HasPrefix(text, abstainKey) })
-		if rest, ok := strings.CutPrefix(text, abstainKey); ok && !strings.Contains(t.Output.Prompt(), abstainKey) {
-			why = cmp.Or(strings.Trim(rest, ":-.\" \n"), unexplained)
-		}
+		return "", v
 	}
-	if why == "" {
-		return ""
+	// The word without the JSON around it counts too, unless it is one of the task's own.
+	if strings.Contains(t.Output.Prompt(), abstainKey) {
+		return "", false
 	}
-	return fmt.Sprintf("the model says that the input is not %s: %s", t.Abstain, jsonvalue.Clip(why, maxMessageBytes))
+	text, _, _ := rescue.Text(reply, func(text string) bool { return strings.HasPrefix(text, abstainKey) })
+	rest, found := strings.CutPrefix(text, abstainKey)
+	return strings.Trim(rest, ":-.\" \n"), found
 }
