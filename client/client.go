@@ -10,6 +10,7 @@ package client
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -121,9 +122,13 @@ func (c *Client) persist(ctx context.Context, op func() error) error {
 		if err == nil || !passing(err) || nc.IsClosed() {
 			return err
 		}
-		if nc.IsReconnecting() {
+		disk := c.store.Embedded.DiskHold(ctx)
+		switch {
+		case disk != nil && nc.Opts.InProcessServer == nil: // a server's own process decides how long to wait
+			return fmt.Errorf("%w: %s", ErrFull, disk.Cure)
+		case disk != nil || nc.IsReconnecting():
 			since = time.Now()
-		} else if time.Since(since) > patience {
+		case time.Since(since) > patience:
 			return errors.Join(err, nc.LastError()) // which tells of a missing permission
 		}
 		select {

@@ -46,7 +46,7 @@ func (a *app) stateCommand(cmd *cobra.Command, run func(ctx context.Context, cfg
 		if err != nil {
 			return err
 		}
-		return engine.WithFolder(cmd.Context(), cfg, dir, func(s *store.Store) error { return run(cmd.Context(), cfg, s, args) })
+		return engine.WithFolder(cmd.Context(), cfg, dir, a.log, func(s *store.Store) error { return run(cmd.Context(), cfg, s, args) })
 	}
 	return cmd
 }

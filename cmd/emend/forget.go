@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -17,7 +18,10 @@ func (a *app) forgetCommand() *cobra.Command {
 		Short: "Erase all that is stored of one job",
 		Long: `Forget erases a job's outcomes, review items, checkpoints, large objects and queued
 copies. ID may also be an outcome's key. The id is then free, and submitting it
-again is paid for again.`,
+again is paid for again.
+
+In the folder of a serve or a run nothing of the job is left on the disk. A running
+serve restarts its NATS server for that, and its clients reconnect.`,
 		Example: "  emend forget invoice inv-1042 --yes",
 		Args:    taskFirst(cobra.ExactArgs(2)),
 	}
@@ -31,10 +35,19 @@ again is paid for again.`,
 		if err != nil {
 			return err
 		}
+		// Even with nothing stored, the disk may have a job that has expired, or whose erasing was cut short.
+		err = s.Embedded.EraseDeleted(ctx)
+		othersServer := errors.Is(err, store.ErrNotEmbedded)
+		if err != nil && !othersServer {
+			return fmt.Errorf("the job is deleted, but may still be on the disk: %w: run the same command again", err)
+		}
 		if n == 0 {
 			return fmt.Errorf("nothing is stored of job %q of task %s", id, task)
 		}
 		a.say("Erased %s.", plural(n, "message"))
+		if othersServer {
+			a.say("Earlier copies stay in this NATS server's files until it deletes or compacts them.")
+		}
 		return nil
 	})
 }

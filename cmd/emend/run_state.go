@@ -34,7 +34,7 @@ func (r *batchRun) openState(paths []string) (s *runState, err error) {
 	if s = (&runState{dir: r.state}); s.dir == "" {
 		s.dir = r.defaultState(paths)
 	}
-	if s.server, err = embedded.Start(embedded.Config{Dir: s.dir}); err != nil {
+	if s.server, err = embedded.Start(embedded.Config{Dir: s.dir, Log: r.log}); err != nil {
 		return nil, err
 	}
 	if s.conn, err = s.server.Connect(engine.ConnectionLog(r.log)...); err != nil {

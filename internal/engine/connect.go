@@ -70,11 +70,13 @@ func ConnectionLog(log zerolog.Logger) []nats.Option {
 }
 
 // WithFolder serves the data folder of a stopped run or serve, on no port, for as long as use runs.
-func WithFolder(ctx context.Context, cfg *config.Config, dir string, use func(*store.Store) error) error {
+func WithFolder(
+	ctx context.Context, cfg *config.Config, dir string, log zerolog.Logger, use func(*store.Store) error,
+) error {
 	if _, err := os.Stat(filepath.Join(dir, "jetstream")); err != nil {
 		return Usagef("%s is not the folder of an `emend run --state` or an `emend serve --data`: %w", dir, err)
 	}
-	server, err := embedded.Start(embedded.Config{Dir: dir, Sync: true})
+	server, err := embedded.Start(embedded.Config{Dir: dir, Sync: true, Log: log})
 	if err != nil {
 		return err
 	}

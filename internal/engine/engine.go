@@ -183,6 +183,7 @@ func (e *Engine) whenReady(ctx context.Context, nc *nats.Conn, run func(ctx cont
 func (e *Engine) RunEmbedded(
 	ctx context.Context, c embedded.Config, beside func(ctx context.Context, server *embedded.Server) error,
 ) error {
+	c.Log = e.log
 	server, err := embedded.Start(c)
 	if err != nil {
 		return err

@@ -18,6 +18,17 @@ const (
 	tellAgainAfter = time.Minute
 )
 
+// holds says, by task, why a running engine's work waits.
+func (e *Engine) holds(ctx context.Context) map[string][]store.Hold {
+	holds := e.worker.Holds()
+	if disk := e.store.Embedded.DiskHold(ctx); disk != nil {
+		for _, t := range e.Tasks() {
+			holds[t.Name] = append([]store.Hold{*disk}, holds[t.Name]...)
+		}
+	}
+	return holds
+}
+
 // TellHolds says why a task's jobs wait in other processes, until ctx ends.
 // It falls silent if the connection has no right to know.
 func TellHolds(ctx context.Context, s *store.Store, task string, say func(format string, args ...any)) {

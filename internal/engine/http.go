@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/emend/emend/internal/store"
 )
 
 // DefaultHTTP is where `serve` answers HTTP unless it is told otherwise.
@@ -37,7 +39,7 @@ func (e *Engine) ServePage(ctx context.Context, dataDir string) error {
 		return nil
 	}
 	m.reloaded(e.Tasks(), nil)
-	m.metrics.WatchHolds(e.worker.Holds)
+	m.metrics.WatchHolds(func() map[string][]store.Hold { return e.holds(ctx) })
 	m.metrics.WatchQueue(e.store)
 	page, err := e.page(ctx, m.listener.address, dataDir)
 	if err != nil {
@@ -48,14 +50,17 @@ func (e *Engine) ServePage(ctx context.Context, dataDir string) error {
 	return nil
 }
 
-// unready says why the worker takes no jobs. A hold is no reason: a restart would
-// not cure it, and it must not stall a rollout.
+// unready says why the worker takes no jobs. Of the holds only the disk's is a reason,
+// since no job can be submitted either: the others must not stall a rollout.
 func (e *Engine) unready(running context.Context) string {
 	switch {
 	case running.Err() != nil:
 		return "draining"
 	case !e.store.Conn().IsConnected():
 		return "not connected to NATS"
+	}
+	if e.store.Embedded.DiskHold(running) != nil {
+		return "the disk cannot be written"
 	}
 	return ""
 }

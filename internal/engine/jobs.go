@@ -95,7 +95,7 @@ func (w *holdWatch) run(ctx context.Context) error {
 			return nil
 		case <-time.After(100 * time.Millisecond):
 		}
-		holds := w.engine.worker.Holds()[w.task]
+		holds := w.engine.holds(ctx)[w.task]
 		now := w.progress(ctx)
 		if len(holds) == 0 || now != last || w.writing.Load() {
 			last = now
@@ -105,6 +105,9 @@ func (w *holdWatch) run(ctx context.Context) error {
 		idle := time.Since(movedAt)
 		for _, h := range holds {
 			if idle > w.patience(h, now.outcomes > first.outcomes) {
+				if h.Cause == store.CauseDisk {
+					w.engine.Abort() // no answer could be stored
+				}
 				return &HeldError{Hold: h}
 			}
 		}
@@ -123,6 +126,8 @@ func (w *holdWatch) patience(h store.Hold, answered bool) time.Duration {
 		return lastingWait
 	case w.maxWait > 0:
 		return w.maxWait
+	case h.Cause == store.CauseDisk:
+		return defaultMaxWait
 	case !answered && !failsOver && h.Cause != "rate_limit":
 		return firstWait
 	}

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -125,7 +126,13 @@ func (b *broker) get(ctx context.Context, stream, query string) (*message, error
 
 // publish stores a message and waits for the server's answer.
 func (b *broker) publish(ctx context.Context, msg *nats.Msg) (*jetstream.PubAck, error) {
-	return b.js.PublishMsg(ctx, msg)
+	ack, err := b.js.PublishMsg(ctx, msg)
+	if errors.Is(err, context.DeadlineExceeded) { // a write that the disk has refused gets no answer
+		if hold := (&Embedded{nc: b.nc}).DiskHold(ctx); hold != nil {
+			err = fmt.Errorf("%s: %w", hold.Cure, err)
+		}
+	}
+	return ack, err
 }
 
 // each visits a stream's messages on a subject, oldest first.

@@ -17,6 +17,7 @@ type Fleet struct {
 	queue    *Queue
 	outcomes *Outcomes
 	state    *State
+	embedded *Embedded
 }
 
 // Hold says why work waits.
@@ -176,12 +177,14 @@ func (fl *Fleet) Status(ctx context.Context) ([]TaskStatus, error) {
 		return nil, err
 	}
 
+	disk := fl.embedded.DiskHold(ctx)
 	var all []TaskStatus
 	for _, task := range slices.Sorted(maps.Keys(f)) {
 		t := f[task]
 		if err := fl.count(ctx, t, queued[task], taken[task]); err != nil {
 			return nil, err
 		}
+		t.addHoldFromOutside(disk, t.Queued+t.Running+t.Waiting > 0)
 		if task != wire.InlineTask || t.Queued+t.Running+t.Waiting+t.Review > 0 || t.Paused {
 			all = append(all, *t)
 		}
@@ -203,9 +206,6 @@ func (fl *Fleet) count(ctx context.Context, t *TaskStatus, unanswered, taken uin
 	}
 	t.Waiting = min(t.Waiting, taken)
 	t.Running, t.Queued = taken-t.Waiting, unanswered-taken
-	if t.Workers == 0 && unanswered > 0 {
-		t.add(noWorker())
-	}
 	if wire.ValidTask(t.Task) != nil {
 		return nil
 	}
@@ -233,10 +233,18 @@ func (fl *Fleet) Holds(ctx context.Context, task string) ([]Hold, error) {
 		return nil, err
 	}
 	t := f.of(task)
-	if t.Workers == 0 {
+	t.addHoldFromOutside(fl.embedded.DiskHold(ctx), true)
+	return t.Holds, nil
+}
+
+// addHoldFromOutside adds the hold that no worker can report, if there is one.
+func (t *TaskStatus) addHoldFromOutside(disk *Hold, hasJobs bool) {
+	switch {
+	case disk != nil: // workers cannot even say that they are there
+		t.add(*disk)
+	case t.Workers == 0 && hasJobs:
 		t.add(noWorker())
 	}
-	return t.Holds, nil
 }
 
 func noWorker() Hold {

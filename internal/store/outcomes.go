@@ -181,7 +181,7 @@ func (e *LostError) Unwrap() error { return ErrLost }
 func (out *Outcomes) Write(ctx context.Context, d *Draft, after uint64) error {
 	d.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(after, 10))
 	d.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, out.guard(d.Task, d.Key))
-	_, err := out.js.PublishMsg(ctx, &nats.Msg{Subject: d.Subject, Header: d.Header, Data: d.Data})
+	_, err := out.publish(ctx, &nats.Msg{Subject: d.Subject, Header: d.Header, Data: d.Data})
 	switch {
 	case errorCode(err) == codeTooLarge || errors.Is(err, nats.ErrMaxPayload):
 		return ErrTooLarge

@@ -57,7 +57,7 @@ func (q *Queue) Enqueue(ctx context.Context, task string, job *wire.Job) error {
 	if err != nil {
 		return err
 	}
-	_, err = q.js.PublishMsg(ctx, msg)
+	_, err = q.publish(ctx, msg)
 	return q.Explain(err)
 }
 

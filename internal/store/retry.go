@@ -80,7 +80,7 @@ func (rv *Reviews) Retry(ctx context.Context, item *Record, task string, job *wi
 	if err != nil {
 		return errors.Join(err, rv.state.Drop(ctx, retryKey(item)))
 	}
-	ack, err := rv.js.PublishMsg(ctx, msg)
+	ack, err := rv.publish(ctx, msg)
 	if err != nil {
 		return errors.Join(rv.queue.Explain(err), rv.state.Drop(ctx, retryKey(item)))
 	}

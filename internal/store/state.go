@@ -17,7 +17,7 @@ const (
 	WorkerKey     = "worker."   // <id>: a Presence
 	DecisionKey   = "decision." // <task>.<key>: a decision that waits for room
 	DefinitionKey = "task."     // <task>: the definition that workers run
-	RunKey = "run." // <task>: what a `run` knows of its earlier runs
+	RunKey        = "run."      // <task>: what a `run` knows of its earlier runs
 	PaceKey       = "pace."     // package pace's own
 )
 

@@ -27,6 +27,7 @@ type Store struct {
 	State       *State
 	Fleet       *Fleet
 	Cleanup     *Cleanup
+	Embedded    *Embedded
 
 	*broker
 	objects *objects
@@ -51,13 +52,14 @@ func Open(ctx context.Context, nc *nats.Conn, layout wire.Layout) (*Store, error
 		return nil, err
 	}
 	s := &Store{Layout: layout, broker: b, objects: &objects{broker: b}}
+	s.Embedded = &Embedded{nc: nc}
 	s.State = &State{bucket: &bucket{broker: b, name: b.name("STATE")}}
 	s.Queue = &Queue{broker: b, stream: jobs, objects: s.objects}
 	s.Outcomes = &Outcomes{broker: b, stream: outcomes, objects: s.objects, state: s.State}
 	s.Checkpoints = &Checkpoints{broker: b, bucket: &bucket{broker: b, name: b.name("CHECKPOINTS")}, objects: s.objects}
 	s.Feeds = &Feeds{broker: b, queue: s.Queue, outcomes: s.Outcomes}
 	s.Reviews = &Reviews{broker: b, queue: s.Queue, outcomes: s.Outcomes, state: s.State}
-	s.Fleet = &Fleet{broker: b, queue: s.Queue, outcomes: s.Outcomes, state: s.State}
+	s.Fleet = &Fleet{broker: b, embedded: s.Embedded, queue: s.Queue, outcomes: s.Outcomes, state: s.State}
 	s.Cleanup = &Cleanup{
 		broker: b, queue: s.Queue, outcomes: s.Outcomes, checkpoints: s.Checkpoints,
 		objects: s.objects, state: s.State, fleet: s.Fleet,
