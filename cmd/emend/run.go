@@ -5,13 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/emend/emend/budget"
 	"github.com/emend/emend/internal/batch"
 	"github.com/emend/emend/internal/engine"
+	"github.com/emend/emend/internal/runstate"
 	"github.com/emend/emend/repair/pace"
 )
 
@@ -19,6 +23,7 @@ import (
 type batchRun struct {
 	*app
 	files                   fileFlags
+	redo                    runstate.Options
 	taskFile, state, maxUSD string
 	total                   pace.Cap
 	concurrency, sample     int
@@ -34,18 +39,18 @@ func (a *app) runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run --task FILE [INPUT…]",
 		Short: "Run a task on files, with no broker",
-		Long: `Run gives one outcome for each record, in input order. It reads JSON Lines, JSON,
+		Long: fmt.Sprintf(`Run gives one outcome for each record, in input order. It reads JSON Lines, JSON,
 CSV and TSV files, the text files of a folder or pattern, or stdin.
 
-After an interruption the same command resumes, and pays only for the calls that
-were in flight. A changed task, model or row is done anew. Without --state, the
-state is in your cache folder, and is deleted by a run that leaves nothing to review or mend.`,
+Answers are saved by their input, so another run pays only for new rows, or for a
+changed task or model. Reviewers' decisions stand even then. Without --state, the
+answers are kept in your cache folder for %d days; documents are kept only for review.`, runstate.KeepDays),
 		Example: `  emend run --task invoice.yaml --model gpt-4o-mini invoices.jsonl > results.jsonl
   emend run --task intent.yaml --input-column text tickets.csv --output intents.csv
   emend run --task invoice.yaml scans/ --sample 20
   emend run --task invoice.yaml scans/ --state invoices.state --max-usd 5`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			if err := r.prepare(cmd); err != nil {
+			if err := r.checkLimits(cmd.Flags()); err != nil {
 				return err
 			}
 			return r.run(cmd.Context(), paths)
@@ -54,10 +59,14 @@ state is in your cache folder, and is deleted by a run that leaves nothing to re
 	flags := cmd.Flags()
 	flags.StringVar(&r.taskFile, "task", "", "the task's `FILE`")
 	flags.StringVar(&r.state, "state", "", "keep the state in `DIR`, for later runs and for review")
+	flags.BoolVar(&r.redo.Fresh, "fresh", false, "ignore saved answers and ask again; reviewers' decisions stand")
+	flags.BoolVar(&r.redo.ReplaceDecisions, "replace-decisions", false,
+		"let the model's answers replace what reviewers have approved or discarded")
 	flags.StringVar(&r.maxUSD, "max-usd", "", "stop before this run spends more than `AMOUNT` dollars")
 	flags.Int64Var(&r.total.Tokens, "max-tokens", 0, "stop before this run uses more than `N` tokens")
 	flags.IntVar(&r.concurrency, "concurrency", 0, "most jobs in progress (default the config's, or 64)")
-	flags.DurationVar(&r.maxWait, "max-wait", 0, "give up when an outage or a limit stops all work for this long (default 2m, or 20s for an outage from the start)")
+	flags.DurationVar(&r.maxWait, "max-wait", 0,
+		"give up when an outage or a limit stops all work for this long (default 2m, or 20s for an outage from the start)")
 	flags.BoolVar(&r.forecast, "forecast", false, "estimate tokens and cost, and make no call")
 	flags.IntVar(&r.sample, "sample", 0, "run only `N` records, spread over the input, and project the cost of all")
 	_ = cmd.MarkFlagRequired("task") // the flag exists
@@ -70,20 +79,28 @@ state is in your cache folder, and is deleted by a run that leaves nothing to re
 	return cmd
 }
 
-// prepare finds all that is wrong with the flags, the config and the task.
-func (r *batchRun) prepare(cmd *cobra.Command) (err error) {
-	if cmd.Flags().Changed("max-usd") {
-		if r.total.USD, err = budget.ParseUSD(r.maxUSD); err != nil {
+func (r *batchRun) checkLimits(flags *pflag.FlagSet) error {
+	if flags.Changed("max-usd") {
+		usd, err := budget.ParseUSD(r.maxUSD)
+		if err != nil {
 			return usagef("--max-usd: %w", err)
 		}
+		r.total.USD = usd
 	}
-	for name, n := range map[string]int64{
-		"max-usd": int64(r.total.USD), "max-tokens": r.total.Tokens, "max-wait": int64(r.maxWait), "concurrency": int64(r.concurrency), "sample": int64(r.sample),
-	} {
-		if cmd.Flags().Changed(name) && n <= 0 {
+	limits := map[string]int64{
+		"max-usd": int64(r.total.USD), "max-tokens": r.total.Tokens, "max-wait": int64(r.maxWait),
+		"concurrency": int64(r.concurrency), "sample": int64(r.sample),
+	}
+	for name, n := range limits {
+		if flags.Changed(name) && n <= 0 {
 			return usagef("--%s must be above zero", name)
 		}
 	}
+	return nil
+}
+
+// run finds all that is wrong with the config, the task and the input before it makes a call.
+func (r *batchRun) run(ctx context.Context, paths []string) error {
 	cfg, err := r.config()
 	if err != nil {
 		return err
@@ -92,78 +109,97 @@ func (r *batchRun) prepare(cmd *cobra.Command) (err error) {
 	options := r.engineOptions()
 	options.Total = r.total
 	options.NoCalls = r.forecast
-	if r.engine, err = engine.NewSolo(cfg, r.taskFile, options); err != nil {
+	r.engine, err = engine.NewSolo(cfg, r.taskFile, options)
+	if err != nil {
 		return err
 	}
-	return r.files.spare(r.taskFile, cfg.Path)
-}
-
-func (r *batchRun) run(ctx context.Context, paths []string) (err error) {
-	if r.input, err = r.files.open(ctx, r.app, paths, r.state); err != nil {
+	defer r.engine.Close()
+	if err := r.files.spare(r.taskFile, cfg.Path); err != nil {
+		return err
+	}
+	r.input, err = r.files.open(ctx, r.app, paths, r.state)
+	if err != nil {
 		return err
 	}
 	defer r.input.Close()
 	if r.forecast {
-		return r.foresee()
+		return r.foresee(ctx)
 	}
 	if err := r.engine.Open(); err != nil {
 		return err
 	}
-	defer r.engine.Close()
-	state, err := r.openState(paths)
+	folder, err := runstate.Open(ctx, r.stateConfig(paths))
 	if err != nil {
 		return err
 	}
+	return r.runIn(ctx, folder)
+}
+
+// stateConfig names the command, so that it finds its folder again.
+func (r *batchRun) stateConfig(paths []string) runstate.Config {
+	inputColumns := strings.Join(r.files.InputColumns, "\n")
+	command := []string{r.model, r.configPath, r.files.IDColumn, inputColumns, r.input.Piped(), absolute(r.taskFile)}
+	for _, path := range paths {
+		command = append(command, absolute(path))
+	}
+	return runstate.Config{
+		Dir: r.state, Command: command, Task: r.engine.Task.Name, TaskFile: absolute(r.taskFile),
+		Layout: r.engine.Config().NATS.Layout, Connect: engine.ConnectionLog(r.log), Log: r.log, Say: r.say,
+	}
+}
+
+func absolute(path string) string {
+	full, _ := filepath.Abs(path)
+	return cmp.Or(full, path)
+}
+
+// runIn writes the output, closes the folder and reports.
+func (r *batchRun) runIn(ctx context.Context, folder *runstate.Folder) error {
 	began := time.Now()
-	tally, err := r.work(ctx, state)
-	if _, misused := errors.AsType[engine.UsageError](err); err != nil && !misused {
-		r.say("Stopped after %d of %s. The same command resumes, from the state in %s", tally.Rows, plural(r.rows(), "row"), state.dir)
-	}
+	tally, err := r.work(ctx, folder)
 	if err != nil {
-		state.close()
-		return err
+		if _, misused := errors.AsType[engine.UsageError](err); !misused {
+			r.say("Stopped after %d of %s. The same command resumes, from the state in %s",
+				tally.Rows, plural(r.rows(), "row"), folder.Dir)
+		}
+		return errors.Join(err, folder.Close(ctx, runstate.Stopped))
 	}
 	verdict := r.summarise(&tally, time.Since(began))
-	if r.sample > 0 && tally.Rows > 0 {
-		r.say("All %s would take about %s.", plural(r.input.Rows, "row"), describeUsage(tally.Used, float64(r.input.Rows)/float64(tally.Rows)))
+	r.advise(&tally, folder.Dir)
+	ending := runstate.Finished
+	if r.rows() < r.input.Rows {
+		ending = runstate.Sampled
 	}
-	return cmp.Or(r.closeState(state, &tally), verdict)
+	return cmp.Or(folder.Close(ctx, ending), verdict)
 }
 
 func (r *batchRun) rows() int { return min(cmp.Or(r.sample, r.input.Rows), r.input.Rows) }
 
-func (r *batchRun) work(ctx context.Context, state *runState) (tally batch.Tally, err error) {
-	plan, err := state.resume(ctx, r.engine.Config(), r.engine.Task)
+func (r *batchRun) work(ctx context.Context, folder *runstate.Folder) (batch.Tally, error) {
+	var tally batch.Tally
+	maker := runstate.NewMaker(r.engine.Task, r.engine.Config())
+	plan, err := folder.Prepare(ctx, maker, r.input.Records(), r.redo)
+	if errors.Is(err, runstate.ErrNotARun) {
+		return tally, usagef("--state %s: %w: name another folder", folder.Dir, err)
+	}
 	if err != nil {
 		return tally, err
 	}
-	err = r.engine.Run(ctx, state.conn, func(ctx context.Context) (err error) {
-		tally, err = r.files.writeRows(r.app, r.input, r.rows(), batch.Fields(r.engine.Task.Definition.Schema), func(each func(*batch.Row) error) error {
-			return r.engine.RunJobs(ctx, plan, r.input.Sample(r.sample), r.maxWait, each)
+	records := batch.Sample(plan.Records(), r.sample, r.input.Rows)
+	fields := batch.Fields(r.engine.Task.Definition.Schema)
+	var began bool
+	err = r.engine.Run(ctx, folder.Conn(), func(ctx context.Context) (err error) {
+		began = true
+		tally, err = r.files.writeRows(r.app, r.input, r.rows(), fields, func(each func(*batch.Row) error) error {
+			return r.engine.RunJobs(ctx, plan.Plan, records, r.maxWait, each)
 		})
 		if errors.Is(err, context.Canceled) {
 			r.say("Finishing the calls in flight; interrupt again to cut them short.")
 		}
 		return err
 	})
-	if err == nil && tally.Rows < r.rows() { // it was stopped before it began
-		err = cmp.Or(ctx.Err(), errors.New("the input has changed during the run"))
+	if !began {
+		return tally, cmp.Or(err, ctx.Err())
 	}
 	return tally, err
-}
-
-func (r *batchRun) foresee() error {
-	f, err := batch.Foresee(r.engine.Task.Task, r.input.Records())
-	if err != nil {
-		return err
-	} else if r.asJSON {
-		return r.printJSON(&f)
-	}
-	table := [][]any{{"rows", f.Rows}, {"bad rows", f.Bad}, {"input tokens, about", f.InputTokens}, {"output tokens, at most", f.MaxOutputTokens}}
-	note := "The model has no price in the config, so the cost is unknown. "
-	if f.InputUSD != nil {
-		table, note = append(table, []any{"cost", fmt.Sprint("from ", budget.Rounded(f.InputUSD.Float()), " to ", budget.Rounded(f.MaxUSD.Float()))}), ""
-	}
-	defer r.say("%sThis is for first attempts; --sample N measures real replies and repairs.", note)
-	return r.printTable(table)
 }

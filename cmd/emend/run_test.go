@@ -24,15 +24,17 @@ import (
 type runSite struct {
 	*site
 	model *repairtest.Model
+	url   string
 }
 
 func newRunSite(t *testing.T, answer func(repairtest.Call) repairtest.Turn) runSite {
 	t.Parallel()
 	model := repairtest.Func(answer)
-	s := newSite(t, "OPENAI_BASE_URL="+serveModel(t, model))
+	url := serveModel(t, model)
+	s := newSite(t, "OPENAI_BASE_URL="+url)
 	s.env = append(s.env, "XDG_CACHE_HOME="+filepath.Join(s.dir, "cache"), "HOME="+filepath.Join(s.dir, "cache"))
 	s.write("n.yaml", "{name: n, schema: {type: integer}}")
-	return runSite{s, model}
+	return runSite{s, model, url}
 }
 
 func runArgs(more ...string) []string {
@@ -115,9 +117,6 @@ func TestRunResumesAfterAnyNumberOfKills(t *testing.T) {
 	if !strings.Contains(p.stdout.String(), `"unconfirmed_tokens"`) {
 		t.Error("the lost calls are not reported")
 	}
-	if left, _ := filepath.Glob(filepath.Join(s.dir, "cache", "emend", "*")); len(left) > 0 {
-		t.Errorf("a clean finish leaves %q", left)
-	}
 }
 
 func TestRunKeepsCallsInFlightAndDropsAnOldBacklog(t *testing.T) {
@@ -158,32 +157,24 @@ func TestRunWritesReviewDecisions(t *testing.T) {
 	}
 }
 
-func TestRunKeepsItsAnswersUntilBadRowsAreMended(t *testing.T) {
-	s := newRunSite(t, echo)
-	s.write("in.csv", "id,input\na,1\nb,\n")
-	s.expect(exitReview, "a=1 b=bad_job", 1)
-	s.write("in.csv", "id,input\na,1\nb,2\n")
-	s.expect(0, "a=1 b=2", 1)
-}
-
 func TestRunTakesNoAnswerThatServeMadeWithAnotherTaskOrModel(t *testing.T) {
 	s := newRunSite(t, echo)
 	s.write("loose.yaml", "{name: n, schema: {type: number}}")
 	s.write("in.csv", "id,input\na,1\n")
 	s.expect(0, "a=1", 1, "--state=state")
-	for _, serve := range [][3]string{{"b", "loose.yaml", "m"}, {"c", "n.yaml", "other"}, {"d", "n.yaml", "m"}} {
+	for _, serve := range [][3]string{{"b,2", "loose.yaml", "m"}, {"c,3", "n.yaml", "other"}, {"d,4", "n.yaml", "m"}} {
 		broker := natstest.StartIn(t, filepath.Join(s.dir, "state"))
 		worker := s.start("worker", "--task", serve[1], "--model", serve[2], "--nats", broker.URL)
-		s.write("more.csv", "id,input\n"+serve[0]+",2\n")
+		s.write("more.csv", "id,input\n"+serve[0]+"\n")
 		s.run(0, "submit", "--task=n", "more.csv", "--wait", "--nats", broker.URL)
 		worker.signal(os.Interrupt)
 		worker.wait()
 		broker.Stop()
 	}
 	s.expect(0, "a=1", 0, "--state=state")
-	s.write("in.csv", "id,input\na,1\nb,2\nc,2\nd,2\n")
-	s.expect(0, "a=1 b=2 c=2 d=2", 2, "--state=state")
-	s.expect(0, "a=1 b=2 c=2 d=2", 0, "--state=state")
+	s.write("in.csv", "id,input\na,1\nb,2\nc,3\nd,4\n")
+	s.expect(0, "a=1 b=2 c=3 d=4", 2, "--state=state")
+	s.expect(0, "a=1 b=2 c=3 d=4", 0, "--state=state")
 }
 
 func TestRunOverwritesNothingThatItReads(t *testing.T) {
@@ -236,7 +227,7 @@ func TestRunStopsAtItsSpendCap(t *testing.T) {
 	s := newRunSite(t, func(c repairtest.Call) repairtest.Turn {
 		return repairtest.Turn{Text: "1", Input: 100, Output: min(c.MaxOutput, 400)}
 	})
-	s.write("in.csv", "input\n"+strings.Repeat("x\n", 20))
+	s.write("in.csv", "input\n"+strings.Join(strings.Split("abcdefghijklmnopqrst", ""), "\n"))
 	p := s.run(exitFailed, runArgs("--max-tokens=5000")...)
 	if calls := len(s.model.Calls()); calls == 0 || calls > 10 || !strings.Contains(p.stderr.String(), "spend cap") {
 		t.Fatalf("%d calls", calls)
@@ -251,12 +242,17 @@ func TestRunAsksRemoteChecksOnTheBroker(t *testing.T) {
 	s.write("n.yaml", "{name: n, schema: {type: integer}, remote: [{subject: checks.n}], source: {stream: ABSENT, subject: x}}")
 	s.write("in.csv", "id,input\na,1\n")
 	s.expect(exitUsage, "", 0)
+	s.expect(0, "a=1", 1, "--nats", serveCheck(t, func() string { return `{"problems":[]}` }))
+}
+
+// serveCheck returns the URL of a broker on which checks.n answers with a verdict.
+func serveCheck(t *testing.T, verdict func() string) string {
 	broker := natstest.Start(t)
 	nc := broker.Connect()
-	if _, err := nc.Subscribe("checks.n", func(m *nats.Msg) { _ = m.Respond([]byte(`{"problems":[]}`)) }); err != nil || nc.Flush() != nil {
+	if _, err := nc.Subscribe("checks.n", func(m *nats.Msg) { _ = m.Respond([]byte(verdict())) }); err != nil || nc.Flush() != nil {
 		t.Fatal(err)
 	}
-	s.expect(0, "a=1", 1, "--nats", broker.URL)
+	return broker.URL
 }
 
 func TestRunLeavesAServersJobsAlone(t *testing.T) {

@@ -29,9 +29,6 @@ const (
 type Plan struct {
 	Task string
 	client.Options
-
-	// adjust, unless nil, sees each job before it is submitted.
-	adjust func(*wire.Job)
 }
 
 // Row is a record and what became of it.
@@ -93,7 +90,7 @@ func Run(ctx context.Context, c *client.Client, p Plan, records Records, each fu
 				return err
 			}
 			row.Outcome.Meta = row.Job.Meta
-			row.Outcome.ID = cmp.Or(string(row.Job.ID), row.Outcome.ID)
+			row.Outcome.ID = cmp.Or(string(row.OwnID), string(row.Job.ID), row.Outcome.ID)
 			if err := each(&row); err != nil {
 				return err
 			}
@@ -119,7 +116,7 @@ func (p Plan) flow(
 	var submitErr error
 	g.Go(func() error {
 		defer close(queued)
-		submitErr = p.submitAll(ctx, c.Batch(p.Task, p.Options), records, queued)
+		submitErr = submitAll(ctx, c.Batch(p.Task, p.Options), records, queued)
 		return nil
 	})
 	g.Go(func() error {
@@ -133,12 +130,12 @@ func (p Plan) flow(
 	return g.Wait()
 }
 
-func (p Plan) submitAll(ctx context.Context, batch *client.Batch, records Records, queued chan<- chunk) error {
+func submitAll(ctx context.Context, batch *client.Batch, records Records, queued chan<- chunk) error {
 	for rows, err := range chunks(records) {
 		if err != nil {
 			return err
 		}
-		ch, err := p.submit(ctx, batch, rows)
+		ch, err := submit(ctx, batch, rows)
 		select {
 		case queued <- ch:
 		case <-ctx.Done():
@@ -176,16 +173,12 @@ func chunks(records Records) iter.Seq2[[]Row, error] {
 }
 
 // submit returns the rows up to the first that could not be queued.
-func (p Plan) submit(ctx context.Context, batch *client.Batch, rows []Row) (chunk, error) {
+func submit(ctx context.Context, batch *client.Batch, rows []Row) (chunk, error) {
 	jobs := make([]wire.Job, 0, len(rows))
 	for _, row := range rows {
-		if row.Err != nil {
-			continue
+		if row.Err == nil {
+			jobs = append(jobs, row.Job)
 		}
-		if p.adjust != nil {
-			p.adjust(&row.Job)
-		}
-		jobs = append(jobs, row.Job)
 	}
 	tickets, err := batch.Submit(ctx, jobs)
 	var next int

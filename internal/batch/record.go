@@ -19,6 +19,9 @@ type Record struct {
 	// Unnamed says that the row has no id of its own, so that Job.ID was made up.
 	Unnamed bool
 
+	// OwnID is the id for the output, where the job is stored under another.
+	OwnID wire.ID
+
 	// Err says why the row is no job. Job then holds what could be read of it.
 	Err error
 

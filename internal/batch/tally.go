@@ -1,9 +1,7 @@
 package batch
 
 import (
-	"cmp"
 	"fmt"
-	"iter"
 	"strings"
 
 	"github.com/emend/emend/budget"
@@ -19,9 +17,6 @@ type Tally struct {
 
 	// Statuses leaves out the bad rows.
 	Statuses map[repair.Status]int
-
-	// Decided counts outcomes that follow a reviewer's decision.
-	Decided int
 
 	// Spent is the usage of the jobs that this batch queued, and Used that of all rows.
 	Spent, Used budget.Usage
@@ -44,9 +39,6 @@ func (t *Tally) Add(row *Row) {
 		return
 	}
 	t.Statuses[o.Status]++
-	if o.Decision != nil {
-		t.Decided++
-	}
 	t.Used = t.Used.Plus(o.Usage)
 	if row.Standing != client.Answered && row.Standing != client.Repeated {
 		t.Spent = t.Spent.Plus(o.Usage)
@@ -69,44 +61,4 @@ func (t *Tally) Outcomes() string {
 		parts = append(parts, fmt.Sprint(t.Bad, " bad"))
 	}
 	return strings.Join(parts, ", ")
-}
-
-// Forecast is what the first attempts at some rows would use.
-type Forecast struct {
-	Rows int `json:"rows"`
-	Bad  int `json:"bad_rows"`
-
-	// InputTokens is an estimate, and MaxOutputTokens what the replies' caps allow.
-	InputTokens     int64 `json:"input_tokens"`
-	MaxOutputTokens int64 `json:"max_output_tokens"`
-
-	// InputUSD is for the input alone, and MaxUSD with replies as long as they may be. Both are nil without a price.
-	InputUSD *budget.USD `json:"input_usd,omitzero"`
-	MaxUSD   *budget.USD `json:"max_usd,omitzero"`
-}
-
-// Foresee counts tokens, and makes no call.
-func Foresee(t *repair.Task, records iter.Seq2[Record, error]) (f Forecast, err error) {
-	for r, err := range records {
-		if err != nil {
-			return f, err
-		}
-		var tokens int64
-		if f.Rows++; r.Err == nil {
-			tokens, r.Err = t.Forecast(r.Job.Document())
-		}
-		if f.InputTokens += tokens; r.Err != nil {
-			f.Bad++
-		}
-	}
-	var profile repair.Profile
-	if len(t.Steps) > 0 {
-		profile = t.Steps[0].Model.Profile()
-	}
-	f.MaxOutputTokens = int64(f.Rows-f.Bad) * cmp.Or(t.MaxOutput, profile.OutputCap, repair.DefaultOutputCap)
-	if price := profile.Price; price != nil {
-		f.InputUSD = new(price.Cost(budget.Usage{InputTokens: f.InputTokens}))
-		f.MaxUSD = new(price.Worst(f.InputTokens, f.MaxOutputTokens))
-	}
-	return f, nil
 }

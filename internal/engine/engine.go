@@ -21,6 +21,7 @@ import (
 	"github.com/emend/emend/internal/config"
 	"github.com/emend/emend/internal/embedded"
 	"github.com/emend/emend/internal/remote"
+	"github.com/emend/emend/internal/runstate"
 	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair/pace"
 	"github.com/emend/emend/repair/task"
@@ -194,6 +195,9 @@ func (e *Engine) RunEmbedded(
 		return fmt.Errorf("connecting to the embedded server: %w", err)
 	}
 	defer nc.Close()
+	if err := runstate.Park(context.WithoutCancel(ctx), nc, e.Config().NATS.Layout); err != nil {
+		return err
+	}
 	return e.Run(ctx, nc, func(ctx context.Context) error { return beside(ctx, server) })
 }
 

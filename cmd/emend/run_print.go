@@ -1,0 +1,82 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/emend/emend/budget"
+	"github.com/emend/emend/internal/batch"
+	"github.com/emend/emend/internal/runstate"
+	"github.com/emend/emend/repair"
+)
+
+// advise says what is kept of a run that has written all its rows, and what to do next.
+func (r *batchRun) advise(tally *batch.Tally, dir string) {
+	if r.sample > 0 && tally.Rows > 0 {
+		scale := float64(r.input.Rows) / float64(tally.Rows)
+		r.say("All %s would take about %s.", plural(r.input.Rows, "row"), describeUsage(tally.Used, scale))
+	}
+	if r.state == "" {
+		r.say("Another run pays only for new rows, unless --fresh: the answers are kept for %d days in %s",
+			runstate.KeepDays, dir)
+	}
+	if tally.Statuses[repair.Fallback] > 0 {
+		config := flagText("config", r.configPath)
+		list := flagText("state", dir) + config
+		serve := flagText("data", dir) + config + flagText("task", r.taskFile) + flagText("model", r.model)
+		r.say("Review the fallbacks with `emend review list%s` or `emend serve%s`; "+
+			"the same command then writes the output with your decisions.", list, serve)
+	}
+}
+
+var plainWord = regexp.MustCompile(`^[\pL\pN_./:@+-]+$`)
+
+// flagText is a flag to paste into a shell, after a space, or nothing if it has no value.
+func flagText(name, value string) string {
+	if value == "" {
+		return ""
+	}
+	if !plainWord.MatchString(value) {
+		value = "'" + strings.ReplaceAll(value, "'", `'\''`) + "'"
+	}
+	return " --" + name + " " + value
+}
+
+// foresee prints a forecast, and names the rows that cannot run.
+func (r *batchRun) foresee(ctx context.Context) error {
+	forecaster := batch.Forecaster{Task: r.engine.Task, Env: r.engine.Env(), Contexts: map[string]int64{}}
+	for _, m := range r.engine.Config().Models {
+		forecaster.Contexts[cmp.Or(m.Name, m.Model)] = m.ContextTokens
+	}
+	var tally batch.Tally
+	f, err := forecaster.Forecast(ctx, r.input.Records(), func(bad batch.Record) {
+		row := &batch.Row{Record: bad}
+		tally.Add(row)
+		r.reportBad(&tally, row)
+	})
+	if err != nil {
+		return err
+	}
+	if r.asJSON {
+		return r.printJSON(&f)
+	}
+	table := [][]any{
+		{"rows", f.Rows}, {"bad rows", f.Bad},
+		{"input tokens, about", f.InputTokens}, {"output tokens, at most", f.MaxOutputTokens},
+	}
+	if f.InputUSD != nil {
+		cost := fmt.Sprint("from ", budget.Rounded(f.InputUSD.Float()), " to ", budget.Rounded(f.MaxUSD.Float()))
+		table = append(table, []any{"cost", cost})
+	}
+	if err := r.printTable(table); err != nil {
+		return err
+	}
+	if f.InputUSD == nil {
+		r.say("The model has no price in the config, so the cost is unknown.")
+	}
+	r.say("This is for first attempts at all rows, saved or not; --sample N measures real replies and repairs.")
+	return nil
+}

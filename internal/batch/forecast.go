@@ -1,0 +1,162 @@
+package batch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/emend/emend/budget"
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/task"
+)
+
+// Forecast is what the first attempts at some rows would use.
+type Forecast struct {
+	Rows int `json:"rows"`
+
+	// Bad counts the rows that would get no call. They add nothing to the rest.
+	Bad int `json:"bad_rows"`
+
+	// InputTokens is an estimate, and MaxOutputTokens what the replies' caps allow.
+	InputTokens     int64 `json:"input_tokens"`
+	MaxOutputTokens int64 `json:"max_output_tokens"`
+
+	// InputUSD is for the input alone, and MaxUSD with replies as long as they may be. Both are nil without a price.
+	InputUSD *budget.USD `json:"input_usd,omitzero"`
+	MaxUSD   *budget.USD `json:"max_usd,omitzero"`
+}
+
+// firstCall is the size of a job's first call.
+type firstCall struct {
+	input, output int64
+	price         *budget.Price
+}
+
+// Forecaster knows what a worker would run jobs with.
+type Forecaster struct {
+	Task *task.Task
+	Env  task.Env
+
+	// Contexts has the sizes of the models' contexts, by name. Zero means unknown.
+	Contexts map[string]int64
+}
+
+// Forecast plans each row's first call, and makes none. It gives bad the rows that cannot run, each with its cause.
+func (fc Forecaster) Forecast(ctx context.Context, records Records, bad func(Record)) (Forecast, error) {
+	var f Forecast
+	var inputUSD, maxUSD budget.USD
+	priced := fc.Env.Model != nil
+	for r, err := range records {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return f, err
+		}
+		f.Rows++
+		var call firstCall
+		if r.Err == nil {
+			call, r.Err = fc.plan(ctx, &r.Job)
+		}
+		if r.Err != nil {
+			f.Bad++
+			bad(r)
+			continue
+		}
+		f.InputTokens += call.input
+		f.MaxOutputTokens += call.output
+		priced = priced && call.price != nil
+		if priced {
+			inputUSD += call.price.Cost(budget.Usage{InputTokens: call.input})
+			maxUSD += call.price.Worst(call.input, call.output)
+		}
+	}
+	if priced && f.Rows > f.Bad {
+		f.InputUSD = &inputUSD
+		f.MaxUSD = &maxUSD
+	}
+	return f, nil
+}
+
+// plan takes a job as far as its first call. An error says why it would get none.
+func (fc Forecaster) plan(ctx context.Context, job *wire.Job) (firstCall, error) {
+	if job.Task != nil {
+		return firstCall{}, errors.New(`a row cannot bring its own "task" to a task that has a file`)
+	}
+	models, err := fc.models(job)
+	if err != nil {
+		return firstCall{}, err
+	}
+	limits, err := fc.limits(job)
+	if err != nil {
+		return firstCall{}, err
+	}
+	input := job.Document()
+	model := &standIn{profile: models[0]}
+	out, err := repair.Run(ctx, fc.Task.Task, repair.Job{Input: input, Budget: limits, Model: model})
+	if model.request == nil {
+		return firstCall{}, cmp.Or(err, fmt.Errorf("it would fall back with no call (%s): %s", out.Reason, out.Detail))
+	}
+	tokens, err := fc.Task.Forecast(input)
+	if err != nil {
+		return firstCall{}, err
+	}
+	if size := fc.largestContext(models); tokens >= size {
+		return firstCall{}, fmt.Errorf("the prompt has about %d tokens, and context_tokens is %d", tokens, size)
+	}
+	return firstCall{input: tokens, output: model.request.MaxOutput, price: models[0].Price}, nil
+}
+
+// models returns those that a job may call, in order. With none configured, it is one of which nothing is known.
+func (fc Forecaster) models(job *wire.Job) ([]repair.Profile, error) {
+	if fc.Env.Model == nil {
+		return []repair.Profile{{}}, nil
+	}
+	if job.Model != "" {
+		model, err := fc.Env.Model(job.Model)
+		if err != nil {
+			return nil, fmt.Errorf("model: %w", err)
+		}
+		return []repair.Profile{model.Profile()}, nil
+	}
+	var profiles []repair.Profile
+	for _, step := range fc.Task.Steps {
+		profiles = append(profiles, step.Model.Profile())
+	}
+	return profiles, nil
+}
+
+func (fc Forecaster) limits(job *wire.Job) (budget.Limits, error) {
+	ceiling := fc.Env.Ceiling.Or(budget.DefaultCeiling())
+	own, err := job.Budget.Limits()
+	if err := errors.Join(err, own.Within(ceiling)); err != nil {
+		return own, err
+	}
+	own.Deadline = job.Deadline
+	limits := own.Or(fc.Task.Budget).Or(budget.Default()).Capped(ceiling)
+	if fc.Env.Model == nil {
+		limits.USD = 0 // there is no price to hold it against
+	}
+	return limits, nil
+}
+
+func (fc Forecaster) largestContext(models []repair.Profile) int64 {
+	var largest int64
+	for _, model := range models {
+		largest = max(largest, cmp.Or(fc.Contexts[model.Name], math.MaxInt64))
+	}
+	return largest
+}
+
+// standIn takes a model's place, notes the request and ends the job.
+type standIn struct {
+	profile repair.Profile
+	request *repair.Request
+}
+
+func (m *standIn) Profile() repair.Profile { return m.profile }
+
+func (m *standIn) Complete(_ context.Context, req *repair.Request) (repair.Reply, error) {
+	m.request = req
+	return repair.Reply{}, errors.New("a forecast makes no call")
+}

@@ -1,0 +1,191 @@
+package runstate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/store"
+	"github.com/emend/emend/repair"
+)
+
+// KeepDays is how long a folder in the cache keeps an answer that no run uses.
+const KeepDays = 30
+
+const keep = KeepDays * 24 * time.Hour
+
+// isExpired never holds for a review item or a decision.
+func isExpired(r *store.Record) bool { return isAnswer(r) && time.Since(r.Time) > keep }
+
+func isAnswer(r *store.Record) bool { return !r.Decided() && r.Status() != repair.Fallback }
+
+// cache holds the folders that no user has named: those in dir whose names start with prefix.
+// Each command has its own, so that runs go on side by side and their ids and reviews do not mix.
+type cache struct{ dir, prefix string }
+
+func findCache() *cache {
+	if dir, err := os.UserCacheDir(); err == nil {
+		dir = filepath.Join(dir, "emend")
+		if os.MkdirAll(dir, 0o700) == nil {
+			return &cache{dir: dir, prefix: "run-"}
+		}
+	}
+	return &cache{dir: os.TempDir(), prefix: fmt.Sprintf("emend-%d-run-", os.Getuid())} // a container may have no home
+}
+
+// visitLock is held by a run that has opened another's folder for a moment.
+// The folder's own run waits for that, where it would refuse a folder that is in use.
+func visitLock(dir string) *flock.Flock { return flock.New(filepath.Join(dir, "visit.lock")) }
+
+const lockPoll = 20 * time.Millisecond
+
+func (c *cache) open(ctx context.Context, config Config) (*Folder, error) {
+	name := c.prefix + config.Task + "-" + wire.Key(strings.Join(config.Command, "\x00"))[:12]
+	dir := filepath.Join(c.dir, name)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("the state folder: %w", err)
+	}
+	lock := visitLock(dir)
+	if _, err := lock.TryLockContext(ctx, lockPoll); err != nil {
+		return nil, err
+	}
+	defer lock.Close()
+	f, err := open(ctx, dir, config)
+	if err != nil {
+		return nil, err
+	}
+	f.cache = c
+	return f, nil
+}
+
+// visit opens another run's folder for as long as use takes.
+func visit(ctx context.Context, dir string, m *manifest, config Config, use func(*Folder) error) error {
+	lock := visitLock(dir)
+	if _, err := lock.TryLockContext(ctx, lockPoll); err != nil {
+		return err
+	}
+	defer lock.Close()
+	config.Task = m.Task
+	config.Layout = wire.Layout{Prefix: m.Prefix}
+	f, err := open(ctx, dir, config)
+	if err != nil {
+		return err
+	}
+	defer f.stop()
+	return use(f)
+}
+
+// cached is a folder in the cache.
+type cached struct {
+	dir  string
+	used time.Time
+}
+
+// list returns the folders that have a manifest, the one that was used last first.
+func (c *cache) list(task string) []cached {
+	var folders []cached
+	entries, _ := os.ReadDir(c.dir) // what cannot be listed lends nothing
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), c.prefix+task) {
+			continue
+		}
+		dir := filepath.Join(c.dir, entry.Name())
+		if info, err := os.Stat(manifestPath(dir)); err == nil {
+			folders = append(folders, cached{dir, info.ModTime()})
+		}
+	}
+	slices.SortFunc(folders, func(a, b cached) int { return b.used.Compare(a.used) })
+	return folders
+}
+
+// exchange offers a folder's inputs to later runs, and borrows what it lacks from the other folders of its task file.
+func (c *cache) exchange(ctx context.Context, f *Folder, m *matcher) error {
+	if err := newManifest(f.config, m).write(f.Dir); err != nil {
+		return err
+	}
+	for _, other := range c.list(f.config.Task) {
+		if !m.lacks(func(need) bool { return true }) {
+			break
+		}
+		if other.dir == f.Dir {
+			continue
+		}
+		err := borrow(ctx, other.dir, f.config, m)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if err != nil {
+			f.config.Say("Answers that another run has saved cannot be used now: %v", err)
+		}
+	}
+	return nil
+}
+
+func borrow(ctx context.Context, dir string, config Config, m *matcher) error {
+	offer, err := readManifest(dir)
+	if err != nil || offer.TaskFile != wire.Key(config.TaskFile) || offer.Task != config.Task {
+		return err
+	}
+	if !m.lacks(offer.offers()) {
+		return nil
+	}
+	var after uint64
+	if m.options.Fresh {
+		after = math.MaxUint64
+	}
+	return visit(ctx, dir, offer, config, func(lender *Folder) error {
+		mark, err := readMark(ctx, lender.store, config.Task)
+		if err != nil {
+			return err
+		}
+		from, err := lender.readIndex(ctx, mark, m.maker, after)
+		if err != nil {
+			return err
+		}
+		return m.matchByInput(ctx, from)
+	})
+}
+
+// expire deletes the answers in the folders that have long been unused, and each folder that holds nothing else.
+func (c *cache) expire(ctx context.Context, config Config) {
+	for _, old := range c.list("") {
+		if time.Since(old.used) > keep && ctx.Err() == nil {
+			_ = expireFolder(ctx, old.dir, config) // a later run tries again
+		}
+	}
+}
+
+func expireFolder(ctx context.Context, dir string, config Config) error {
+	m, err := readManifest(dir)
+	if err != nil {
+		return err
+	}
+	var left int
+	err = visit(ctx, dir, m, config, func(f *Folder) error {
+		mark, err := readMark(ctx, f.store, m.Task)
+		if err != nil {
+			return err
+		}
+		if err := park(ctx, f.store, m.Task, mark, false); err != nil {
+			return err
+		}
+		left, err = f.prune(ctx, isAnswer)
+		return errors.Join(err, f.stopAndErase())
+	})
+	switch {
+	case err != nil:
+		return err
+	case left > 0:
+		return m.write(dir) // so that it is left alone for as long again
+	}
+	return os.RemoveAll(dir)
+}

@@ -1,0 +1,79 @@
+package runstate
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/config"
+	"github.com/emend/emend/internal/recheck"
+	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/task"
+)
+
+// Maker is all that answers depend on besides the row.
+type Maker struct {
+	Task *task.Task
+
+	// Settings is a digest of how the models are called.
+	Settings string
+
+	// Standbys names the models that others fail over to.
+	Standbys []string
+}
+
+// NewMaker describes a task under a config.
+func NewMaker(t *task.Task, cfg *config.Config) Maker {
+	m := Maker{Task: t, Settings: cfg.Identity()}
+	for _, model := range cfg.Models {
+		m.Standbys = append(m.Standbys, model.Failover...)
+	}
+	return m
+}
+
+// stands reports whether a saved outcome of a job's input can go to the output as it is.
+// If a decision cannot, the worker judges it anew; it asks no model.
+func (m Maker) stands(ctx context.Context, o *wire.Outcome, job *wire.Job) (bool, error) {
+	if o.TaskVersion != m.Task.Version {
+		return false, nil
+	}
+	reviewed := o.Decision != nil // and so made with the model and the budget that the reviewer chose
+	if !reviewed && !m.couldMake(o, job) {
+		return false, nil
+	}
+	if o.Shelf() != wire.Results {
+		return reviewed || sameLimits(o.Job, job), nil
+	}
+	// The version does not cover remote checks, or what a later release has learnt to refuse.
+	verdict, err := recheck.Judge(ctx, m.Task.Task, job.Document(), o)
+	if errors.Is(err, repair.ErrTooLarge) {
+		return false, nil
+	}
+	return len(verdict.Problems) == 0, err
+}
+
+// couldMake says that an outcome is from the models that the job would call, and not from those of a `serve`.
+func (m Maker) couldMake(o *wire.Outcome, job *wire.Job) bool {
+	foreign := func(a repair.Attempt) bool { return !m.mayCall(a.Model, job) }
+	return !slices.ContainsFunc(o.History, foreign)
+}
+
+func (m Maker) mayCall(model string, job *wire.Job) bool {
+	if slices.Contains(m.Standbys, model) {
+		return true
+	}
+	if job.Model != "" {
+		return model == job.Model
+	}
+	return slices.ContainsFunc(m.Task.Steps, func(step repair.Step) bool { return step.Model.Profile().Name == model })
+}
+
+// sameLimits says that a job would fall back as it did.
+func sameLimits(was, is *wire.Job) bool {
+	if was == nil {
+		return true
+	}
+	return was.Model == is.Model && was.Deadline.Equal(is.Deadline) && reflect.DeepEqual(was.Budget, is.Budget)
+}

@@ -1,0 +1,189 @@
+package runstate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/emend/emend/budget"
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/store"
+	"github.com/emend/emend/repair"
+)
+
+// matcher finds saved outcomes for a plan's rows.
+type matcher struct {
+	maker   Maker
+	options Options
+	own     *index
+
+	// mu guards the plan's maps while rows are matched side by side.
+	mu   sync.Mutex
+	plan *Plan
+}
+
+// inFlight is how many saved outcomes are read and judged at once.
+const inFlight = 16
+
+// eachJob reads the input, and runs for each job the work that choose returns, unless that is nil.
+// Choose is called with the lock held, and once for each id.
+func (m *matcher) eachJob(ctx context.Context, choose func(job *wire.Job, key digest) func(context.Context) error) error {
+	g, working := errgroup.WithContext(ctx)
+	g.SetLimit(inFlight)
+	visited := map[digest]bool{}
+	for r, err := range m.plan.records {
+		if err != nil || working.Err() != nil {
+			return errors.Join(g.Wait(), err, ctx.Err())
+		}
+		key := keyOf(r.Job.ID)
+		if r.Err != nil || visited[key] {
+			continue
+		}
+		visited[key] = true
+		m.mu.Lock()
+		work := choose(&r.Job, key)
+		m.mu.Unlock()
+		if work != nil {
+			g.Go(func() error { return work(working) })
+		}
+	}
+	return g.Wait()
+}
+
+// matchByID lists the rows, and settles those whose id has an outcome for the same input.
+func (m *matcher) matchByID(ctx context.Context) error {
+	return m.eachJob(ctx, func(job *wire.Job, key digest) func(context.Context) error {
+		saved := m.own.current[key]
+		r := row{input: digestOf(job.Fingerprint()), seq: saved.seq}
+		sameInput := saved.input == r.input
+		r.takesDecision = !sameInput && !m.options.ReplaceDecisions
+		m.plan.rows[key] = r
+
+		keepsDecision := saved.decided && !m.options.ReplaceDecisions
+		if !sameInput || !saved.reusable && !keepsDecision {
+			return nil
+		}
+		return func(ctx context.Context) error {
+			o, stands, err := m.judge(ctx, m.own, saved.seq, job)
+			if o == nil {
+				return err
+			}
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			m.settle(key, saved.seq, stands)
+			return nil
+		}
+	})
+}
+
+// judge returns the outcome at seq if it stands or is a decision, and otherwise nil.
+func (m *matcher) judge(ctx context.Context, from *index, seq uint64, job *wire.Job) (*wire.Outcome, bool, error) {
+	o, err := from.load(ctx, seq)
+	if err != nil {
+		return nil, false, store.IgnoreMissing(err)
+	}
+	stands, err := m.maker.stands(ctx, o, job)
+	if err != nil {
+		return nil, false, fmt.Errorf("judging a saved answer by today's checks: %w", err)
+	}
+	if !stands && !o.Decided() {
+		return nil, false, nil
+	}
+	return o, stands, nil
+}
+
+func (m *matcher) settle(key digest, seq uint64, stands bool) {
+	m.plan.rows[key] = row{input: m.plan.rows[key].input, seq: seq, stands: stands, settled: true}
+}
+
+// lacks reports whether some row that is not settled has a need that could be met.
+func (m *matcher) lacks(offered func(need) bool) bool {
+	for _, r := range m.plan.rows {
+		if !r.settled && offered(r.need()) {
+			return true
+		}
+	}
+	return false
+}
+
+// matchByInput copies, to the rows that are not settled, what a folder has for their inputs under any id.
+func (m *matcher) matchByInput(ctx context.Context, from *index) error {
+	if !m.lacks(func(n need) bool { return from.find(n) > 0 }) {
+		return nil
+	}
+	return m.eachJob(ctx, func(job *wire.Job, key digest) func(context.Context) error {
+		r := m.plan.rows[key]
+		seq := from.find(r.need())
+		if r.settled || seq == 0 {
+			return nil
+		}
+		return func(ctx context.Context) error {
+			o, stands, err := m.judge(ctx, from, seq, job)
+			if o == nil {
+				return err
+			}
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			var retry *wire.Job
+			if from == m.own {
+				retry = m.plan.retries[seq]
+				m.release(o, seq)
+			}
+			return m.adopt(ctx, job, o, stands, retry)
+		}
+	})
+}
+
+// release readies one of the folder's own outcomes for another id. If the original is of no
+// more use, the outcome moves. If it stays, the copy has no usage, so that none counts twice.
+func (m *matcher) release(o *wire.Outcome, seq uint64) {
+	ref := jobRef{digestOf(o.Key), digestOf(o.Fingerprint)}
+	owner, ownerIsRow := m.plan.rows[ref.key]
+	inUse := owner.settled && owner.seq == seq
+	replaced := ownerIsRow || m.own.current[ref.key].seq != seq
+	movable := !inUse && (replaced || o.Status == repair.Fallback)
+	if movable && m.plan.moved[ref] < seq {
+		m.plan.moved[ref] = seq
+		return
+	}
+	o.Usage = budget.Usage{}
+	o.Earlier = nil
+}
+
+// adopt makes an outcome the current one of a job's id, along with any retry that is queued for it.
+func (m *matcher) adopt(ctx context.Context, job *wire.Job, o *wire.Outcome, stands bool, retry *wire.Job) error {
+	o.ID = string(job.ID)
+	o.Key = wire.Key(o.ID)
+	o.Meta = job.Meta
+	if o.Job != nil {
+		o.Job.ID = job.ID
+		o.Job.Meta = job.Meta
+	}
+	key := digestOf(o.Key)
+	outcomes := m.own.store.Outcomes
+	draft, err := outcomes.Draft(ctx, o, nil, false)
+	if err != nil {
+		return err
+	}
+	if err := outcomes.Write(ctx, draft, m.plan.rows[key].seq); err != nil {
+		return err
+	}
+	written, err := outcomes.Current(ctx, o.Task, o.Key)
+	if err != nil {
+		return err
+	}
+	m.settle(key, written.Seq, stands)
+	if old := m.own.current[key]; old.open {
+		m.plan.closed[old.seq] = true
+	}
+	if retry != nil {
+		moved := *retry
+		moved.ID = job.ID
+		moved.After = written.Seq
+		m.plan.retries[written.Seq] = &moved
+	}
+	return nil
+}

@@ -1,0 +1,194 @@
+package runstate
+
+import (
+	"context"
+	"maps"
+	"strings"
+
+	"github.com/emend/emend/client"
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/batch"
+	"github.com/emend/emend/internal/store"
+)
+
+// Options say what a run does anew although it is saved.
+type Options struct {
+	// Fresh ignores the models' answers.
+	Fresh bool
+
+	// ReplaceDecisions ignores reviewers' approvals and discards.
+	ReplaceDecisions bool
+}
+
+// Plan is what a run has to do. Submit [Plan.Records] under it.
+type Plan struct {
+	batch.Plan
+
+	mark    *mark
+	records batch.Records
+
+	// rows has each of the input's jobs, by key.
+	rows map[digest]row
+
+	retries retries
+
+	// moved has, for each job whose outcome has gone to another id, that outcome's sequence.
+	moved map[jobRef]uint64
+
+	// closed has the sequences of the review items whose ids have been given another outcome.
+	closed map[uint64]bool
+}
+
+// row is what a plan knows of one job.
+type row struct {
+	input digest
+
+	// seq is that of the current outcome under the row's id, if any. Unless that stands, the job replaces it.
+	seq    uint64
+	stands bool
+
+	// settled says that the outcome stands, or is a decision, so that no other need be looked for.
+	settled bool
+
+	// takesDecision says that the row may have a decision that was made under another id.
+	takesDecision bool
+}
+
+// need is what a row that is not settled looks for.
+type need struct {
+	input         digest
+	takesDecision bool
+}
+
+func (r row) need() need { return need{r.input, r.takesDecision} }
+
+// Prepare readies the folder for a run, before its worker starts. It makes each
+// row's saved outcome the current one of its id, and makes no call.
+//
+// What earlier runs left queued is dropped, since the rows that are still wanted
+// come again, and go on from their checkpoints with no crash held against them.
+func (f *Folder) Prepare(ctx context.Context, maker Maker, records batch.Records, o Options) (*Plan, error) {
+	task := f.config.Task
+	m, err := f.begin(ctx, maker, o)
+	if err != nil {
+		return nil, err
+	}
+	var freshAfter uint64
+	if o.Fresh {
+		freshAfter = *m.FreshAfter
+	}
+	own, err := f.readIndex(ctx, m, maker, freshAfter)
+	if err != nil {
+		return nil, err
+	}
+	known, err := f.knownKeys(ctx, own)
+	if err != nil {
+		return nil, err
+	}
+	p := &Plan{
+		Plan: batch.Plan{Task: task, Options: client.Options{Replace: true, ReplaceDecisions: o.ReplaceDecisions}},
+		mark: m, records: named(records, known),
+		rows: map[digest]row{}, moved: map[jobRef]uint64{}, closed: map[uint64]bool{},
+	}
+	p.retries, err = queuedRetries(ctx, f.store, task)
+	if err != nil {
+		return nil, err
+	}
+	matcher := &matcher{plan: p, maker: maker, options: o, own: own}
+	if err := matcher.matchByID(ctx); err != nil {
+		return nil, err
+	}
+	if err := matcher.matchByInput(ctx, own); err != nil {
+		return nil, err
+	}
+	if f.cache != nil {
+		if err := f.cache.exchange(ctx, f, matcher); err != nil {
+			return nil, err
+		}
+	}
+	maps.DeleteFunc(p.retries, p.isOvertaken)
+	f.plan = p
+	return p, resetQueue(ctx, f.store, task, p.retries, true)
+}
+
+// begin marks the start of a run, and drops the progress that was made for another task or other models.
+func (f *Folder) begin(ctx context.Context, maker Maker, o Options) (*mark, error) {
+	task := f.config.Task
+	m, err := f.ownMark(ctx)
+	if err != nil {
+		return nil, err
+	}
+	last, err := f.store.Outcomes.LastSeq(ctx)
+	if err != nil {
+		return nil, err
+	}
+	resumes := m.begin(maker, o.Fresh, last)
+	if err := park(ctx, f.store, task, m, resumes); err != nil {
+		return nil, err
+	}
+	if err := f.store.State.Drop(ctx, store.PauseKey+task); err != nil {
+		return nil, err
+	}
+	m.Parked = false
+	return m, m.save(ctx, f.store, task)
+}
+
+// knownKeys returns the keys that have an outcome or a checkpoint.
+func (f *Folder) knownKeys(ctx context.Context, own *index) (map[digest]bool, error) {
+	known := make(map[digest]bool, len(own.current))
+	for key := range own.current {
+		known[key] = true
+	}
+	names, err := f.store.Checkpoints.Keys(ctx, f.config.Task+".>")
+	for name := range names {
+		key, _, _ := strings.Cut(strings.TrimPrefix(name, f.config.Task+"."), ".")
+		known[digestOf(key)] = true
+	}
+	return known, err
+}
+
+// isOvertaken says that the id of a retry's item has another input or another outcome now.
+func (p *Plan) isOvertaken(item uint64, retry *wire.Job) bool {
+	ref := refOf(retry)
+	r, isRow := p.rows[ref.key]
+	if !isRow {
+		return p.moved[ref] >= item
+	}
+	return r.seq != item || r.input != ref.input
+}
+
+// Records reads the input again, with each job set to replace the outcome that does not stand.
+func (p *Plan) Records() batch.Records {
+	return func(yield func(batch.Record, error) bool) {
+		for r, err := range p.records {
+			if err == nil && r.Err == nil {
+				p.aim(&r.Job)
+			}
+			if !yield(r, err) {
+				return
+			}
+		}
+	}
+}
+
+func (p *Plan) aim(job *wire.Job) {
+	r := p.rows[keyOf(job.ID)]
+	if retry := p.retries[r.seq]; retry != nil && retry.Fingerprint() == job.Fingerprint() {
+		meta := job.Meta
+		*job = *retry
+		job.Meta = meta
+	} else if !r.stands {
+		job.After = r.seq
+	}
+}
+
+// uses says that an outcome is one that the run has written to its output.
+func (p *Plan) uses(r *store.Record) bool {
+	row := p.rows[refOfRecord(r).key]
+	return row.stands && row.seq == r.Seq
+}
+
+// supersedes says that an outcome has moved to another id, or is a review item whose id has another outcome.
+func (p *Plan) supersedes(r *store.Record) bool {
+	return r.Seq <= p.moved[refOfRecord(r)] || p.closed[r.Seq]
+}
