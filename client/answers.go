@@ -86,7 +86,7 @@ func (a *answers) find(ctx context.Context, jobs []wire.Job) ([]answer, error) {
 
 func (a *answers) indexIfCheaper(ctx context.Context) error {
 	s := a.client.store
-	subject := s.Layout.Outcomes(wire.AnyShelf, a.task, "*")
+	subject := s.Layout.Outcomes(wire.AnyKind, a.task, "*")
 	if a.stored == nil {
 		n, err := s.Outcomes.Count(ctx, subject)
 		if err != nil {
@@ -98,7 +98,8 @@ func (a *answers) indexIfCheaper(ctx context.Context) error {
 		return nil
 	}
 	index := make(map[digest]answer, *a.stored)
-	err := s.Outcomes.Scan(ctx, store.Scan{Subjects: []string{subject}, HeadersOnly: true}, func(r *store.Record) error {
+	scan := store.Scan{Subjects: []string{subject}, HeadersOnly: true}
+	err := s.Outcomes.Scan(ctx, scan, func(r *store.Record) error {
 		index[digestOf(r.Subject[strings.LastIndexByte(r.Subject, '.')+1:])] = answerOf(r)
 		return nil
 	})

@@ -210,7 +210,7 @@ func (b *Batch) redo(job *wire.Job, kind answerKind) Standing {
 // standingToday is the standing of an answered job, once a result from another version of the task has been judged.
 func (b *Batch) standingToday(ctx context.Context, job *wire.Job, a answer) (Standing, error) {
 	kind := a.kind.Value()
-	if wire.ShelfOf(kind.status) != wire.Results {
+	if wire.KindOf(kind.status) != wire.Results {
 		return Answered, nil
 	}
 	current, err := b.checker.IsCurrent(ctx, b.task, kind.taskVersion)

@@ -35,7 +35,8 @@ var (
 	ErrNotFound = store.ErrNotFound
 
 	// ErrDropped reports a job that will never get an outcome.
-	ErrDropped = errors.New("the job is not queued and has no outcome: it was cancelled or forgotten, or its result expired")
+	ErrDropped = errors.New("the job is not queued and has no outcome: " +
+		"it was cancelled or forgotten, or its result expired")
 )
 
 // Client submits to one installation. It is safe for concurrent use, and lives as long as its connection.
@@ -44,7 +45,8 @@ type Client struct {
 	publisher jetstream.JetStream
 }
 
-// New checks the server and creates any missing stream. The layout must be the workers'; the zero value is their default.
+// New checks the server and creates any missing stream. The layout must be
+// the workers'; the zero value is their default.
 func New(ctx context.Context, nc *nats.Conn, layout wire.Layout) (*Client, error) {
 	s, err := store.Open(ctx, nc, layout)
 	if err != nil {
@@ -117,7 +119,8 @@ const patience = 20 * time.Second
 // persist repeats op while it fails for a cause that passes.
 func (c *Client) persist(ctx context.Context, op func() error) error {
 	nc := c.store.Conn()
-	for since, pause := time.Now(), 10*time.Millisecond; ; pause = min(2*pause, time.Second) {
+	since := time.Now()
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		err := op()
 		if err == nil || !passing(err) || nc.IsClosed() {
 			return err
@@ -140,8 +143,9 @@ func (c *Client) persist(ctx context.Context, op func() error) error {
 }
 
 var outages = []error{
-	context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrDisconnected, nats.ErrReconnectBufExceeded,
-	jetstream.ErrNoStreamResponse, jetstream.ErrAsyncPublishTimeout, jetstream.ErrTooManyStalledMsgs,
+	context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrDisconnected,
+	nats.ErrReconnectBufExceeded, jetstream.ErrNoStreamResponse, jetstream.ErrAsyncPublishTimeout,
+	jetstream.ErrTooManyStalledMsgs,
 }
 
 func passing(err error) bool {

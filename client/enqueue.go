@@ -48,7 +48,11 @@ type place struct {
 	messageKey string
 }
 
-func (t *Ticket) repeats(p place) { t.Standing, t.Seq, t.MessageKey = Repeated, p.seq, p.messageKey }
+func (t *Ticket) repeats(p place) {
+	t.Standing = Repeated
+	t.Seq = p.seq
+	t.MessageKey = p.messageKey
+}
 
 // The broker remembers ids for two minutes only, so a batch also reads the head
 // of the queue. A copy of a job in a longer queue is delivered after that job is answered.
@@ -62,7 +66,9 @@ func (c *Client) queueHead(ctx context.Context, task string) (map[string]place, 
 	var jobs, size int
 	return head, c.store.Queue.Each(ctx, task, func(seq uint64, msg *nats.Msg) error {
 		head[nameOf(msg)] = place{seq, wire.MessageKey(msg.Data)}
-		if jobs, size = jobs+1, size+len(msg.Data); jobs == headJobs || size > headBytes {
+		jobs++
+		size += len(msg.Data)
+		if jobs == headJobs || size > headBytes {
 			return store.ErrStop
 		}
 		return nil
@@ -76,7 +82,8 @@ func (b *Batch) enqueue(ctx context.Context, jobs []wire.Job, tickets []Ticket) 
 	var unsent, err error
 	for i := 0; i < len(jobs) && unsent == nil; i++ {
 		var s *sending
-		if s, unsent = b.prepare(ctx, &jobs[i], &tickets[i]); s != nil {
+		s, unsent = b.prepare(ctx, &jobs[i], &tickets[i])
+		if s != nil {
 			left = append(left, s)
 		}
 	}
@@ -100,7 +107,9 @@ func (b *Batch) prepare(ctx context.Context, job *wire.Job, t *Ticket) (*sending
 		return nil, nil
 	}
 	// Meta is left out: it does not make another job.
-	terms, err := wire.Encode(&wire.Job{ID: job.ID, Budget: job.Budget, Deadline: job.Deadline, Model: job.Model, After: job.After})
+	terms, err := wire.Encode(&wire.Job{
+		ID: job.ID, Budget: job.Budget, Deadline: job.Deadline, Model: job.Model, After: job.After,
+	})
 	if job.Redo != (wire.Redo{}) {
 		terms = fmt.Append(terms, job.Redo)
 	}
@@ -137,10 +146,12 @@ func (c *Client) publish(ctx context.Context, all []*sending) (failed error) {
 	for i, future := range futures {
 		select {
 		case ack := <-future.Ok():
-			if s := all[i]; ack.Duplicate {
+			s := all[i]
+			if ack.Duplicate {
 				s.first = max(ack.Sequence, 1)
 			} else {
-				s.ticket.Seq, s.ticket.MessageKey = ack.Sequence, wire.MessageKey(s.msg.Data)
+				s.ticket.Seq = ack.Sequence
+				s.ticket.MessageKey = wire.MessageKey(s.msg.Data)
 			}
 		case err := <-future.Err():
 			if e, ok := errors.AsType[*jetstream.APIError](err); ok && e.ErrorCode == codeCopyUnderWay {
@@ -173,14 +184,17 @@ func (c *Client) verify(ctx context.Context, task string, all []*sending) error 
 		if oldest > 0 && s.first >= oldest {
 			first, err := c.store.Queue.At(ctx, s.first)
 			if err == nil && nameOf(first) == s.name {
-				s.ticket.repeats(place{s.first, wire.MessageKey(first.Data)}) // if it had an object, a sweep deletes that
+				// If the refused copy had an object, a sweep deletes that.
+				s.ticket.repeats(place{s.first, wire.MessageKey(first.Data)})
 				return nil
-			} else if err != nil && !errors.Is(err, ErrNotFound) {
+			}
+			if err != nil && !errors.Is(err, ErrNotFound) {
 				return err
 			}
 		}
 		// Every producer derives the same next id, and so finds this copy in turn.
-		s.id, s.first = s.name+"."+wire.Key(s.id + strconv.FormatUint(s.first, 10))[:8], 0
+		s.id = s.name + "." + wire.Key(s.id + strconv.FormatUint(s.first, 10))[:8]
+		s.first = 0
 		return nil
 	})
 }

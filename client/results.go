@@ -25,7 +25,9 @@ const idlePull = 2 * time.Second
 //
 // A result from another version of the task has its CurrentVersion set, and
 // Problems if it fails today's checks. It is not held back, since it would be lost.
-func (c *Client) Results(ctx context.Context, reader, task string, handle func(context.Context, *wire.Outcome) error) error {
+func (c *Client) Results(
+	ctx context.Context, reader, task string, handle func(context.Context, *wire.Outcome) error,
+) error {
 	if task == "" {
 		task = "*"
 	} else if err := wire.ValidTask(task); err != nil {
@@ -49,7 +51,8 @@ func (c *Client) Results(ctx context.Context, reader, task string, handle func(c
 			consumer = nil // it may have been deleted
 			continue
 		}
-		err = c.deliver(ctx, msg, consumer.CachedInfo().Config.AckWait, func(ctx context.Context, o *wire.Outcome) error {
+		ackWait := consumer.CachedInfo().Config.AckWait
+		err = c.deliver(ctx, msg, ackWait, func(ctx context.Context, o *wire.Outcome) error {
 			if err := c.mark(ctx, checker, o); err != nil {
 				return err
 			}
@@ -71,7 +74,9 @@ func (c *Client) mark(ctx context.Context, checker *recheck.Checker, o *wire.Out
 }
 
 // deliver keeps the result from other readers for as long as handle takes.
-func (c *Client) deliver(ctx context.Context, msg jetstream.Msg, ackWait time.Duration, handle func(context.Context, *wire.Outcome) error) error {
+func (c *Client) deliver(
+	ctx context.Context, msg jetstream.Msg, ackWait time.Duration, handle func(context.Context, *wire.Outcome) error,
+) error {
 	handled := make(chan struct{})
 	go func() {
 		for {

@@ -88,7 +88,8 @@ func (c *Client) hints(t Ticket) (hint <-chan *nats.Msg, stop func()) {
 		if wire.ValidTask(t.Task) != nil || !wire.IsKey(key) || t.Standing == Answered {
 			continue
 		}
-		if s, err := c.store.Conn().ChanSubscribe(c.store.Layout.Outcomes(wire.AnyShelf, t.Task, key), hints); err == nil {
+		s, err := c.store.Conn().ChanSubscribe(c.store.Layout.Outcomes(wire.AnyKind, t.Task, key), hints)
+		if err == nil {
 			subscriptions = append(subscriptions, s)
 		}
 	}

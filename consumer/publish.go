@@ -97,7 +97,7 @@ func (d *delivery) refuseIfBad(cause error) error {
 	o.SetRaw(d.msg.Data)
 	if d.sent == nil && d.feed.Stream == "" {
 		var id string
-		if id, o.Meta = wire.Salvage(d.msg.Data); id != "" {
+		if id, o.Meta = store.BadJobNames(d.msg.Data); id != "" {
 			o.ID = id
 		}
 	}

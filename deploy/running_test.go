@@ -126,7 +126,7 @@ func TestTheShippedFilesRunTogether(t *testing.T) {
 		})
 	}
 	natstest.Eventually(t, "all outcomes", func() bool {
-		n, err := s.Outcomes.Count(t.Context(), s.Layout.Outcomes(wire.AnyShelf, "triage", "*"))
+		n, err := s.Outcomes.Count(t.Context(), s.Layout.Outcomes(wire.AnyKind, "triage", "*"))
 		return err == nil && n == jobs
 	})
 	natstest.Eventually(t, "a pause", func() bool {

@@ -55,12 +55,12 @@ func TestJobsAndOutcomesOfEveryKindFitTheSchemas(t *testing.T) {
 	r.watchJobs()
 	r.submitEveryKind()
 	r.settle(r.store.Queue.Stream(), "count")
-	seen := r.stored(wire.AnyShelf, "count")
+	seen := r.stored(wire.AnyKind, "count")
 	r.decideEveryWay()
 	r.settle(r.store.Queue.Stream(), "count")
 
 	kinds := map[any]bool{}
-	for _, o := range append(seen, r.stored(wire.AnyShelf, "count")...) {
+	for _, o := range append(seen, r.stored(wire.AnyKind, "count")...) {
 		kinds[string(o.Status)], kinds[string(o.Reason)] = true, true
 	}
 	keys := schemas()["outcome"].Properties

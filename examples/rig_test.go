@@ -42,7 +42,7 @@ func newRig(t *testing.T, answer func(repairtest.Call) repairtest.Turn) *rig {
 	t.Cleanup(cancel)
 	r := &rig{t: t, ctx: ctx, server: natstest.Start(t), model: repairtest.Func(answer)}
 	r.store = r.server.Store()
-	t.Cleanup(func() { r.stored(wire.AnyShelf, "*") })
+	t.Cleanup(func() { r.stored(wire.AnyKind, "*") })
 	return r
 }
 
@@ -108,10 +108,10 @@ func (r *rig) outcome(task, id string) *wire.Outcome {
 	return o
 }
 
-// stored returns the outcomes on a shelf, and holds them and their summaries to the schema.
-func (r *rig) stored(shelf wire.Shelf, task string) (outcomes []*wire.Outcome) {
+// stored returns the outcomes of a kind, and holds them and their summaries to the schema.
+func (r *rig) stored(kind wire.Kind, task string) (outcomes []*wire.Outcome) {
 	r.t.Helper()
-	scan := store.Scan{Subjects: []string{r.store.Layout.Outcomes(shelf, task, "*")}}
+	scan := store.Scan{Subjects: []string{r.store.Layout.Outcomes(kind, task, "*")}}
 	check(r.t, r.store.Outcomes.Scan(r.ctx, scan, func(record *store.Record) error {
 		body, err := r.store.Outcomes.Body(r.ctx, record)
 		check(r.t, err)

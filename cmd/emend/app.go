@@ -50,7 +50,8 @@ func (a *app) begin(cmd *cobra.Command) error {
 			Out: out, TimeFormat: time.TimeOnly, NoColor: os.Getenv("NO_COLOR") != "", FormatPrepare: printableMessage,
 		}
 	}
-	a.log, a.began = zerolog.New(out).Level(level).With().Timestamp().Logger(), true
+	a.log = zerolog.New(out).Level(level).With().Timestamp().Logger()
+	a.began = true
 	return nil
 }
 
@@ -74,11 +75,13 @@ func (a *app) engineOptions() engine.Options {
 // Flags that only some commands take.
 
 func (a *app) natsFlag(cmd *cobra.Command) {
-	cmd.PersistentFlags().StringVar(&a.natsURL, "nats", "", "NATS `URL` (default $NATS_URL, the config's, or "+nats.DefaultURL+")")
+	cmd.PersistentFlags().StringVar(&a.natsURL, "nats", "",
+		"NATS `URL` (default $NATS_URL, the config's, or "+nats.DefaultURL+")")
 }
 
 func (a *app) modelFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&a.model, "model", "", "the default model: a `NAME` from the config, or a provider's model at $OPENAI_BASE_URL with $OPENAI_API_KEY")
+	cmd.Flags().StringVar(&a.model, "model", "",
+		"the default model: a `NAME` from the config, or a provider's model at $OPENAI_BASE_URL with $OPENAI_API_KEY")
 }
 
 // checksFlag is --nats for a command that runs an [engine.Solo].

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,7 +14,8 @@ import (
 var (
 	completeYAML    = cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt)
 	completeFolders = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
-	completeLevels  = cobra.FixedCompletions([]string{"debug", "info", "warn", "error"}, cobra.ShellCompDirectiveNoFileComp)
+	completeLevels  = cobra.FixedCompletions([]string{"debug", "info", "warn", "error"},
+		cobra.ShellCompDirectiveNoFileComp)
 )
 
 // addCompletions goes by the placeholders in each command's help, so a new command needs nothing more.
@@ -36,7 +36,8 @@ func (a *app) addCompletions(cmd *cobra.Command) {
 }
 
 func (a *app) flagCompletion(f *pflag.Flag) cobra.CompletionFunc {
-	switch placeholder, _ := pflag.UnquoteUsage(f); {
+	placeholder, _ := pflag.UnquoteUsage(f)
+	switch {
 	case f.Name == "config", f.Name == "task" && placeholder == "FILE":
 		return completeYAML
 	case f.Name == "task":
@@ -54,7 +55,8 @@ func (a *app) flagCompletion(f *pflag.Flag) cobra.CompletionFunc {
 }
 
 func (a *app) completeArgument(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	switch use := strings.ReplaceAll(cmd.Use, "[", ""); {
+	use := strings.ReplaceAll(cmd.Use, "[", "")
+	switch {
 	case strings.Contains(use, "TASK_FILE"):
 		return completeYAML(cmd, args, typed)
 	case strings.HasPrefix(use, cmd.Name()+" TASK") && len(args) == 0:
@@ -89,8 +91,8 @@ func taskNames(cfg *config.Config) (names []string) {
 }
 
 func modelNames(cfg *config.Config) (names []string) {
-	for _, m := range cfg.Models {
-		names = append(names, printable(cmp.Or(m.Name, m.Model)))
+	for _, name := range cfg.ModelNames() {
+		names = append(names, printable(name))
 	}
 	return names
 }

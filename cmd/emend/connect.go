@@ -10,8 +10,11 @@ import (
 	"github.com/emend/emend/internal/store"
 )
 
+// storeRunner is the body of a command that works on emend's data.
+type storeRunner func(ctx context.Context, cfg *config.Config, s *store.Store, args []string) error
+
 // storeCommand completes a command that works on a running broker's data.
-func (a *app) storeCommand(cmd *cobra.Command, run func(ctx context.Context, cfg *config.Config, s *store.Store, args []string) error) *cobra.Command {
+func (a *app) storeCommand(cmd *cobra.Command, run storeRunner) *cobra.Command {
 	a.natsFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		cfg, err := a.config()
@@ -32,11 +35,13 @@ func (a *app) storeCommand(cmd *cobra.Command, run func(ctx context.Context, cfg
 	return cmd
 }
 
-// stateCommand is [app.storeCommand] for a command that, given --state, works on the folder of a stopped run or serve.
-func (a *app) stateCommand(cmd *cobra.Command, run func(ctx context.Context, cfg *config.Config, s *store.Store, args []string) error) *cobra.Command {
+// stateCommand is [app.storeCommand] for a command that, given --state, works on
+// the folder of a stopped run or serve.
+func (a *app) stateCommand(cmd *cobra.Command, run storeRunner) *cobra.Command {
 	var dir string
 	onBroker := a.storeCommand(cmd, run).RunE
-	cmd.PersistentFlags().StringVar(&dir, "state", "", "use the `DIR` of a stopped run (--state) or serve (--data), and no broker")
+	cmd.PersistentFlags().StringVar(&dir, "state", "",
+		"use the `DIR` of a stopped run (--state) or serve (--data), and no broker")
 	cmd.MarkFlagsMutuallyExclusive("state", "nats")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if dir == "" {
@@ -46,7 +51,9 @@ func (a *app) stateCommand(cmd *cobra.Command, run func(ctx context.Context, cfg
 		if err != nil {
 			return err
 		}
-		return engine.WithFolder(cmd.Context(), cfg, dir, a.log, func(s *store.Store) error { return run(cmd.Context(), cfg, s, args) })
+		return engine.WithFolder(cmd.Context(), cfg, dir, a.log, func(s *store.Store) error {
+			return run(cmd.Context(), cfg, s, args)
+		})
 	}
 	return cmd
 }

@@ -57,7 +57,8 @@ func (a *app) execute(ctx context.Context, args []string) int {
 		return a.begin(cmd)
 	}
 	cmd, err := root.ExecuteContextC(ctx)
-	switch _, misused := errors.AsType[engine.UsageError](err); {
+	_, misused := errors.AsType[engine.UsageError](err)
+	switch {
 	case err == nil:
 		return 0
 	case errors.Is(err, errLeftForReview):
@@ -99,8 +100,12 @@ Exit status: 0 done, 1 failed, 2 wrong usage or config, 3 done with jobs left fo
 		commands []*cobra.Command
 	}{
 		{"Run jobs:", []*cobra.Command{a.demoCommand(), a.runCommand(), a.serveCommand(), a.workerCommand()}},
-		{"Use the queue:", []*cobra.Command{a.submitCommand(), a.getCommand(), a.resultsCommand(), a.reviewCommand(), a.tokenCommand()}},
-		{"Operate:", []*cobra.Command{a.statusCommand(), a.pauseCommand(), a.resumeCommand(), a.cancelCommand(), a.forgetCommand()}},
+		{"Use the queue:", []*cobra.Command{
+			a.submitCommand(), a.getCommand(), a.resultsCommand(), a.reviewCommand(), a.tokenCommand(),
+		}},
+		{"Operate:", []*cobra.Command{
+			a.statusCommand(), a.pauseCommand(), a.resumeCommand(), a.cancelCommand(), a.forgetCommand(),
+		}},
 		{"Improve a task:", []*cobra.Command{a.checkCommand(), a.statsCommand(), a.evalCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

@@ -41,7 +41,9 @@ fails today's checks is left out, and the exit status is 3 unless it has been re
 			}
 		}
 		scan := store.Scan{Subjects: []string{s.Layout.Outcomes(wire.Results, task, "*")}, Follow: follow}
-		p := resultPrinter{app: a, store: s, checker: recheck.NewChecker(s), out: a.dataWriter(), withOutdated: withOutdated}
+		p := resultPrinter{
+			app: a, store: s, checker: recheck.NewChecker(s), out: a.dataWriter(), withOutdated: withOutdated,
+		}
 		err := s.Outcomes.Scan(ctx, scan, func(r *store.Record) error { return p.print(ctx, r) })
 		stopped := follow && errors.Is(err, context.Canceled)
 		if err != nil && !stopped {

@@ -32,12 +32,15 @@ fails with the name of whoever made the first.`,
 			return usagef("review needs one of list, show, approve, retry, discard and export")
 		},
 	}
-	cmd.AddCommand(a.reviewList(), a.reviewShow(), a.reviewApprove(), a.reviewRetry(), a.reviewDiscard(), a.reviewExport())
+	cmd.AddCommand(a.reviewList(), a.reviewShow(), a.reviewApprove(),
+		a.reviewRetry(), a.reviewDiscard(), a.reviewExport())
 	return cmd
 }
 
 // deskCommand completes a command that works on the review queue.
-func (a *app) deskCommand(cmd *cobra.Command, run func(ctx context.Context, d *review.Desk, args []string) error) *cobra.Command {
+func (a *app) deskCommand(
+	cmd *cobra.Command, run func(ctx context.Context, d *review.Desk, args []string) error,
+) *cobra.Command {
 	a.jsonFlag(cmd)
 	return a.stateCommand(cmd, func(ctx context.Context, cfg *config.Config, s *store.Store, args []string) error {
 		if len(args) > 0 {
@@ -53,7 +56,8 @@ func (a *app) deskCommand(cmd *cobra.Command, run func(ctx context.Context, d *r
 			tasks, err := config.LoadTasks(files, review.Env(s))
 			return tasks, usage(err)
 		})
-		err := run(ctx, review.NewDesk(s, review.Config{Tasks: tasks, Models: cfg.ModelNames, Ceiling: cfg.Ceiling()}), args)
+		desk := review.NewDesk(s, review.Config{Tasks: tasks, Models: cfg.ModelNames, Ceiling: cfg.Ceiling()})
+		err := run(ctx, desk, args)
 		if errors.Is(err, review.ErrRefused) {
 			return usage(err)
 		}
@@ -86,7 +90,8 @@ func (f *itemFilter) flags(cmd *cobra.Command, reasonHelp string) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.Task, "task", "", "only the items of the task `NAME`, which may also be the first argument")
 	flags.StringVar((*string)(&f.Reason), "reason", "", reasonHelp)
-	flags.StringVar(&f.Path, "path", "", "only items with a problem at or under this `POINTER`, such as '/lines/*/amount'")
+	flags.StringVar(&f.Path, "path", "",
+		"only items with a problem at or under this `POINTER`, such as '/lines/*/amount'")
 	flags.Func("older-than", "only items older than `AGE`, such as 12h or 7d", age(&f.OlderThan))
 	flags.Func("newer-than", "only items newer than `AGE`", age(&f.NewerThan))
 }
@@ -98,7 +103,8 @@ func (f *itemFilter) with(args []string) (review.Filter, error) {
 	filter := f.Filter
 	if len(args) > 0 && f.Task != "" && f.Task != args[0] {
 		return filter, usagef("two tasks are named: %s and %s", args[0], f.Task)
-	} else if len(args) > 0 {
+	}
+	if len(args) > 0 {
 		filter.Task = args[0]
 	}
 	return filter, filter.Validate()

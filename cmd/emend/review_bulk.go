@@ -39,7 +39,10 @@ func (b *bulkDecision) one(ctx context.Context, d *review.Desk, args []string, a
 }
 
 // run shows what the filter picks, asks, and then decides just those items.
-func (b *bulkDecision) run(ctx context.Context, d *review.Desk, args []string, verb, done string, decide func([]review.Summary) (review.Tally, error)) error {
+func (b *bulkDecision) run(
+	ctx context.Context, d *review.Desk, args []string, verb, done string,
+	decide func([]review.Summary) (review.Tally, error),
+) error {
 	f, err := b.filter.with(args)
 	if err != nil {
 		return err
@@ -82,6 +85,7 @@ func (b *bulkDecision) preview(items []review.Summary) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
 		ids := groups[name]
-		fmt.Fprintf(b.stderr, "%s: %s, starting with %.40q\n", name, plural(len(ids), "item"), ids[:min(len(ids), previewItems)])
+		shown := ids[:min(len(ids), previewItems)]
+		fmt.Fprintf(b.stderr, "%s: %s, starting with %.40q\n", name, plural(len(ids), "item"), shown)
 	}
 }

@@ -98,13 +98,16 @@ message must be corrected, from --job. That closes its item.`,
 	flags.StringVar(&changes.Model, "model", "", "use the model `NAME` from the workers' config")
 	flags.StringVar(&changes.ID, "id", "", "the new `ID` of a bad_job or an id_conflict")
 	flags.String("job", "", "the `FILE` with the corrected message of a bad_job, or - for stdin")
-	readBudget, many, by := budgetFlags(cmd), a.bulkFlags(cmd, reasonFilterHelp), byFlag(cmd)
+	readBudget := budgetFlags(cmd)
+	many := a.bulkFlags(cmd, reasonFilterHelp)
+	by := byFlag(cmd)
 	return a.deskCommand(cmd, func(ctx context.Context, d *review.Desk, args []string) error {
 		job, err := a.readFlagFile(cmd, "job")
 		if err != nil {
 			return err
 		}
-		changes.Job, changes.Budget = string(job), readBudget()
+		changes.Job = string(job)
+		changes.Budget = readBudget()
 		if len(args) < 2 {
 			if err := d.AllowAll(changes); err != nil {
 				return err
@@ -158,7 +161,7 @@ func (a *app) reviewDiscard() *cobra.Command {
 		Use:   "discard [TASK [ID]]",
 		Short: "Close an item without a result, or all that a filter picks",
 		Long: `Discard closes an item and deletes its input. The job counts as answered, so that
-sending it again costs nothing; "submit --again" has it done anew.`,
+sending it again costs nothing; "submit --again --replace-decisions" has it done anew.`,
 		Example: `  emend review discard invoice inv-1042 --reason "not an invoice"
   emend review discard invoice --reason deadline --older-than 7d --note "too late to matter"`,
 		Args: cobra.MaximumNArgs(2),
@@ -172,7 +175,10 @@ sending it again costs nothing; "submit --again" has it done anew.`,
 				return d.DiscardAll(ctx, items, by(), *note)
 			})
 		}
-		*note, many.filter.Reason = cmp.Or(*note, string(many.filter.Reason)), ""
-		return many.one(ctx, d, args, func(it *review.Item) error { return a.reportDecision(d.Discard(ctx, it, by(), *note)) })
+		*note = cmp.Or(*note, string(many.filter.Reason))
+		many.filter.Reason = ""
+		return many.one(ctx, d, args, func(it *review.Item) error {
+			return a.reportDecision(d.Discard(ctx, it, by(), *note))
+		})
 	})
 }

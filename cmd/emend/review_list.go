@@ -29,7 +29,8 @@ func (a *app) reviewList() *cobra.Command {
 		Args: cobra.MaximumNArgs(1),
 	}
 	filter.flags(cmd, reasonFilterHelp)
-	cmd.Flags().Uint32Var(&limit, "limit", 0, "at most `N` items, or 0 for all (default 50 in a table, and all as JSON Lines)")
+	cmd.Flags().Uint32Var(&limit, "limit", 0,
+		"at most `N` items, or 0 for all (default 50 in a table, and all as JSON Lines)")
 	return a.deskCommand(cmd, func(ctx context.Context, d *review.Desk, args []string) error {
 		f, err := filter.with(args)
 		if err != nil {
@@ -72,7 +73,9 @@ func (a *app) listItems(ctx context.Context, d *review.Desk, f review.Filter, li
 func itemRows(items []review.Summary) [][]any {
 	rows := [][]any{{"TASK", "ID", "REASON", "AGE", "PROBLEM"}}
 	for _, s := range items {
-		id, reason, problem := s.ID, string(s.Reason), s.Headline()
+		id := s.ID
+		reason := string(s.Reason)
+		problem := s.Headline()
 		if s.NeedsID() || len(id) > 64 {
 			id = s.Key // which commands take as well
 			problem.Message = fmt.Sprintf("id %.24q: %s", s.ID, problem.Message)
@@ -80,7 +83,8 @@ func itemRows(items []review.Summary) [][]any {
 		if s.Retrying != nil {
 			reason += " (retrying)"
 		}
-		rows = append(rows, []any{s.Task, id, reason, review.Age(s.Time), fmt.Sprintf("%.100s", describeProblem(problem))})
+		headline := fmt.Sprintf("%.100s", describeProblem(problem))
+		rows = append(rows, []any{s.Task, id, reason, review.Age(s.Time), headline})
 	}
 	return rows
 }
@@ -111,13 +115,15 @@ func describeItem(it *review.Item) string {
 			fmt.Fprintf(&b, "\n%s\n  %s\n", title, strings.ReplaceAll(strings.TrimRight(text, "\n"), "\n", "\n  "))
 		}
 	}
-	fmt.Fprintf(&b, "%s %q (key %s)\nFell back at %s: %s\n", it.Task, it.ID, it.Key, it.Time.Format(time.RFC3339), oneLine(strings.TrimSuffix(string(it.Reason)+": "+it.Detail, ": ")))
+	why := strings.TrimSuffix(string(it.Reason)+": "+it.Detail, ": ")
+	fmt.Fprintf(&b, "%s %q (key %s)\n", it.Task, it.ID, it.Key)
+	fmt.Fprintf(&b, "Fell back at %s: %s\n", it.Time.Format(time.RFC3339), oneLine(why))
 	if r := it.Retrying; r != nil {
 		fmt.Fprintf(&b, "Being retried: %s asked for that at %s\n", oneLine(r.By), r.At.Format(time.RFC3339))
 	}
 	section("Input", it.Source())
 	for i, attempt := range it.History {
-		title := fmt.Sprintf("Attempt %d: %s, %s", i+1, oneLine(attempt.Model), spent(attempt.Usage.USD, attempt.Usage.Tokens()))
+		title := fmt.Sprintf("Attempt %d: %s, %s", i+1, oneLine(attempt.Model), shortCost(attempt.Usage))
 		section(title, attempt.Reply+"\n"+problemLines("- ", attempt.Problems))
 	}
 	candidate := jsontext.Value(it.Candidate).Clone()

@@ -27,11 +27,13 @@ sample is large enough to be sure. A fallback stays counted after its review.`,
 		Args: taskFirst(cobra.MaximumNArgs(1)),
 	}
 	flags := cmd.Flags()
-	flags.Func("since", "count from this `TIME`: an age such as 24h or 7d, a date, or RFC 3339", momentFlag(&q.Since))
+	flags.Func("since", "count from this `TIME`: an age such as 24h or 7d, a date, or RFC 3339",
+		momentFlag(&q.Since))
 	flags.Func("until", "count up to, and not including, this `TIME`", momentFlag(&q.Until))
 	flags.StringVar(&q.Version, "task-version", "", "count only this `VERSION` of the task")
 	flags.StringVar(&q.Model, "model", "", "count only jobs that began on the model with this `NAME`")
-	flags.Func("by", "group by a `LIST` of task, version, model and one of hour, day, week, month (default task; for one task, version)", q.GroupBy)
+	flags.Func("by", "group by a `LIST` of task, version, model and one of hour, day, week, month "+
+		"(default task; for one task, version)", q.GroupBy)
 	_ = flags.SetAnnotation("by", repeatable, nil) // the flag exists
 	a.jsonFlag(cmd)
 	return a.stateCommand(cmd, func(ctx context.Context, _ *config.Config, s *store.Store, args []string) error {
@@ -40,7 +42,8 @@ sample is large enough to be sure. A fallback stays counted after its review.`,
 		}
 		usual := stats.ByTask
 		if len(args) > 0 {
-			q.Task, usual = args[0], stats.ByVersion
+			q.Task = args[0]
+			usual = stats.ByVersion
 		}
 		if q.By == nil {
 			q.By = []stats.Dimension{usual}
@@ -50,7 +53,8 @@ sample is large enough to be sure. A fallback stays counted after its review.`,
 			return err
 		}
 		if report.Unreadable > 0 {
-			a.log.Warn().Int64("messages", report.Unreadable).Msg("left out messages that are no outcome, or that a later emend wrote")
+			a.log.Warn().Int64("messages", report.Unreadable).
+				Msg("left out messages that are no outcome, or that a later emend wrote")
 		}
 		if a.asJSON {
 			return a.printJSON(report)
@@ -71,6 +75,7 @@ func momentFlag(moment *time.Time) func(string) error {
 				return nil
 			}
 		}
-		return errors.New("want an age such as 24h or 7d, a date such as 2031-05-04, or a time such as 2031-05-04T10:00:00Z")
+		return errors.New("want an age such as 24h or 7d, a date such as 2031-05-04, " +
+			"or a time such as 2031-05-04T10:00:00Z")
 	}
 }

@@ -20,19 +20,23 @@ func (a *app) printStats(r stats.Report) error {
 	for _, tip := range r.Advice {
 		advice = append(advice, []any{tip.Task + ": " + tip.Text})
 	}
-	return a.printTables(groupRows(r), summaryRows(r), callRows("ATTEMPT", r.Attempts), callRows("MODEL", r.Models), pathRows(r.Paths), advice)
+	return a.printTables(groupRows(r), summaryRows(r),
+		callRows("ATTEMPT", r.Attempts), callRows("MODEL", r.Models), pathRows(r.Paths), advice)
 }
 
 func groupRows(r stats.Report) [][]any {
 	rows := [][]any{{"", "JOBS", "FIRST TRY", "RESCUED", "REPAIRED", "FALLBACK", "COST", "PER VALID", "OVERHEAD"}}
 	add := func(name string, t stats.Totals) {
 		rows = append(rows, []any{
-			name, t.Jobs, countOf(t.FirstTry, t.Jobs), countOf(t.Rescued, t.Jobs), countOf(t.Repaired, t.Jobs), countOf(t.Fallback, t.Jobs),
-			spent(t.USD, t.Tokens()), spent(t.USDPerValid, t.TokensPerValid), fmt.Sprint(t.RepairOverheadPercent, "%"),
+			name, t.Jobs, countOf(t.FirstTry, t.Jobs), countOf(t.Rescued, t.Jobs),
+			countOf(t.Repaired, t.Jobs), countOf(t.Fallback, t.Jobs),
+			spent(t.USD, t.Tokens()), spent(t.USDPerValid, t.TokensPerValid),
+			fmt.Sprint(t.RepairOverheadPercent, "%"),
 		})
 	}
 	for _, g := range r.Groups {
-		name := strings.Join(slices.DeleteFunc([]string{g.Task, g.Version, g.Model, g.Period}, func(s string) bool { return s == "" }), " ")
+		parts := []string{g.Task, g.Version, g.Model, g.Period}
+		name := strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), " ")
 		add(cmp.Or(name, "(no call)"), g.Totals)
 	}
 	if len(r.Groups) > 1 {
@@ -43,13 +47,15 @@ func groupRows(r stats.Report) [][]any {
 
 func summaryRows(r stats.Report) [][]any {
 	rows := [][]any{
-		{"Repairs", fmt.Sprintf("%v%% of jobs took more than one attempt, and %v%% of those passed; they add %v%% in %s",
+		{"Repairs", fmt.Sprintf("%v%% of jobs took more than one attempt, and %v%% of those passed; "+
+			"they add %v%% in %s",
 			r.RepairRatePercent, r.RepairSuccessPercent, r.RepairOverheadPercent, r.OverheadBasis)},
 		{"Tokens", fmt.Sprintf("%d in, %d out, %d unconfirmed", r.InputTokens, r.OutputTokens, r.UnconfirmedTokens)},
 		{"429s", r.RateLimited},
 	}
 	if r.USD == nil && r.KnownUSD > 0 {
-		rows = append(rows, []any{"Cost", fmt.Sprintf("$%v, and %s whose price is unknown", r.KnownUSD, plural(r.UnpricedTokens, "token"))})
+		cost := fmt.Sprintf("$%v, and %s whose price is unknown", r.KnownUSD, plural(r.UnpricedTokens, "token"))
+		rows = append(rows, []any{"Cost", cost})
 	}
 	var reasons []string
 	for _, reason := range slices.Sorted(maps.Keys(r.Reasons)) {
@@ -67,7 +73,10 @@ func summaryRows(r stats.Report) [][]any {
 func callRows(title string, calls []stats.Calls) [][]any {
 	rows := [][]any{{title, "CALLS", "PASSED", "COST", "PER PASS"}}
 	for _, c := range calls {
-		rows = append(rows, []any{cmp.Or(c.Model, fmt.Sprint(c.Attempt)), c.Made, countOf(c.Passed, c.Made), spent(c.USD, c.Tokens()), spent(c.Per(c.Passed))})
+		rows = append(rows, []any{
+			cmp.Or(c.Model, fmt.Sprint(c.Attempt)), c.Made, countOf(c.Passed, c.Made),
+			spent(c.USD, c.Tokens()), spent(c.Per(c.Passed)),
+		})
 	}
 	return rows
 }
@@ -75,7 +84,8 @@ func callRows(title string, calls []stats.Calls) [][]any {
 func pathRows(paths []stats.Path) [][]any {
 	rows := [][]any{{"FAILING PATH", "TASK", "CHECK", "JOBS", "FELL BACK"}}
 	for _, p := range paths {
-		rows = append(rows, []any{review.Place(p.Path), p.Task, p.Check, fmt.Sprintf("%d (%v%%)", p.Jobs, p.Percent), p.Fallbacks})
+		jobs := fmt.Sprintf("%d (%v%%)", p.Jobs, p.Percent)
+		rows = append(rows, []any{review.Place(p.Path), p.Task, p.Check, jobs, p.Fallbacks})
 	}
 	return rows
 }

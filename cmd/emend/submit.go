@@ -99,9 +99,11 @@ func (s *submission) warnIfUnknown(ctx context.Context, st *store.Store) {
 	defer refused()
 	nc := st.Conn()
 	defer nc.SetErrorHandler(nc.ErrorHandler())
-	nc.SetErrorHandler(func(*nats.Conn, *nats.Subscription, error) { refused() }) // a request that is not permitted gets no answer
+	// A request that is not permitted gets no answer.
+	nc.SetErrorHandler(func(*nats.Conn, *nats.Subscription, error) { refused() })
 	if known, err := st.Fleet.HasWorker(ctx, s.plan.Task); err == nil && !known {
-		s.say("No running worker knows the task %s: its jobs wait until one does. If the name is wrong, `emend cancel %[1]s` drops them.", s.plan.Task)
+		s.say("No running worker knows the task %s: its jobs wait until one does. "+
+			"If the name is wrong, `emend cancel %[1]s` drops them.", s.plan.Task)
 	}
 }
 
@@ -120,7 +122,9 @@ func (s *submission) await(ctx context.Context, st *store.Store, c *client.Clien
 		})
 	})
 	if err != nil {
-		s.say("Stopped after %d of %s. Jobs that are queued stay so; the same command sends any others and waits again.", tally.Rows, plural(in.Rows, "row"))
+		s.say("Stopped after %d of %s. Jobs that are queued stay so; "+
+			"the same command sends any others and waits again.",
+			tally.Rows, plural(in.Rows, "row"))
 		return err
 	}
 	err = s.summarise(&tally, time.Since(began))
@@ -159,7 +163,8 @@ func (s *submission) reportVersions(t *batch.Tally, v versionTally) {
 		s.say("Done anew, since the stored value fails the task's checks as they are now: %s.", plural(n, "row"))
 	}
 	if v.older > 0 {
-		s.say("From an older version of the task, and marked with current_task_version: %s. --again has them done anew.",
+		s.say("From an older version of the task, and marked with current_task_version: %s. "+
+			"--again has them done anew.",
 			plural(v.older, "row"))
 	}
 	if v.failing > 0 {
@@ -167,7 +172,8 @@ func (s *submission) reportVersions(t *batch.Tally, v versionTally) {
 			plural(v.failing, "row"))
 	}
 	if v.kept > 0 {
-		s.say("Kept, as a reviewer approved them: %s. --again --replace-decisions asks the model.", plural(v.kept, "row"))
+		s.say("Kept, as a reviewer approved them: %s. --again --replace-decisions asks the model.",
+			plural(v.kept, "row"))
 	}
 	if v.reopened > 0 {
 		s.say("In review again, since the approved value fails today's checks: %s.", plural(v.reopened, "row"))
@@ -201,7 +207,8 @@ func (s *submission) report(t *batch.Tally) error {
 	}
 	s.say("%s.", line)
 	if n[client.Conflicting] > 0 {
-		s.say("%s will go to review as id_conflict: the id has been answered for another input.", plural(n[client.Conflicting], "job"))
+		s.say("%s will go to review as id_conflict: the id has been answered for another input.",
+			plural(n[client.Conflicting], "job"))
 	}
 	return nil
 }

@@ -37,7 +37,8 @@ func (a *app) versionCommand() *cobra.Command {
 					Go      string `json:"go"`
 				}{version(), wire.Format, runtime.Version()})
 			}
-			_, err := fmt.Fprintf(a.stdout, "emend %s (data format %d, %s)\n", version(), wire.Format, runtime.Version())
+			_, err := fmt.Fprintf(a.stdout, "emend %s (data format %d, %s)\n",
+				version(), wire.Format, runtime.Version())
 			return err
 		},
 	}

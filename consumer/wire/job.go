@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -121,25 +122,6 @@ func DecodeJob(data []byte) (*Job, error) {
 	return &j, j.Validate()
 }
 
-// Salvage returns the id and meta of a bad job, as far as they can be read.
-func Salvage(data []byte) (id string, meta stdjson.RawMessage) {
-	var j struct {
-		ID   stdjson.RawMessage `json:"id"`
-		Meta stdjson.RawMessage `json:"meta"`
-	}
-	if json.Unmarshal(data, &j) != nil {
-		return "", nil
-	}
-	var read ID
-	if read.UnmarshalJSON(j.ID) != nil || len(read) > MaxIDBytes {
-		read = ""
-	}
-	if tooDeep(j.Meta) {
-		j.Meta = nil
-	}
-	return string(read), j.Meta
-}
-
 func explain(err error) error {
 	if e, ok := errors.AsType[*json.SemanticError](err); ok {
 		key := strings.ReplaceAll(strings.TrimPrefix(string(e.JSONPointer), "/"), "/", ".")
@@ -150,10 +132,10 @@ func explain(err error) error {
 			return errors.New(`a job is a JSON object, such as {"id":"1","input":"text"}`)
 		case key == "deadline":
 			return errors.New(`deadline: want a time with its zone, such as "2031-05-04T10:00:00Z"`)
-		case key == "id" || key == "budget.usd" || key == "budget.timeout" && e.JSONKind == jsontext.KindString:
-			return fmt.Errorf("%s: %w", key, e.Err)
-		case key == "budget.timeout":
+		case key == "budget.timeout" && e.JSONKind != jsontext.KindString:
 			return errors.New(`budget.timeout: want a duration with its unit, such as "30s"`)
+		case key == "id", key == "budget.usd", key == "budget.timeout":
+			return fmt.Errorf("%s: %w", key, e.Err)
 		}
 		return fmt.Errorf("%.80s: the value is of the wrong type, or out of range", key)
 	}
@@ -184,7 +166,12 @@ func (j *Job) Validate() error {
 }
 
 func blank(input []byte) bool {
-	if len(input) < 2 || input[0] != '"' || input[1] > '"' && input[1] != '\\' && input[1] < 0x80 {
+	if len(input) < 2 || input[0] != '"' {
+		return false
+	}
+	// Most documents show by their first byte that they need not be decoded.
+	first := input[1]
+	if first > '"' && first < utf8.RuneSelf && first != '\\' {
 		return false
 	}
 	text, _ := jsontext.AppendUnquote(nil, input)
@@ -195,7 +182,8 @@ func tooDeep(raw []byte) bool {
 	if len(raw) <= 2*MaxDepth || raw[0] == '"' {
 		return false
 	}
-	depth, quoted := 0, false
+	var depth int
+	var quoted bool
 	for i := 0; i < len(raw) && depth <= MaxDepth; i++ {
 		switch c := raw[i]; {
 		case c == '\\':
@@ -240,7 +228,8 @@ func (j *Job) Fingerprint() string {
 
 // canonical spells a value in one way. Most documents are so already: only these two escapes have another form.
 func canonical(value []byte) []byte {
-	if value[0] == '"' && value[len(value)-1] == '"' && !bytes.Contains(value, []byte(`\u`)) && !bytes.Contains(value, []byte(`\/`)) {
+	isString := value[0] == '"' && value[len(value)-1] == '"'
+	if isString && !bytes.Contains(value, []byte(`\u`)) && !bytes.Contains(value, []byte(`\/`)) {
 		return value
 	}
 	spelt, _ := jsontext.AppendFormat(make([]byte, 0, len(value)), value, jsontext.ReorderRawObjects(true))

@@ -75,20 +75,20 @@ func (l Layout) Root() string { return cmp.Or(l.Prefix, "emend") }
 // Jobs is the subject of a task's jobs.
 func (l Layout) Jobs(task string) string { return l.Root() + ".jobs." + task }
 
-// Shelf is the part of an outcome's subject that says what kind it is.
-type Shelf string
+// Kind is the part of an outcome's subject that tells results, review items and discards apart.
+type Kind string
 
-// The shelves, and the wildcard for all of them.
+// The kinds, and the wildcard for all of them.
 const (
-	Results   Shelf = "results"
-	Review    Shelf = "review"
-	Discarded Shelf = "discarded"
-	AnyShelf  Shelf = "*"
+	Results   Kind = "results"
+	Review    Kind = "review"
+	Discarded Kind = "discarded"
+	AnyKind   Kind = "*"
 )
 
-// Outcomes is the subject of one job's outcomes on a shelf. Task and key may be "*".
-func (l Layout) Outcomes(shelf Shelf, task, key string) string {
-	return l.Root() + "." + string(shelf) + "." + task + "." + key
+// Outcomes is the subject of one job's outcomes of one kind. Task and key may be "*".
+func (l Layout) Outcomes(kind Kind, task, key string) string {
+	return l.Root() + "." + string(kind) + "." + task + "." + key
 }
 
 // Key stands for an id in subjects: the first 32 hex digits of its SHA-256.

@@ -28,6 +28,15 @@ const (
 	ReasonOutdated repair.Reason = "outdated"
 )
 
+// Reasons lists all that a fallback can have.
+func Reasons() []repair.Reason {
+	return []repair.Reason{
+		repair.ReasonAttempts, repair.ReasonFlagged, repair.ReasonTokens, repair.ReasonUSD, repair.ReasonTimeout,
+		repair.ReasonDeadline, repair.ReasonRefused, repair.ReasonTooLarge, repair.ReasonProvider,
+		ReasonCrashed, ReasonBadJob, ReasonIDConflict, ReasonOutdated,
+	}
+}
+
 // Headers of an outcome, for readers that do not need its body.
 const (
 	HeaderStatus      = "Emend-Status"
@@ -111,11 +120,11 @@ type Earlier struct {
 	Seq uint64 `json:"seq"`
 }
 
-// Shelf is where the outcome belongs.
-func (o *Outcome) Shelf() Shelf { return ShelfOf(o.Status) }
+// Shelf is the outcome's kind.
+func (o *Outcome) Shelf() Kind { return KindOf(o.Status) }
 
-// ShelfOf is where an outcome with that status belongs.
-func ShelfOf(status repair.Status) Shelf {
+// KindOf is the kind of an outcome with that status.
+func KindOf(status repair.Status) Kind {
 	switch status {
 	case repair.Fallback:
 		return Review
@@ -159,8 +168,10 @@ func (o *Outcome) SetRaw(message []byte) {
 func (o *Outcome) Summary(ref *Ref) *Outcome {
 	return &Outcome{
 		ID: o.ID, Key: o.Key, Task: o.Task, TaskVersion: o.TaskVersion, Fingerprint: o.Fingerprint, Time: o.Time,
-		Outcome: repair.Outcome{Status: o.Status, Reason: o.Reason, Attempts: o.Attempts, RateLimited: o.RateLimited, Usage: o.Usage},
-		Ref:     ref, Format: o.Format,
+		Outcome: repair.Outcome{
+			Status: o.Status, Reason: o.Reason, Attempts: o.Attempts, RateLimited: o.RateLimited, Usage: o.Usage,
+		},
+		Ref: ref, Format: o.Format,
 	}
 }
 
@@ -171,7 +182,8 @@ func DecodeOutcome(data []byte) (*Outcome, error) {
 		return nil, fmt.Errorf("not an outcome: %w", err)
 	}
 	if o.Format > Format {
-		return nil, fmt.Errorf("the outcome has format %d and this emend reads up to %d: upgrade emend", o.Format, Format)
+		return nil, fmt.Errorf("the outcome has format %d and this emend reads up to %d: upgrade emend",
+			o.Format, Format)
 	}
 	return &o, nil
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair"
 )
 
@@ -74,7 +75,7 @@ func FuzzDecodeJob(f *testing.F) {
 		if err == nil {
 			o.ID, o.Meta, o.Job = string(job.ID), job.Meta, job
 		} else {
-			o.ID, o.Meta = wire.Salvage(message)
+			o.ID, o.Meta = store.BadJobNames(message)
 			o.Problems = []repair.Problem{{Message: strings.ToValidUTF8(err.Error(), "?")}}
 			o.SetRaw(message)
 		}

@@ -112,7 +112,8 @@ func (ms *Models) Unpriced(caps pace.Caps) error {
 	}
 	for _, m := range ms.config.Models {
 		if m.Price == nil {
-			return fmt.Errorf("a limit in usd needs a price for model %s: add `price` to its entry in the config", m.name())
+			return fmt.Errorf("a limit in usd needs a price for model %s: add `price` to its entry in the config",
+				m.name())
 		}
 	}
 	return nil

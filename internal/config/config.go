@@ -17,8 +17,8 @@ import (
 	"github.com/emend/emend/repair/task"
 )
 
-// DefaultPath is the file that is read, if it exists, when no other is named.
-const DefaultPath = "emend.yaml"
+// defaultPath is the file that is read, if it exists, when no other is named.
+const defaultPath = "emend.yaml"
 
 // maxConcurrency is far above what one process is good for.
 const maxConcurrency = 100_000
@@ -59,16 +59,17 @@ type Spend struct {
 	Day  pace.Cap `json:"day,omitzero"`
 }
 
-// Load reads and validates a config. An empty path means [DefaultPath], or no config if there is no such file.
+// Load reads and validates a config. An empty path means emend.yaml, or no config if there is no such file.
 func Load(path string) (*Config, error) {
 	optional := path == ""
 	if optional {
-		path = DefaultPath
+		path = defaultPath
 	}
 	c := &Config{Path: path}
 	data, err := yamlfile.Read(path)
 	if optional && errors.Is(err, fs.ErrNotExist) {
-		c.Path, err = "", nil
+		c.Path = ""
+		err = nil
 	}
 	if err != nil {
 		return nil, err
@@ -85,7 +86,8 @@ func (c *Config) validate() error {
 	}
 	for pointer, fault := range map[string]bool{
 		"/max_bytes": c.MaxBytes < 0, "/grace": c.Grace < 0,
-		"/spend/hour": c.Spend.Hour.USD < 0 || c.Spend.Hour.Tokens < 0, "/spend/day": c.Spend.Day.USD < 0 || c.Spend.Day.Tokens < 0,
+		"/spend/hour": c.Spend.Hour.USD < 0 || c.Spend.Hour.Tokens < 0,
+		"/spend/day":  c.Spend.Day.USD < 0 || c.Spend.Day.Tokens < 0,
 	} {
 		if fault {
 			return c.file.Errorf(pointer, "%s cannot be negative", pointer[1:])
@@ -102,7 +104,8 @@ func (c *Config) validate() error {
 	}
 	for i, r := range c.HTTP.Reviewers {
 		if r.Name == "" || !envName.MatchString(r.TokenEnv) {
-			return c.file.Errorf(fmt.Sprintf("/http/reviewers/%d", i), "a reviewer needs a name, and in token_env the name of the variable that holds the token")
+			return c.file.Errorf(fmt.Sprintf("/http/reviewers/%d", i),
+				"a reviewer needs a name, and in token_env the name of the variable that holds the token")
 		}
 	}
 	return c.validateModels()
@@ -145,14 +148,17 @@ func LoadTasks(files []string, env task.Env) ([]*task.Task, error) {
 	var tasks []*task.Task
 	var faults []error
 	from := map[string]string{}
+	versions := map[string]string{}
 	for _, file := range files {
 		t, err := task.Load(file, env)
 		switch {
 		case err != nil:
 			faults = append(faults, err)
 		case from[t.Name] == "":
-			from[t.Name], tasks = file, append(tasks, t)
-		case !slices.ContainsFunc(tasks, func(have *task.Task) bool { return have.Name == t.Name && have.Version == t.Version }):
+			from[t.Name] = file
+			versions[t.Name] = t.Version
+			tasks = append(tasks, t)
+		case versions[t.Name] != t.Version:
 			faults = append(faults, fmt.Errorf("%s: the task name %q is taken by %s", file, t.Name, from[t.Name]))
 		}
 	}

@@ -21,7 +21,7 @@ const (
 
 // ErrNoModel says how to name a model.
 var ErrNoModel = errors.New("no model: pass --model NAME (with " + envAPIKey + ", and " + envBaseURL +
-	" unless it is OpenAI's), or list `models` in " + DefaultPath)
+	" unless it is OpenAI's), or list `models` in " + defaultPath)
 
 // envName leaves out what a key looks like, so that one pasted in by mistake is never echoed.
 var envName = regexp.MustCompile(`^([A-Z_][A-Z0-9_]{0,63}|[a-z_]{1,32})$`)
@@ -89,7 +89,8 @@ func (c *Config) validateModels() error {
 		}
 		for _, name := range m.Failover {
 			if j := c.modelIndex(name); j < 0 || j == i {
-				return c.file.Errorf(at+"/failover", "failover must name other entries of `models`, and %q is none", name)
+				return c.file.Errorf(at+"/failover",
+					"failover must name other entries of `models`, and %q is none", name)
 			}
 		}
 	}

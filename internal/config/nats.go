@@ -70,7 +70,8 @@ func (n NATS) Address() string { return cmp.Or(n.URL, nats.DefaultURL) }
 func (n NATS) Servers() ([]*url.URL, error) {
 	var servers []*url.URL
 	for address := range strings.SplitSeq(n.Address(), ",") {
-		if address = strings.TrimSpace(address); !strings.Contains(address, "://") {
+		address = strings.TrimSpace(address)
+		if !strings.Contains(address, "://") {
 			address = "nats://" + address
 		}
 		u, err := url.Parse(address)
@@ -97,7 +98,8 @@ func secret(env string) (string, error) {
 func (c *Config) NATSOptions() ([]nats.Option, error) {
 	n := c.NATS
 	options := []nats.Option{
-		nats.Name("emend"), nats.MaxReconnects(-1), nats.ReconnectWait(250 * time.Millisecond), nats.IgnoreAuthErrorAbort(),
+		nats.Name("emend"), nats.MaxReconnects(-1), nats.ReconnectWait(250 * time.Millisecond),
+		nats.IgnoreAuthErrorAbort(),
 		nats.PingInterval(5 * time.Second), nats.MaxPingsOutstanding(3), // notice a dead link well within the ack wait
 	}
 	token, err := n.Token()

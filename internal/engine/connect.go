@@ -36,7 +36,8 @@ func Connect(cfg *config.Config, log zerolog.Logger) (*nats.Conn, error) {
 	}
 	cure := "check the credentials and TLS settings under `nats` in the config"
 	if errors.Is(err, nats.ErrAuthorization) {
-		cure += "; for another user's `emend serve`, put what `emend token` prints for them in the URL, as nats://TOKEN@HOST"
+		cure += "; for another user's `emend serve`, " +
+			"put what `emend token` prints for them in the URL, as nats://TOKEN@HOST"
 	}
 	if errors.Is(err, nats.ErrNoServers) || strings.Contains(err.Error(), "dial ") {
 		cure = "start one with `emend serve` or `nats-server -js`, or name yours with --nats URL"

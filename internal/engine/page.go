@@ -65,10 +65,12 @@ func (e *Engine) generateReviewer(url, dataDir string) ([]web.Reviewer, error) {
 		// A browser sends no fragment, so no proxy logs it.
 		e.options.ShowSignIn(url + "/signin#" + token)
 	case dataDir != "":
-		e.log.Info().Str("url", url).Str("file", file).Msg("sign in to the review page with the token in this file")
+		e.log.Info().Str("url", url).Str("file", file).
+			Msg("sign in to the review page with the token in this file")
 	default:
 		e.log.Info().Str("url", url).
-			Msg("nobody can sign in to the review page: add http.reviewers to the config, each with a name and a token_env")
+			Msg("nobody can sign in to the review page: " +
+				"add http.reviewers to the config, each with a name and a token_env")
 		return nil, nil
 	}
 	return []web.Reviewer{{Name: UserName(), Token: token}}, nil

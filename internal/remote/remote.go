@@ -72,13 +72,17 @@ func encode(s *repair.Subject) ([]byte, error) {
 	return wire.Encode(&request)
 }
 
-func (c *Checks) ask(ctx context.Context, subject string, timeout time.Duration, data []byte) ([]repair.Problem, error) {
+func (c *Checks) ask(
+	ctx context.Context, subject string, timeout time.Duration, data []byte,
+) ([]repair.Problem, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	msg, err := c.Conn.RequestWithContext(ctx, subject, data)
 	if errors.Is(err, nats.ErrMaxPayload) {
-		return nil, fmt.Errorf("%w: input and output have %d bytes, above the broker's max_payload of %d", repair.ErrTooLarge, len(data), c.Conn.MaxPayload())
-	} else if err != nil {
+		return nil, fmt.Errorf("%w: input and output have %d bytes, above the broker's max_payload of %d",
+			repair.ErrTooLarge, len(data), c.Conn.MaxPayload())
+	}
+	if err != nil {
 		return nil, err
 	}
 
@@ -88,7 +92,8 @@ func (c *Checks) ask(ctx context.Context, subject string, timeout time.Duration,
 	}
 	for i := range *reply.Problems {
 		p := &(*reply.Problems)[i]
-		if p.Check = repair.CheckRemote; p.Path != "" && !strings.HasPrefix(p.Path, "/") {
+		p.Check = repair.CheckRemote
+		if p.Path != "" && !strings.HasPrefix(p.Path, "/") {
 			p.Path = "/" + p.Path
 		}
 		if p.Message == "" {

@@ -44,7 +44,10 @@ func (d *Desk) DiscardAll(ctx context.Context, items []Summary, by, reason strin
 	})
 }
 
-func (d *Desk) decideAll(ctx context.Context, items []Summary, decide func(context.Context, *Item) error) (tally Tally, _ error) {
+func (d *Desk) decideAll(
+	ctx context.Context, items []Summary, decide func(context.Context, *Item) error,
+) (Tally, error) {
+	var tally Tally
 	var mu sync.Mutex
 	err := forEach(ctx, len(items), func(ctx context.Context, i int) error {
 		it, err := d.Open(ctx, items[i].Task, items[i].Key, items[i].Seq)

@@ -59,7 +59,8 @@ type survey struct {
 func (v *survey) confirm(ctx context.Context, items []Summary) ([]Summary, error) {
 	if v.untouched == nil && v.lookups >= listBatch && len(items) > 0 {
 		last, err := v.desk.Store.Outcomes.LastSeq(ctx)
-		if from := items[0].Seq; err == nil && from+v.lookups*scannedPerLookup >= last {
+		from := items[0].Seq
+		if err == nil && from+v.lookups*scannedPerLookup >= last {
 			err = v.scan(ctx, from)
 		}
 		if err != nil {
@@ -71,14 +72,17 @@ func (v *survey) confirm(ctx context.Context, items []Summary) ([]Summary, error
 }
 
 func (v *survey) scan(ctx context.Context, from uint64) error {
-	s, latest := v.desk.Store, map[entryKey]uint64{}
+	s := v.desk.Store
+	latest := map[entryKey]uint64{}
 	v.untouched = map[uint64]bool{}
-	scan := store.Scan{Subjects: []string{s.Layout.Outcomes(wire.AnyShelf, cmp.Or(v.task, "*"), "*")}, From: from, HeadersOnly: true}
+	subject := s.Layout.Outcomes(wire.AnyKind, cmp.Or(v.task, "*"), "*")
+	scan := store.Scan{Subjects: []string{subject}, From: from, HeadersOnly: true}
 	err := s.Outcomes.Scan(ctx, scan, func(r *store.Record) error {
 		key := keyOf(taskAndKey(r.Subject))
 		delete(v.untouched, latest[key])
 		if r.Status() == repair.Fallback {
-			latest[key], v.untouched[r.Seq] = r.Seq, true
+			latest[key] = r.Seq
+			v.untouched[r.Seq] = true
 		}
 		return nil
 	})

@@ -45,7 +45,8 @@ func (e *InvalidError) Error() string {
 // Check judges a value for an item, and changes nothing.
 func (d *Desk) Check(ctx context.Context, it *Item, value json.RawMessage) (Verdict, error) {
 	if it.NeedsID() || it.Job == nil {
-		return Verdict{}, refuse("a %s item has no id of its own to give a value to: retry it under one, or discard it", it.Reason)
+		return Verdict{}, refuse(
+			"a %s item has no id of its own to give a value to: retry it under one, or discard it", it.Reason)
 	}
 	t, err := d.Task(ctx, it)
 	if err != nil {
@@ -67,7 +68,9 @@ func (d *Desk) Check(ctx context.Context, it *Item, value json.RawMessage) (Verd
 //
 // Approve and [Desk.Discard] return a [*ClosedError] when another decision came
 // first, and the outcome with [store.ErrDeferred] when it has to wait for room.
-func (d *Desk) Approve(ctx context.Context, it *Item, by string, value json.RawMessage, reason string) (*wire.Outcome, error) {
+func (d *Desk) Approve(
+	ctx context.Context, it *Item, by string, value json.RawMessage, reason string,
+) (*wire.Outcome, error) {
 	if value == nil {
 		value = it.Candidate
 	}
@@ -79,12 +82,16 @@ func (d *Desk) Approve(ctx context.Context, it *Item, by string, value json.RawM
 		return nil, err
 	}
 	decision := newDecision(wire.ActionApprove, by, reason)
-	if len(v.Problems) > 0 && (!v.Overrulable || decision.Reason == "") {
+	overruled := v.Overrulable && decision.Reason != ""
+	if len(v.Problems) > 0 && !overruled {
 		return nil, &InvalidError{v}
 	}
 	decision.Overruled = v.Problems
 	o := it.successor(wire.StatusApproved, decision)
-	o.Value, o.Evidence, o.TaskVersion, o.Job = v.Value, v.Evidence, v.version, it.Job
+	o.Value = v.Value
+	o.Evidence = v.Evidence
+	o.TaskVersion = v.version
+	o.Job = it.Job
 	return o, d.decide(ctx, it, o)
 }
 
@@ -95,13 +102,15 @@ func (d *Desk) Discard(ctx context.Context, it *Item, by, reason string) (*wire.
 }
 
 func newDecision(action, by, reason string) *wire.Decision {
-	return &wire.Decision{Action: action, By: by, At: time.Now().UTC().Truncate(time.Millisecond), Reason: strings.TrimSpace(reason)}
+	now := time.Now().UTC().Truncate(time.Millisecond)
+	return &wire.Decision{Action: action, By: by, At: now, Reason: strings.TrimSpace(reason)}
 }
 
 // successor is the outcome that takes the item's place.
 func (it *Item) successor(status repair.Status, decision *wire.Decision) *wire.Outcome {
 	o := &wire.Outcome{
-		ID: it.ID, Key: it.Key, Task: it.Task, Meta: it.Meta, TaskVersion: it.TaskVersion, Fingerprint: it.Fingerprint, Decision: decision,
+		ID: it.ID, Key: it.Key, Task: it.Task, Meta: it.Meta,
+		TaskVersion: it.TaskVersion, Fingerprint: it.Fingerprint, Decision: decision,
 		Outcome: repair.Outcome{Status: status, Attempts: it.Attempts, RateLimited: it.RateLimited, Usage: it.Usage},
 	}
 	o.Follow(it.Outcome, it.Seq)

@@ -93,15 +93,18 @@ type ClosedError struct {
 }
 
 func (e *ClosedError) Error() string {
-	switch w := e.Winner; {
+	w := e.Winner
+	switch {
 	case w == nil:
 		return "it is no longer in the review queue"
 	case w.Status == repair.Fallback:
 		return "it has been tried again and has fallen back anew: look at the new item first"
-	case w.Decision != nil && w.Status == wire.StatusDiscarded && w.Decision.Action == wire.ActionRetry:
-		return fmt.Sprintf("it was already %s, by %s at %s", w.Decision.Reason, w.Decision.By, w.Decision.At.Format(time.RFC3339))
-	case w.Decision != nil && w.Decision.Action != wire.ActionRetry:
-		return fmt.Sprintf("it was already %s by %s at %s", w.Status, w.Decision.By, w.Decision.At.Format(time.RFC3339))
+	case w.Decision != nil && w.Decided():
+		how := string(w.Status)
+		if w.Decision.Action == wire.ActionRetry { // it was retried as a job of its own
+			how = w.Decision.Reason + ","
+		}
+		return fmt.Sprintf("it was already %s by %s at %s", how, w.Decision.By, w.Decision.At.Format(time.RFC3339))
 	}
 	return fmt.Sprintf("it is not waiting for review: it already has a result (%s)", e.Winner.Status)
 }
@@ -164,7 +167,9 @@ func (d *Desk) Find(ctx context.Context, task, idOrKey string) (*Item, error) {
 	if err == nil {
 		it, err := d.item(ctx, r)
 		// Whoever loses a race for an id must be told so, and not be handed another item.
-		if closed, ok := errors.AsType[*ClosedError](err); !ok || closed.Winner == nil || closed.Winner.Decision != nil {
+		closed, ok := errors.AsType[*ClosedError](err)
+		neverInReview := ok && closed.Winner != nil && closed.Winner.Decision == nil
+		if !neverInReview {
 			return it, err
 		}
 		missing = err
@@ -184,7 +189,8 @@ func (d *Desk) Find(ctx context.Context, task, idOrKey string) (*Item, error) {
 	case len(keys) == 0:
 		return nil, missing
 	case len(keys) > 1:
-		return nil, refuse("%d items bear that id: name one by its key, such as %s", len(keys), strings.Join(keys[:2], " or "))
+		return nil, refuse("%d items bear that id: name one by its key, such as %s",
+			len(keys), strings.Join(keys[:2], " or "))
 	}
 	return d.Open(ctx, task, keys[0], 0)
 }

@@ -11,20 +11,13 @@ import (
 	"github.com/emend/emend/repair"
 )
 
-// Reasons are all the reasons that an item can have.
-var Reasons = []repair.Reason{
-	repair.ReasonAttempts, repair.ReasonFlagged, repair.ReasonTokens, repair.ReasonUSD, repair.ReasonTimeout, repair.ReasonDeadline,
-	repair.ReasonRefused, repair.ReasonTooLarge, repair.ReasonProvider, wire.ReasonCrashed, wire.ReasonBadJob, wire.ReasonIDConflict,
-	wire.ReasonOutdated,
-}
-
 // Filter picks items. A zero field picks all.
 type Filter struct {
 	Task   string
 	Reason repair.Reason
 
 	// Path picks items with a problem at or under a JSON Pointer, at any position
-	// in its lists. [WholeValue] picks problems that have no path.
+	// in its lists. "/" picks problems that have no path.
 	Path string
 
 	// ID picks items whose id contains it.
@@ -39,8 +32,8 @@ func (f Filter) Validate() error {
 	switch {
 	case f.Task != "" && wire.ValidTask(f.Task) != nil:
 		return refusal{wire.ValidTask(f.Task)}
-	case f.Reason != "" && !slices.Contains(Reasons, f.Reason):
-		return refuse("%.80q is no reason: want one of %v", f.Reason, Reasons)
+	case f.Reason != "" && !slices.Contains(wire.Reasons(), f.Reason):
+		return refuse("%.80q is no reason: want one of %v", f.Reason, wire.Reasons())
 	case f.Path != "" && f.Path[0] != '/':
 		return refuse("a path starts with a slash, such as /lines/*/amount")
 	}
@@ -48,15 +41,25 @@ func (f Filter) Validate() error {
 }
 
 func (f Filter) picksCause(c *cause) bool {
-	if f.Task != "" && f.Task != c.task || f.Reason != "" && f.Reason != c.reason {
-		return false
+	picksTask := f.Task == "" || f.Task == c.task
+	picksReason := f.Reason == "" || f.Reason == c.reason
+	return picksTask && picksReason && f.picksPath(c.fields)
+}
+
+func (f Filter) picksPath(fields []string) bool {
+	if f.Path == "" {
+		return true
 	}
 	want := field(f.Path)
-	return f.Path == "" || slices.ContainsFunc(c.fields, func(have string) bool { return have == want || strings.HasPrefix(have, want+"/") })
+	return slices.ContainsFunc(fields, func(have string) bool {
+		return have == want || strings.HasPrefix(have, want+"/")
+	})
 }
 
 func (f Filter) picksItem(id string, age time.Duration) bool {
-	return (f.OlderThan == 0 || age > f.OlderThan) && (f.NewerThan == 0 || age < f.NewerThan) && strings.Contains(id, f.ID)
+	oldEnough := f.OlderThan == 0 || age > f.OlderThan
+	newEnough := f.NewerThan == 0 || age < f.NewerThan
+	return oldEnough && newEnough && strings.Contains(id, f.ID)
 }
 
 // ParseAge reads a duration such as "90m", or a number of days such as "7d". The empty text is zero.

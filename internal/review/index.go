@@ -94,7 +94,8 @@ func (x *Index) Run(ctx context.Context) error {
 		return err
 	}
 	// Most new outcomes are results, whose bodies are of no use here.
-	follow := store.Scan{From: last + 1, HeadersOnly: true, Follow: true, CaughtUp: sync.OnceFunc(func() { close(x.loaded) })}
+	caughtUp := sync.OnceFunc(func() { close(x.loaded) })
+	follow := store.Scan{From: last + 1, HeadersOnly: true, Follow: true, CaughtUp: caughtUp}
 	return s.Outcomes.Scan(ctx, follow, func(r *store.Record) error {
 		task, key := taskAndKey(r.Subject)
 		x.Close(task, key, r.Seq)
@@ -114,7 +115,8 @@ func (x *Index) Run(ctx context.Context) error {
 }
 
 func (x *Index) add(s Summary) {
-	c, headline := s.cause(), s.Headline()
+	c := s.cause()
+	headline := s.Headline()
 	name := c.task + "\x00" + string(c.reason) + "\x00" + strings.Join(c.fields, "\x00")
 	e := &entry{
 		entryKey: keyOf(s.Task, s.Key), seq: s.Seq, millis: s.Time.UnixMilli(), id: s.ID, attempts: int32(s.Attempts),
@@ -128,7 +130,8 @@ func (x *Index) add(s Summary) {
 		x.causes[name] = &c
 	}
 	e.cause = x.causes[name]
-	x.entries, x.open[e.entryKey] = append(x.entries, e), e
+	x.entries = append(x.entries, e)
+	x.open[e.entryKey] = e
 }
 
 // Close drops a job's item, unless it is newer than seq. The index finds out by

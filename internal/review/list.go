@@ -36,20 +36,26 @@ func (d *Desk) List(ctx context.Context, f Filter, limit int, visit func(Summary
 		for i := 0; i < len(open) && err == nil; i++ {
 			err = visit(open[i])
 		}
-		batch, visited = batch[:0], visited+len(open)
+		batch = batch[:0]
+		visited += len(open)
 		return err
 	}
 	err := d.scan(ctx, f.Task, func(s Summary) error {
-		if c := s.cause(); !f.picksItem(s.ID, time.Since(s.Time)) || !f.picksCause(&c) {
+		c := s.cause()
+		if !f.picksItem(s.ID, time.Since(s.Time)) || !f.picksCause(&c) {
 			return nil
 		}
-		if batch = append(batch, s); len(batch) < listBatch && visited+len(batch) != limit {
+		batch = append(batch, s)
+		if len(batch) < listBatch && visited+len(batch) != limit {
 			return nil
 		}
-		if err := flush(); err != nil || limit == 0 || visited < limit {
+		if err := flush(); err != nil {
 			return err
 		}
-		return store.ErrStop
+		if limit > 0 && visited >= limit {
+			return store.ErrStop
+		}
+		return nil
 	})
 	if err != nil {
 		return err
@@ -57,7 +63,7 @@ func (d *Desk) List(ctx context.Context, f Filter, limit int, visit func(Summary
 	return flush()
 }
 
-// scan visits the review shelf of a task, or of all. A few of its items may have been replaced.
+// scan visits the review items of a task, or of all. A few of them may have been replaced.
 func (d *Desk) scan(ctx context.Context, task string, visit func(Summary) error) error {
 	subject := d.Store.Layout.Outcomes(wire.Review, cmp.Or(task, "*"), "*")
 	from := uint64(1)
@@ -74,9 +80,11 @@ func (d *Desk) scan(ctx context.Context, task string, visit func(Summary) error)
 		if err != nil {
 			return store.IgnoreMissing(err)
 		}
-		if err := read(r); errors.Is(err, store.ErrStop) {
+		err = read(r)
+		if errors.Is(err, store.ErrStop) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}

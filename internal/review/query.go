@@ -68,13 +68,17 @@ func (x *Index) pick(q Query) (page Page) {
 	var prior *entry
 	now := time.Now().UnixMilli()
 	for _, e := range x.entries {
-		if e.closed || q.Through != 0 && e.seq > q.Through || !picked[e.cause] || !q.picksItem(e.id, time.Duration(now-e.millis)*time.Millisecond) {
+		tooNew := q.Through != 0 && e.seq > q.Through
+		age := time.Duration(now-e.millis) * time.Millisecond
+		if e.closed || tooNew || !picked[e.cause] || !q.picksItem(e.id, age) {
 			continue
 		}
-		page.Total, page.Through = page.Total+1, e.seq
+		page.Total++
+		page.Through = e.seq
 		switch {
 		case e.seq <= q.After:
-			page.Before, prior = page.Before+1, e
+			page.Before++
+			prior = e
 		case len(page.Items) < q.Limit:
 			page.Items = append(page.Items, e.summary())
 		case len(page.Items) > 0:

@@ -36,7 +36,8 @@ func (d *Desk) Retry(ctx context.Context, it *Item, by string, c Changes) (id st
 	if err != nil {
 		return "", err
 	}
-	job.Retry, job.Model = newDecision(wire.ActionRetry, by, ""), cmp.Or(c.Model, job.Model)
+	job.Retry = newDecision(wire.ActionRetry, by, "")
+	job.Model = cmp.Or(c.Model, job.Model)
 	job.Budget = budget.Spec{
 		Attempts: cmp.Or(c.Budget.Attempts, job.Budget.Attempts), Tokens: cmp.Or(c.Budget.Tokens, job.Budget.Tokens),
 		USD: cmp.Or(c.Budget.USD, job.Budget.USD), Timeout: cmp.Or(c.Budget.Timeout, job.Budget.Timeout),
@@ -88,7 +89,8 @@ func (d *Desk) allow(c Changes) error {
 // jobToRetry returns a job that the caller may change, and has yet to validate.
 func (it *Item) jobToRetry(c Changes) (*wire.Job, error) {
 	if !it.NeedsID() && (c.ID != "" || c.Job != "") {
-		return nil, refuse("only a %s or %s item takes another id or a corrected job; name such an item by its key", wire.ReasonBadJob, wire.ReasonIDConflict)
+		return nil, refuse("only a %s or %s item takes another id or a corrected job; name such an item by its key",
+			wire.ReasonBadJob, wire.ReasonIDConflict)
 	}
 	var job wire.Job
 	if it.Job != nil && c.Job == "" {
@@ -101,7 +103,8 @@ func (it *Item) jobToRetry(c Changes) (*wire.Job, error) {
 	if job.Ref != nil {
 		return nil, refuse("the job needs correcting first: it must bring its input, not a ref")
 	}
-	job.ID, job.After = wire.ID(cmp.Or(c.ID, string(job.ID), it.ID)), 0
+	job.ID = wire.ID(cmp.Or(c.ID, string(job.ID), it.ID))
+	job.After = 0
 	return &job, nil
 }
 
@@ -113,7 +116,8 @@ func (d *Desk) refile(ctx context.Context, it *Item, job *wire.Job) error {
 	case err == nil && taken.Fingerprint() != job.Fingerprint():
 		return refuse("the id %.80q has been answered for another input: give the job a new id", job.ID)
 	case err == nil && taken.Status() == repair.Fallback: // workers would take the job for answered
-		return refuse("the id %.80q has a review item of its own for this input: retry that one, and discard this", job.ID)
+		return refuse("the id %.80q has a review item of its own for this input: retry that one, and discard this",
+			job.ID)
 	case store.IgnoreMissing(err) != nil:
 		return err
 	}

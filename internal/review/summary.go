@@ -30,7 +30,7 @@ type Summary struct {
 	Retrying *wire.Decision   `json:"retrying,omitzero"`
 }
 
-// summarize reads a record of the review shelf.
+// summarize reads a stored review item.
 func (d *Desk) summarize(ctx context.Context, r *store.Record) (Summary, error) {
 	body, err := d.Store.Outcomes.Body(ctx, r)
 	if store.IgnoreMissing(err) != nil {
@@ -64,11 +64,11 @@ func (s Summary) Headline() repair.Problem {
 	return repair.Problem{Message: s.Detail}
 }
 
-// WholeValue is the field of a problem that has no path.
-const WholeValue = "/"
+// wholeValue is the field of a problem that has no path.
+const wholeValue = "/"
 
 // Place is a problem's path as people read it.
-func Place(path string) string { return cmp.Or(path, WholeValue) }
+func Place(path string) string { return cmp.Or(path, wholeValue) }
 
 // field is a path with * for each position in a list, so that alike problems fall together.
 func field(path string) string { return Place(stats.FoldPath(path)) }

@@ -57,7 +57,8 @@ func (s *taskSource) named(ctx context.Context, name string) (*task.Task, error)
 		return nil, err
 	}
 	if shared.InGo { // a file of that name would leave checks out
-		return nil, refuse("task %s has checks written in Go, which only its workers can run: retry or discard the item, or serve them as remote checks", name)
+		return nil, refuse("task %s has checks written in Go, which only its workers can run: "+
+			"retry or discard the item, or serve them as remote checks", name)
 	}
 	if s.local != nil {
 		tasks, err := s.local()
@@ -72,7 +73,8 @@ func (s *taskSource) named(ctx context.Context, name string) (*task.Task, error)
 	}
 	definition := shared.JSON
 	if definition == nil {
-		return nil, refuse("no value can be checked without the definition of task %s: add its file to `tasks` in the config", name)
+		return nil, refuse("no value can be checked without the definition of task %s: "+
+			"add its file to `tasks` in the config", name)
 	}
 
 	s.mu.Lock()

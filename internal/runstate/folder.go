@@ -97,7 +97,7 @@ func (f *Folder) stopAndErase() error {
 
 // outcomes is the subject of all the task's outcomes.
 func (f *Folder) outcomes() string {
-	return f.store.Layout.Outcomes(wire.AnyShelf, f.config.Task, "*")
+	return f.store.Layout.Outcomes(wire.AnyKind, f.config.Task, "*")
 }
 
 // Ending is how far a run has got.

@@ -85,7 +85,7 @@ func Read(ctx context.Context, s *store.Store, q Query) (Report, error) {
 		if err := wire.ValidTask(q.Task); err != nil {
 			return Report{}, err
 		}
-		scan.Subjects = []string{s.Layout.Outcomes(wire.AnyShelf, q.Task, "*")}
+		scan.Subjects = []string{s.Layout.Outcomes(wire.AnyKind, q.Task, "*")}
 	}
 	if !q.Since.IsZero() {
 		scan.Since = q.Since.Add(-clockSkew)

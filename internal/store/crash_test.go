@@ -202,7 +202,7 @@ func TestDeletedMessagesStayGoneAfterACrash(t *testing.T) {
 	noError(t, puller.Pull(ctx, 10, 0, func(d store.Delivery) {
 		cancelled, err := s.Cleanup.Cancelled(ctx, "cancelled", d.Meta)
 		noError(t, err)
-		if id, _ := wire.Salvage(d.Data); !cancelled {
+		if id, _ := store.BadJobNames(d.Data); !cancelled {
 			toRun = append(toRun, id)
 		}
 	}))

@@ -64,7 +64,7 @@ func (cl *Cleanup) queuedCopies(ctx context.Context, task, key string) (seqs []u
 		return nil, IgnoreMissing(err)
 	}
 	err = cl.queue.Each(ctx, task, func(seq uint64, m *nats.Msg) error {
-		if id, _ := wire.Salvage(m.Data); id != "" && wire.Key(id) == key {
+		if id, _ := BadJobNames(m.Data); id != "" && wire.Key(id) == key {
 			seqs = append(seqs, seq)
 		}
 		if seq >= last.Seq {

@@ -75,7 +75,7 @@ func recordOf(m jetstream.Msg, meta *jetstream.MsgMetadata) *Record {
 // guard matches every outcome of one job. All writers must spell it alike,
 // since a cluster locks a write in flight by this text.
 func (out *Outcomes) guard(task, key string) string {
-	return out.layout.Outcomes(wire.AnyShelf, task, key)
+	return out.layout.Outcomes(wire.AnyKind, task, key)
 }
 
 // Current returns a job's current outcome, or [ErrNotFound].

@@ -61,7 +61,7 @@ func (fs *Feeds) CheckLoops(feeds []Feed) error {
 	var follow func(path []string) error
 	follow = func(path []string) error {
 		for _, task := range tasks {
-			if len(path) > 0 && !readers[path[len(path)-1]].overlaps(fs.layout.Outcomes(wire.AnyShelf, task, "*")) {
+			if len(path) > 0 && !readers[path[len(path)-1]].overlaps(fs.layout.Outcomes(wire.AnyKind, task, "*")) {
 				continue
 			}
 			if i := slices.Index(path, task); i >= 0 {

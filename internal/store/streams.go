@@ -47,7 +47,7 @@ func (b *broker) jobsSpec() streamSpec {
 
 func (b *broker) outcomesSpec() streamSpec {
 	config := jetstream.StreamConfig{Name: b.name("OUTCOMES"), MaxBytes: b.layout.MaxOutcomesBytes, AllowMsgTTL: true}
-	for _, kind := range []wire.Shelf{wire.Results, wire.Review, wire.Discarded} {
+	for _, kind := range []wire.Kind{wire.Results, wire.Review, wire.Discarded} {
 		config.Subjects = append(config.Subjects, b.layout.Outcomes(kind, "*", "*"))
 	}
 	return streamSpec{config: config, share: 0.4, check: func(have jetstream.StreamConfig) []string {

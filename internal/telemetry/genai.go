@@ -20,11 +20,15 @@ func (t *Traces) Wrap(model repair.Model) repair.Model {
 	name := model.Profile().Name
 	// The provider's name stands for the API that is spoken; the server's address says who speaks it.
 	fixed := []attribute.KeyValue{
-		attribute.String("gen_ai.operation.name", "chat"), attribute.String("gen_ai.provider.name", "openai"), attribute.String("emend.model", name),
+		attribute.String("gen_ai.operation.name", "chat"),
+		attribute.String("gen_ai.provider.name", "openai"),
+		attribute.String("emend.model", name),
 	}
 	if client, ok := model.(*openai.Model); ok {
 		endpoint := strings.Fields(client.Endpoint())
-		name, fixed = endpoint[1], append(fixed, serverAttributes(endpoint[0])...)
+		baseURL := endpoint[0]
+		name = endpoint[1]
+		fixed = append(fixed, serverAttributes(baseURL)...)
 	}
 	fixed = append(fixed, attribute.String("gen_ai.request.model", name))
 	return &tracedModel{Model: model, tracer: t.tracer, name: "chat " + name, fixed: slices.Clip(fixed)}
@@ -56,24 +60,27 @@ func (m *tracedModel) Complete(ctx context.Context, req *repair.Request) (repair
 	if !span.IsRecording() {
 		return reply, err
 	}
-	output, finish := "text", "stop"
+	output := "text"
 	if req.Format != nil {
 		output = "json"
 	}
 	span.SetAttributes(
-		attribute.Int64("gen_ai.request.max_tokens", req.MaxOutput), attribute.Float64("gen_ai.request.temperature", req.Temperature),
+		attribute.Int64("gen_ai.request.max_tokens", req.MaxOutput),
+		attribute.Float64("gen_ai.request.temperature", req.Temperature),
 		attribute.String("gen_ai.output.type", output),
 	)
 	if err != nil {
 		failCall(ctx, span, err)
 		return reply, err
 	}
+	finish := "stop"
 	if reply.Cut {
 		finish = "length"
 	}
 	span.SetAttributes(
 		attribute.StringSlice("gen_ai.response.finish_reasons", []string{finish}),
-		attribute.Int64("gen_ai.usage.input_tokens", reply.Usage.InputTokens), attribute.Int64("gen_ai.usage.output_tokens", reply.Usage.OutputTokens),
+		attribute.Int64("gen_ai.usage.input_tokens", reply.Usage.InputTokens),
+		attribute.Int64("gen_ai.usage.output_tokens", reply.Usage.OutputTokens),
 		attribute.Int64("gen_ai.usage.cache_read.input_tokens", reply.Usage.CachedTokens),
 	)
 	return reply, nil
@@ -85,7 +92,8 @@ func failCall(ctx context.Context, span trace.Span, err error) {
 		fail(span, resultOf(ctx, err))
 		return
 	}
-	if fail(span, e.Cause); e.Status != 0 {
+	fail(span, e.Cause)
+	if e.Status != 0 {
 		span.SetAttributes(attribute.Int("http.response.status_code", e.Status))
 	}
 }

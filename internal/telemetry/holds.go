@@ -9,8 +9,10 @@ import (
 )
 
 var (
-	heldDesc  = prometheus.NewDesc("emend_held", "1 while anything holds the task's work in this worker.", []string{"task"}, nil)
-	holdsDesc = prometheus.NewDesc("emend_holds", "1 for each hold in force; a lasting one will not clear soon by itself.",
+	heldDesc = prometheus.NewDesc("emend_held",
+		"1 while anything holds the task's work in this worker.", []string{"task"}, nil)
+	holdsDesc = prometheus.NewDesc("emend_holds",
+		"1 for each hold in force; a lasting one will not clear soon by itself.",
 		[]string{"task", "model", "cause", "lasting"}, nil)
 )
 

@@ -21,11 +21,6 @@ import (
 
 var (
 	statuses = []repair.Status{repair.FirstTry, repair.Rescued, repair.Repaired, repair.Fallback}
-	reasons  = []repair.Reason{
-		repair.ReasonAttempts, repair.ReasonTokens, repair.ReasonUSD, repair.ReasonTimeout, repair.ReasonDeadline,
-		repair.ReasonRefused, repair.ReasonTooLarge, repair.ReasonProvider, repair.ReasonFlagged,
-		wire.ReasonCrashed, wire.ReasonBadJob, wire.ReasonIDConflict, wire.ReasonOutdated,
-	}
 
 	// A job may wait a day in the queue, while a call ends within minutes.
 	jobBuckets  = []float64{0.1, 0.5, 1, 2.5, 5, 15, 60, 300, 1800, 7200, 86400}
@@ -74,26 +69,32 @@ func NewMetrics(version string) *Metrics {
 		Handler:  promhttp.HandlerFor(r, promhttp.HandlerOpts{MaxRequestsInFlight: 8}),
 		registry: r,
 
-		jobs:       counter("emend_jobs_total", "Outcomes that this worker stored.", "task", "status"),
-		fallbacks:  counter("emend_fallbacks_total", "Outcomes sent to review, by reason.", "task", "reason"),
-		attempts:   counter("emend_attempts_total", "Model replies judged, for stored outcomes.", "task"),
-		tokens:     counter("emend_tokens_total", "Tokens of stored outcomes. Cached tokens are a part of input.", "task", "kind"),
-		cost:       counter("emend_cost_usd_total", "Cost of stored outcomes, where the price is known.", "task"),
-		repairCost: counter("emend_repair_cost_usd_total", "The part of the cost that went on attempts after the first.", "task"),
-		jobSeconds: histogram("emend_job_duration_seconds", "Time from enqueueing to the outcome.", jobBuckets, "task"),
+		jobs:      counter("emend_jobs_total", "Outcomes that this worker stored.", "task", "status"),
+		fallbacks: counter("emend_fallbacks_total", "Outcomes sent to review, by reason.", "task", "reason"),
+		attempts:  counter("emend_attempts_total", "Model replies judged, for stored outcomes.", "task"),
+		tokens: counter("emend_tokens_total",
+			"Tokens of stored outcomes. Cached tokens are a part of input.", "task", "kind"),
+		cost: counter("emend_cost_usd_total",
+			"Cost of stored outcomes, where the price is known.", "task"),
+		repairCost: counter("emend_repair_cost_usd_total",
+			"The part of the cost that went on attempts after the first.", "task"),
+		jobSeconds: histogram("emend_job_duration_seconds",
+			"Time from enqueueing to the outcome.", jobBuckets, "task"),
 
-		calls:       counter("emend_calls_total", "Model calls by result; rate_limited counts 429s.", "model", "result"),
-		callSeconds: histogram("emend_call_duration_seconds", "Time of the model calls that were answered.", callBuckets, "model"),
-		inFlight:    gauge("emend_calls_in_flight", "Model calls that await their answer.", "model"),
+		calls: counter("emend_calls_total", "Model calls by result; rate_limited counts 429s.", "model", "result"),
+		callSeconds: histogram("emend_call_duration_seconds",
+			"Time of the model calls that were answered.", callBuckets, "model"),
+		inFlight: gauge("emend_calls_in_flight", "Model calls that await their answer.", "model"),
 
-		reloadFailed: gauge("emend_reload_failed", "1 if the last reload left the old tasks in force.").WithLabelValues(),
+		reloadFailed: gauge("emend_reload_failed",
+			"1 if the last reload left the old tasks in force.").WithLabelValues(),
 	}
 }
 
 // AddTask starts a task's series at zero, so that a rate sees its first job too.
 func (m *Metrics) AddTask(name string) { m.task(name) }
 
-// Reloaded records how a reload of the task files ended.
+// Reloaded records how a reload ended.
 func (m *Metrics) Reloaded(err error) { m.reloadFailed.Set(oneIf(err != nil)) }
 
 func (m *Metrics) task(name string) *taskSeries {
@@ -110,7 +111,7 @@ func (m *Metrics) task(name string) *taskSeries {
 	for _, status := range statuses {
 		s.jobs[status] = m.jobs.WithLabelValues(name, string(status))
 	}
-	for _, reason := range reasons {
+	for _, reason := range wire.Reasons() {
 		m.fallbacks.WithLabelValues(name, string(reason))
 	}
 	m.tasks.Store(name, s)
@@ -122,9 +123,9 @@ func (m *Metrics) Begin(ctx context.Context, _ string, _ nats.Header) (context.C
 	return ctx, nil
 }
 
-// End counts an outcome.
+// End counts an outcome. One that only repeats a value after a recheck is no new answer.
 func (m *Metrics) End(_ context.Context, o *wire.Outcome, queued time.Time) {
-	if o == nil {
+	if o == nil || o.Rechecked && o.Status != repair.Fallback {
 		return
 	}
 	s := m.task(o.Task)

@@ -190,3 +190,17 @@ func TestDeployAndDocsNameRealMetrics(t *testing.T) {
 		}
 	}
 }
+
+func TestARecheckCountsOnlyIfItEndsInReview(t *testing.T) {
+	m := NewMetrics("test")
+	for _, o := range []repair.Outcome{
+		{Status: wire.StatusApproved}, {Status: wire.StatusDiscarded}, {Status: repair.FirstTry},
+		{Status: repair.Fallback, Reason: wire.ReasonOutdated},
+	} {
+		m.End(t.Context(), &wire.Outcome{Task: "mood", Outcome: o, Rechecked: true}, time.Now())
+	}
+	wantSeries(t, scrape(m), map[string]float64{
+		`emend_jobs_total{status="first_try",task="mood"}`:     0,
+		`emend_fallbacks_total{reason="outdated",task="mood"}`: 1,
+	})
+}

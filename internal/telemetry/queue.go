@@ -26,11 +26,16 @@ const (
 )
 
 var (
-	connectedDesc = prometheus.NewDesc("emend_nats_connected", "1 while this worker is connected to NATS.", nil, nil)
-	surveyedDesc  = prometheus.NewDesc("emend_queue_read", "1 if the backlog and review gauges could be read.", nil, nil)
-	backlogDesc   = prometheus.NewDesc("emend_backlog_jobs", "Unanswered jobs of the whole fleet.", []string{"task", "state"}, nil)
-	reviewDesc    = prometheus.NewDesc("emend_review_items", "Items in the review queue.", []string{"task"}, nil)
-	reviewAgeDesc = prometheus.NewDesc("emend_review_oldest_age_seconds", "Age of the oldest review item, or 0.", []string{"task"}, nil)
+	connectedDesc = prometheus.NewDesc("emend_nats_connected",
+		"1 while this worker is connected to NATS.", nil, nil)
+	surveyedDesc = prometheus.NewDesc("emend_queue_read",
+		"1 if the backlog and review gauges could be read.", nil, nil)
+	backlogDesc = prometheus.NewDesc("emend_backlog_jobs",
+		"Unanswered jobs of the whole fleet.", []string{"task", "state"}, nil)
+	reviewDesc = prometheus.NewDesc("emend_review_items",
+		"Items in the review queue.", []string{"task"}, nil)
+	reviewAgeDesc = prometheus.NewDesc("emend_review_oldest_age_seconds",
+		"Age of the oldest review item, or 0.", []string{"task"}, nil)
 )
 
 // depth is what the broker holds of one task.
@@ -122,7 +127,10 @@ func (q *queue) read(ctx context.Context) (map[string]*depth, error) {
 			d = &depth{}
 			tasks[t.Task] = d
 		}
-		d.queued, d.running, d.waiting, d.review = d.queued+t.Queued, d.running+t.Running, d.waiting+t.Waiting, d.review+t.Review
+		d.queued += t.Queued
+		d.running += t.Running
+		d.waiting += t.Waiting
+		d.review += t.Review
 		if t.Review == 0 {
 			continue
 		}
@@ -130,7 +138,10 @@ func (q *queue) read(ctx context.Context) (map[string]*depth, error) {
 		if err != nil {
 			return nil, err
 		}
-		if d.oldest.IsZero() || !oldest.IsZero() && oldest.Before(d.oldest) {
+		if oldest.IsZero() { // it has just been decided
+			continue
+		}
+		if d.oldest.IsZero() || oldest.Before(d.oldest) {
 			d.oldest = oldest
 		}
 	}

@@ -86,7 +86,7 @@ func (r *rig) answer(id string, header nats.Header) (out nats.Header) {
 	stream, err := natstest.JetStream(r.store).Stream(ctx, r.store.Outcomes.Stream())
 	must(r.t, err)
 	natstest.Eventually(r.t, "an outcome", func() bool {
-		m, err := stream.GetLastMsgForSubject(ctx, r.store.Layout.Outcomes(wire.AnyShelf, "mood", wire.Key(id)))
+		m, err := stream.GetLastMsgForSubject(ctx, r.store.Layout.Outcomes(wire.AnyKind, "mood", wire.Key(id)))
 		if err == nil {
 			out = m.Header
 		}

@@ -38,10 +38,11 @@ type Traces struct {
 // StartTraces exports spans as the standard OTEL_* variables say, and returns
 // nil if they ask for none. Tracing never stops the work: its troubles go to warn.
 func StartTraces(version string, warn func(error)) *Traces {
-	if on, err := wanted(); !on {
-		if err != nil {
-			warn(err)
-		}
+	on, err := wanted()
+	if err != nil {
+		warn(err)
+	}
+	if !on {
 		return nil
 	}
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(warn))
@@ -52,26 +53,31 @@ func StartTraces(version string, warn func(error)) *Traces {
 		return nil
 	}
 	service, err := resource.New(ctx,
-		resource.WithAttributes(attribute.String("service.name", "emend"), attribute.String("service.version", version)),
+		resource.WithAttributes(attribute.String("service.name", "emend")),
+		resource.WithAttributes(attribute.String("service.version", version)),
 		resource.WithTelemetrySDK(), resource.WithHost(), resource.WithFromEnv())
 	if err != nil {
 		warn(err) // what could be read is used
 	}
 	provider := sdk.NewTracerProvider(sdk.WithBatcher(exporter), sdk.WithResource(service))
-	return &Traces{provider: provider, tracer: provider.Tracer("emend", trace.WithInstrumentationVersion(version)), warn: warn}
+	tracer := provider.Tracer("emend", trace.WithInstrumentationVersion(version))
+	return &Traces{provider: provider, tracer: tracer, warn: warn}
 }
 
 // wanted reads the variables that the Go SDK leaves to its user.
 func wanted() (bool, error) {
 	env := func(name string) string { return strings.ToLower(strings.TrimSpace(os.Getenv("OTEL_" + name))) }
-	otlp := func(name string) string { return cmp.Or(env("EXPORTER_OTLP_TRACES_"+name), env("EXPORTER_OTLP_"+name)) }
+	otlp := func(name string) string {
+		return cmp.Or(env("EXPORTER_OTLP_TRACES_"+name), env("EXPORTER_OTLP_"+name))
+	}
 	switch exporter := env("TRACES_EXPORTER"); {
 	case env("SDK_DISABLED") == "true", exporter == "none", exporter == "" && otlp("ENDPOINT") == "":
 		return false, nil
 	case exporter != "" && !strings.Contains(exporter, "otlp"):
 		return false, errors.New("traces are off: OTEL_TRACES_EXPORTER must be otlp or none")
 	case otlp("PROTOCOL") == "grpc":
-		return false, errors.New("traces are off: set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf, and the collector's HTTP port, usually 4318")
+		return false, errors.New("traces are off: set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf, " +
+			"and the collector's HTTP port, usually 4318")
 	}
 	return true, nil
 }
@@ -95,7 +101,8 @@ type jobSpans struct {
 
 func (j jobSpans) Begin(ctx context.Context, task string, in nats.Header) (context.Context, nats.Header) {
 	var w3c propagation.TraceContext
-	ctx, _ = j.tracer.Start(w3c.Extract(ctx, carrier(in)), "process "+task, trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(
+	ctx = w3c.Extract(ctx, carrier(in))
+	ctx, _ = j.tracer.Start(ctx, "process "+task, trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(
 		attribute.String("messaging.system", "nats"), attribute.String("messaging.operation.name", "process"),
 		attribute.String("messaging.operation.type", "process"), attribute.String("emend.task", task),
 	))

@@ -26,8 +26,8 @@ const (
 	indexWait = 20 * time.Second
 )
 
-// order is the body of a decision.
-type order struct {
+// decisionBody is the body of a decision.
+type decisionBody struct {
 	// Seq, unless zero, is the item that the reviewer saw.
 	Seq    uint64             `json:"seq"`
 	Value  stdjson.RawMessage `json:"value"`
@@ -44,7 +44,10 @@ type failure struct {
 // badRequest is a fault in a request's own form.
 type badRequest struct{ error }
 
-var errSignIn = errors.New("sign in, or send a reviewer's token as Authorization: Bearer")
+var (
+	errSignIn    = errors.New("sign in, or send a reviewer's token as Authorization: Bearer")
+	errNoPreview = errors.New("a bulk decision needs a preview: list the items, and pass that list's `through`")
+)
 
 func statusOf(err error) int {
 	switch {
@@ -52,7 +55,8 @@ func statusOf(err error) int {
 		return http.StatusUnauthorized
 	case errors.As(err, new(*http.MaxBytesError)):
 		return http.StatusRequestEntityTooLarge
-	case errors.As(err, new(badRequest)), errors.Is(err, review.ErrRefused), errors.Is(err, store.ErrBadJob), errors.Is(err, repair.ErrTooLarge):
+	case errors.As(err, new(badRequest)), errors.Is(err, review.ErrRefused),
+		errors.Is(err, store.ErrBadJob), errors.Is(err, repair.ErrTooLarge):
 		return http.StatusBadRequest
 	case errors.As(err, new(*review.InvalidError)):
 		return http.StatusUnprocessableEntity
@@ -65,7 +69,8 @@ func statusOf(err error) int {
 func (s *server) api(answer func(request) (any, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var body any
-		status, err := http.StatusOK, errSignIn
+		status := http.StatusOK
+		err := errSignIn
 		if reviewer, ok := s.reviewers.asking(r); ok {
 			r.Body = http.MaxBytesReader(w, r.Body, wire.MaxJobBytes)
 			body, err = answer(request{r, reviewer.Name})
@@ -77,7 +82,8 @@ func (s *server) api(answer func(request) (any, error)) http.Handler {
 			if invalid, ok := errors.AsType[*review.InvalidError](err); ok {
 				f.Verdict = &invalid.Verdict
 			}
-			status, body = statusOf(err), f
+			status = statusOf(err)
+			body = f
 		}
 		data, err := wire.Encode(body)
 		if err != nil {
@@ -90,7 +96,7 @@ func (s *server) api(answer func(request) (any, error)) http.Handler {
 	})
 }
 
-func (r request) order() (o order, _ error) {
+func (r request) decision() (o decisionBody, _ error) {
 	body, err := io.ReadAll(r.Body)
 	if err != nil || len(body) == 0 {
 		return o, err
@@ -122,9 +128,9 @@ func (s *server) show(r request) (any, error) {
 	return s.desk.Open(r.Context(), r.PathValue("task"), r.PathValue("key"), 0)
 }
 
-func (s *server) onItem(act func(request, *review.Item, order) (any, error)) func(request) (any, error) {
+func (s *server) onItem(act func(request, *review.Item, decisionBody) (any, error)) func(request) (any, error) {
 	return func(r request) (any, error) {
-		o, err := r.order()
+		o, err := r.decision()
 		if err != nil {
 			return nil, err
 		}
@@ -136,16 +142,16 @@ func (s *server) onItem(act func(request, *review.Item, order) (any, error)) fun
 	}
 }
 
-func (s *server) check(r request, it *review.Item, o order) (any, error) {
+func (s *server) check(r request, it *review.Item, o decisionBody) (any, error) {
 	return s.desk.Check(r.Context(), it, o.Value)
 }
 
-func (s *server) approve(r request, it *review.Item, o order) (any, error) {
+func (s *server) approve(r request, it *review.Item, o decisionBody) (any, error) {
 	outcome, err := s.desk.Approve(r.Context(), it, r.reviewer, o.Value, o.Reason)
 	return s.decided(it, outcome, err)
 }
 
-func (s *server) discard(r request, it *review.Item, o order) (any, error) {
+func (s *server) discard(r request, it *review.Item, o decisionBody) (any, error) {
 	outcome, err := s.desk.Discard(r.Context(), it, r.reviewer, o.Reason)
 	return s.decided(it, outcome, err)
 }
@@ -159,7 +165,7 @@ func (s *server) decided(it *review.Item, outcome *wire.Outcome, err error) (any
 	return outcome, err
 }
 
-func (s *server) retry(r request, it *review.Item, o order) (any, error) {
+func (s *server) retry(r request, it *review.Item, o decisionBody) (any, error) {
 	id, err := s.desk.Retry(r.Context(), it, r.reviewer, o.Changes)
 	return map[string]string{"id": id}, err
 }
@@ -172,14 +178,16 @@ type bulkAnswer struct {
 	Next uint64 `json:"next,omitzero"`
 }
 
-func (s *server) inBulk(act func(request, []review.Summary, order) (review.Tally, error)) func(request) (any, error) {
+func (s *server) inBulk(
+	act func(request, []review.Summary, decisionBody) (review.Tally, error),
+) func(request) (any, error) {
 	return func(r request) (any, error) {
-		o, err := r.order()
+		o, err := r.decision()
 		if err != nil {
 			return nil, err
 		}
 		if cmp.Or(r.URL.Query().Get("through"), "0") == "0" {
-			return nil, badRequest{errors.New("a bulk decision needs a preview: list the items, and pass that list's `through`")}
+			return nil, badRequest{errNoPreview}
 		}
 		page, err := s.wholePage(r, bulkStep)
 		if err != nil {
@@ -190,10 +198,10 @@ func (s *server) inBulk(act func(request, []review.Summary, order) (review.Tally
 	}
 }
 
-func (s *server) retryAll(r request, items []review.Summary, o order) (review.Tally, error) {
+func (s *server) retryAll(r request, items []review.Summary, o decisionBody) (review.Tally, error) {
 	return s.desk.RetryAll(r.Context(), items, r.reviewer, o.Changes)
 }
 
-func (s *server) discardAll(r request, items []review.Summary, o order) (review.Tally, error) {
+func (s *server) discardAll(r request, items []review.Summary, o decisionBody) (review.Tally, error) {
 	return s.desk.DiscardAll(r.Context(), items, r.reviewer, o.Reason)
 }

@@ -28,10 +28,12 @@ type reviewers []Reviewer
 func (all reviewers) validate() error {
 	for i, r := range all {
 		if len(r.Token) < minToken {
-			return fmt.Errorf("the token of reviewer %q needs at least %d characters: make one with `openssl rand -hex 16`", r.Name, minToken)
+			return fmt.Errorf("the token of reviewer %q needs at least %d characters: "+
+				"make one with `openssl rand -hex 16`", r.Name, minToken)
 		}
 		if twin, ok := all[:i].byToken(r.Token); ok {
-			return fmt.Errorf("reviewers %q and %q have the same token, so their decisions could not be told apart", twin.Name, r.Name)
+			return fmt.Errorf("reviewers %q and %q have the same token, so their decisions could not be told apart",
+				twin.Name, r.Name)
 		}
 	}
 	return nil

@@ -42,7 +42,8 @@ func whole(n int64) string { return count(n) }
 
 func outcomesChart(r stats.Report) chart {
 	return draw(r, whole, func(t stats.Totals) string {
-		return fmt.Sprintf("%s first try, %s rescued, %s repaired, %s fell back", count(t.FirstTry), count(t.Rescued), count(t.Repaired), count(t.Fallback))
+		return fmt.Sprintf("%s first try, %s rescued, %s repaired, %s fell back",
+			count(t.FirstTry), count(t.Rescued), count(t.Repaired), count(t.Fallback))
 	},
 		layer{"first", func(t stats.Totals) int64 { return t.FirstTry }},
 		layer{"rescued", func(t stats.Totals) int64 { return t.Rescued }},
@@ -56,7 +57,8 @@ func spendChart(r stats.Report) chart {
 		return draw(r, whole, func(t stats.Totals) string { return count(t.Tokens()) + " tokens" },
 			layer{"spend", func(t stats.Totals) int64 { return t.Tokens() }})
 	}
-	return draw(r, func(n int64) string { return dollars(budget.USD(n)) }, func(t stats.Totals) string { return dollars(t.KnownUSD) },
+	label := func(n int64) string { return dollars(budget.USD(n)) }
+	return draw(r, label, func(t stats.Totals) string { return dollars(t.KnownUSD) },
 		layer{"spend", func(t stats.Totals) int64 { return int64(t.KnownUSD) }})
 }
 
@@ -72,13 +74,16 @@ func draw(r stats.Report, label func(int64) string, describe func(stats.Totals) 
 		}
 		most = max(most, sum)
 	}
-	top, empty := roundUp(most), max(minColumns-len(r.Series), 0)
+	top := roundUp(most)
+	empty := max(minColumns-len(r.Series), 0)
 	c := chart{
 		Width: empty + len(r.Series), Top: label(top), Middle: label(top / 2),
-		From: stamp(r.Series[0].Start.Add(-time.Duration(empty)*r.Step), r.Step), To: stamp(r.Series[len(r.Series)-1].Start, r.Step),
+		From: stamp(r.Series[0].Start.Add(-time.Duration(empty)*r.Step), r.Step),
+		To:   stamp(r.Series[len(r.Series)-1].Start, r.Step),
 	}
 	for i, p := range r.Series {
-		col, y := column{X: empty + i, Title: stamp(p.Start, r.Step) + ": " + describe(p.Totals)}, 100.0
+		col := column{X: empty + i, Title: stamp(p.Start, r.Step) + ": " + describe(p.Totals)}
+		y := 100.0
 		for _, l := range layers {
 			if height := 100 * float64(l.amount(p.Totals)) / float64(top); height > 0 {
 				y -= height

@@ -32,7 +32,8 @@ type work struct {
 }
 
 func (s *server) dashboard(w http.ResponseWriter, r request) error {
-	q, period := stats.Query{Task: r.URL.Query().Get("task")}, cmp.Or(r.URL.Query().Get("period"), "24h")
+	q := stats.Query{Task: r.URL.Query().Get("task")}
+	period := cmp.Or(r.URL.Query().Get("period"), "24h")
 	if period != "all" {
 		age, err := review.ParseAge(period)
 		if err != nil {
@@ -45,11 +46,16 @@ func (s *server) dashboard(w http.ResponseWriter, r request) error {
 	if err != nil {
 		return err
 	}
-	v := dashboardView{frame: s.frame(r, "Dashboard", "page"), Report: numbers.Report(q), Filter: filterOf(r.URL.Query()), Period: period}
-	if v.Refresh = 10; !v.CaughtUp {
+	v := dashboardView{
+		frame: s.frame(r, "Dashboard", "page"), Report: numbers.Report(q),
+		Filter: filterOf(r.URL.Query()), Period: period,
+	}
+	v.Refresh = 10
+	if !v.CaughtUp {
 		v.Refresh = 1
 	}
-	v.Outcomes, v.Spend = outcomesChart(v.Report), spendChart(v.Report)
+	v.Outcomes = outcomesChart(v.Report)
+	v.Spend = spendChart(v.Report)
 	for _, t := range status {
 		v.Tasks = append(v.Tasks, t.Task)
 		if q.Task == "" || q.Task == t.Task {
@@ -67,5 +73,9 @@ func (s *server) dashboard(w http.ResponseWriter, r request) error {
 
 func workOf(t store.TaskStatus) work {
 	all := t.Running + t.Waiting + t.Queued
-	return work{t, all, stats.Percent(int64(t.Running), int64(all)), stats.Percent(int64(t.Running+t.Waiting), int64(all))}
+	return work{
+		TaskStatus: t, Unanswered: all,
+		RunningEnd: stats.Percent(int64(t.Running), int64(all)),
+		WaitingEnd: stats.Percent(int64(t.Running+t.Waiting), int64(all)),
+	}
 }

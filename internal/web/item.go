@@ -77,11 +77,13 @@ func (s *server) addTask(ctx context.Context, v *itemView) error {
 	t, err := s.desk.Task(ctx, v.Item)
 	if errors.Is(err, review.ErrRefused) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	schema, err := formSchema(t)
-	v.Editor.Schema, v.NewTask = string(schema), v.TaskVersion != "" && t.Version != v.TaskVersion
+	v.Editor.Schema = string(schema)
+	v.NewTask = v.TaskVersion != "" && t.Version != v.TaskVersion
 	return err
 }
 

@@ -58,7 +58,8 @@ func (f filter) Link(path string, changes ...any) string {
 	maps.Copy(v, f)
 	for change := range slices.Chunk(changes, 2) {
 		name, value := fmt.Sprint(change[0]), fmt.Sprint(change[1])
-		if v.Set(name, value); value == "" {
+		v.Set(name, value)
+		if value == "" {
 			v.Del(name)
 		}
 	}

@@ -29,7 +29,10 @@ func (s *server) queue(w http.ResponseWriter, r request) error {
 	if err != nil {
 		return err
 	}
-	v := queueView{frame: s.frame(r, "Queue", "queue"), Page: page, Filter: filterOf(r.URL.Query()), Groups: x.Groups(), Models: s.desk.Models(), Loading: !whole}
+	v := queueView{
+		frame: s.frame(r, "Queue", "queue"), Page: page, Filter: filterOf(r.URL.Query()),
+		Groups: x.Groups(), Models: s.desk.Models(), Loading: !whole,
+	}
 	if v.Loading {
 		v.Refresh = 1
 	} else if v.Open == 0 {

@@ -61,9 +61,12 @@ func (s *server) page(show func(http.ResponseWriter, request) error) http.Handle
 		if err == nil {
 			return
 		}
-		status, v := statusOf(err), noticeView{frame: s.frame(r, "That did not work", "page"), Text: err.Error()}
+		status := statusOf(err)
+		v := noticeView{frame: s.frame(r, "That did not work", "page"), Text: err.Error()}
 		if errors.As(err, new(*review.ClosedError)) {
-			status, v.Title, v.Onward = http.StatusNotFound, "This item is closed", filterOf(r.URL.Query()).Link("/next")
+			status = http.StatusNotFound
+			v.Title = "This item is closed"
+			v.Onward = filterOf(r.URL.Query()).Link("/next")
 		}
 		s.render(w, status, "notice", v)
 	})

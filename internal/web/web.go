@@ -56,7 +56,9 @@ func New(ctx context.Context, c Config) (http.Handler, error) {
 	}
 	mux := http.NewServeMux()
 	mux.Handle("GET /static/{file}", static())
-	mux.HandleFunc("GET /signin", func(w http.ResponseWriter, _ *http.Request) { s.askToSignIn(w, http.StatusOK, "/", false) })
+	mux.HandleFunc("GET /signin", func(w http.ResponseWriter, _ *http.Request) {
+		s.askToSignIn(w, http.StatusOK, "/", false)
+	})
 	mux.HandleFunc("POST /signin", s.signIn)
 	mux.HandleFunc("POST /signout", signOut)
 
@@ -106,7 +108,9 @@ type signInView struct {
 
 func (s *server) askToSignIn(w http.ResponseWriter, status int, next string, wrong bool) {
 	w.Header().Set("WWW-Authenticate", "Bearer")
-	s.render(w, status, "signin", signInView{frame: frame{Title: "Sign in", Script: "signin"}, Next: next, Wrong: wrong, NoOne: len(s.reviewers) == 0})
+	s.render(w, status, "signin", signInView{
+		frame: frame{Title: "Sign in", Script: "signin"}, Next: next, Wrong: wrong, NoOne: len(s.reviewers) == 0,
+	})
 }
 
 func (s *server) signIn(w http.ResponseWriter, r *http.Request) {

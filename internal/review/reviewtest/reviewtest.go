@@ -59,7 +59,8 @@ func (r *Rig) model(name string) *repairtest.Model {
 		}
 		return repairtest.Turn{Text: document}
 	})
-	m.Name, m.Price = name, &budget.Price{Input: budget.Dollar / 4, Output: budget.Dollar}
+	m.Name = name
+	m.Price = &budget.Price{Input: budget.Dollar / 4, Output: budget.Dollar}
 	return m
 }
 
@@ -85,7 +86,8 @@ func (r *Rig) Work(files ...string) {
 		}
 		tasks = append(tasks, t)
 	}
-	worker, nc := consumer.New(consumer.Config{}), r.Server.Connect()
+	worker := consumer.New(consumer.Config{})
+	nc := r.Server.Connect()
 	r.Must(worker.SetTasks(env, tasks...))
 	ctx, stop := context.WithCancel(context.Background())
 	ended := make(chan error, 1)
@@ -134,7 +136,8 @@ func (r *Rig) Drain() {
 func (r *Rig) Fallback(task, id, document, reply string) *review.Item {
 	r.Helper()
 	r.Answer(document, repairtest.Turn{Text: reply})
-	r.Must(r.Store.Queue.Enqueue(r.Context(), task, &wire.Job{ID: wire.ID(id), Input: wire.Text(document), Meta: []byte(`{"batch":7}`)}))
+	job := &wire.Job{ID: wire.ID(id), Input: wire.Text(document), Meta: []byte(`{"batch":7}`)}
+	r.Must(r.Store.Queue.Enqueue(r.Context(), task, job))
 	r.Drain()
 	return r.Item(task, id)
 }
@@ -163,7 +166,9 @@ func (r *Rig) Copy(it *review.Item, n int) {
 	for i := range n {
 		o, job := *it.Outcome, *it.Job
 		o.ID = fmt.Sprint("copy-", i)
-		o.Key, job.ID, o.Job = wire.Key(o.ID), wire.ID(o.ID), &job
+		o.Key = wire.Key(o.ID)
+		job.ID = wire.ID(o.ID)
+		o.Job = &job
 		draft, err := r.Store.Outcomes.Draft(r.Context(), &o, nil, false)
 		r.Must(err)
 		r.Must(r.Store.Outcomes.Write(r.Context(), draft, 0))
