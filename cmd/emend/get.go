@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -45,7 +46,11 @@ fails today's checks, it is printed as a fallback, and the exit status is 3.`,
 }
 
 func (a *app) printOutcomeAt(ctx context.Context, s *store.Store, r *store.Record) error {
-	o, err := s.Outcomes.Load(ctx, r)
+	body, err := s.Outcomes.Body(ctx, r)
+	if err != nil {
+		return err
+	}
+	o, err := wire.DecodeOutcome(body)
 	if err != nil {
 		return err
 	}
@@ -60,6 +65,7 @@ func (a *app) printOutcomeAt(ctx context.Context, s *store.Store, r *store.Recor
 	}
 	if o.CurrentVersion != "" {
 		a.say("This is from an older version of the task.")
+		return a.printJSON(o)
 	}
-	return a.printJSON(o)
+	return a.printJSON(new(json.RawMessage(body))) // with any key that a later release has added
 }

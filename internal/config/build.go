@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"strings"
 
@@ -55,6 +56,7 @@ func (c *Config) newClient(i int) (*openai.Model, error) {
 	settings := m.Config
 	settings.BaseURL = m.baseURL()
 	settings.APIKey = m.keyFromEnv()
+	settings.APIKeyFile = c.resolve(m.APIKeyFile)
 	client, err := openai.New(settings)
 	if err != nil && c.Path != "" {
 		return nil, c.file.Errorf(fmt.Sprintf("/models/%d", i), "%v", err)
@@ -95,14 +97,30 @@ func (ms *Models) MissingKeys() error {
 }
 
 func missingKey(m Model, client *openai.Model) error {
+	if m.APIKeyFile != "" {
+		return keyFileFault(m, client)
+	}
 	needsKey := m.APIKeyEnv != "" || client.NeedsKey() && len(m.Headers) == 0 // a header may be the key
 	switch {
 	case !needsKey || m.keyFromEnv() != "":
 		return nil
 	case m.keyEnv() == "":
-		return fmt.Errorf("model %s needs a key: name the variable that holds it in api_key_env", m.name())
+		return fmt.Errorf("model %s needs a key: name the variable that holds it in api_key_env, "+
+			"or the file in api_key_file", m.name())
 	}
 	return fmt.Errorf("model %s has no key: set %s", m.name(), m.keyEnv())
+}
+
+// keyFileFault leaves out the name of a file that cannot be opened, which may be the key itself, pasted in by mistake.
+func keyFileFault(m Model, client *openai.Model) error {
+	err := client.CheckKeyFile()
+	if err == nil {
+		return nil
+	}
+	if unopened, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("model %s has no key: its api_key_file cannot be read: %w", m.name(), unopened.Err)
+	}
+	return fmt.Errorf("model %s has no key: %w", m.name(), err)
 }
 
 // Unpriced reports a model whose cost a money cap could not count.

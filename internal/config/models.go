@@ -49,7 +49,7 @@ func (m Model) baseURL() string { return cmp.Or(m.BaseURL, os.Getenv(envBaseURL)
 
 // keyEnv names the variable that holds the model's key, if it gets one.
 func (m Model) keyEnv() string {
-	if m.BaseURL == "" {
+	if m.BaseURL == "" && m.APIKeyFile == "" {
 		return cmp.Or(m.APIKeyEnv, envAPIKey)
 	}
 	return m.APIKeyEnv
@@ -84,6 +84,8 @@ func (c *Config) validateModels() error {
 		case m.APIKeyEnv != "" && !envName.MatchString(m.APIKeyEnv):
 			return c.file.Errorf(at+"/api_key_env",
 				"api_key_env is the name of a variable, such as %s, and not the key itself", envAPIKey)
+		case m.APIKeyEnv != "" && m.APIKeyFile != "":
+			return c.file.Errorf(at+"/api_key_file", "a model has api_key_env or api_key_file, not both")
 		case m.RPM < 0 || m.TPM < 0 || m.Concurrency < 0:
 			return c.file.Errorf(at, "rpm, tpm and concurrency cannot be negative")
 		}
