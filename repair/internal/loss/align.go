@@ -70,7 +70,17 @@ func (a *alignment) overwrites(old, now *node) bool {
 	if now.parent != nil && now.parent.kind == list {
 		return true
 	}
-	return now.kind == text && !a.isLabel(now) && !a.document().has(now)
+	return a.isFiller(now)
+}
+
+// isFiller holds for zero, and for text that is not in the document, or not as often as in the repair.
+func (a *alignment) isFiller(n *node) bool {
+	if n.isNumeral() {
+		return n.words[0] == "0" && !a.document().has(n)
+	}
+	hasItsPlace := func(word string) bool { return a.document().counts[word] >= a.held[word] }
+	isFound := a.document().has(n) && slices.ContainsFunc(n.words, hasItsPlace)
+	return !isFound && !a.isLabel(n)
 }
 
 // unpack reads a string where a list or object belongs: as JSON, or else as items with commas between.

@@ -12,8 +12,9 @@ import (
 type document struct {
 	counts wordCounts
 
-	// telling has the words that do not occur by chance: all but numerals of one or two digits.
-	telling map[string]bool
+	// longNumerals has the numbers that are spelt with more than two characters.
+	longNumerals map[string]bool
+	hasDecimals  bool
 
 	// near has the numerals and months that stand close enough to be parts of one date.
 	near map[[2]string]bool
@@ -23,13 +24,14 @@ type document struct {
 const dateSpan = 4
 
 func newDocument(input string) *document {
-	d := &document{counts: wordCounts{}, telling: map[string]bool{}, near: map[[2]string]bool{}}
+	d := &document{counts: wordCounts{}, longNumerals: map[string]bool{}, near: map[[2]string]bool{}}
 	var recent [dateSpan]string
 	position := 0
 	for word, spelt := range words(input) {
 		d.counts[word]++
-		if !isNumeral(word) || len(spelt) > 2 {
-			d.telling[word] = true
+		if isNumeral(word) && len(spelt) > 2 {
+			d.longNumerals[word] = true
+			d.hasDecimals = d.hasDecimals || strings.ContainsAny(spelt, separators)
 		}
 		part := datePart(word, spelt)
 		for _, earlier := range recent {

@@ -107,7 +107,7 @@ func TestShapes(t *testing.T) {
 		{"a brace too many", "", `{"crew":[{"n":"Ada"}},{"n":"Ben"}]}`, `{"crew":[{"n":"Ada"}]}`, `/crew {"n":"Ben"}`},
 		{"the same key twice", "", `{"crew":["Ada"],"crew":["Ada","Ben"]}`, `{"crew":["Ada"]}`, `/crew "Ben"`},
 		{"the fuller of two answers", "", `["Ada","Ben"] or rather ["Ada"]`, `["Ada"]`, ` "Ben"`},
-		{"a scalar that is cut says nothing", "", `["Ada","Ben`, `["Ada"]`, ""},
+		{"a word that is cut says nothing", "", `["Ada","Ben`, `["Ada"]`, ""},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
@@ -157,6 +157,14 @@ func TestWhatTheDocumentSupports(t *testing.T) {
 		if (len(lost) > 0) != tt.supported {
 			t.Errorf("%s in %q: lost %v", tt.value, tt.document, lost)
 		}
+	}
+}
+
+func TestAWholeAmountSupportsALineWhereNoneHasDecimals(t *testing.T) {
+	const nails, screws = `{"name":"Nails","price":40}`, `{"name":"Scerws","price":15}`
+	lost := newFinder(t, orderSchema).find("Nails 40, Screws 15", `{"lines":[`+nails+`]}`, `{"lines":[`+nails+","+screws+`]}`)
+	if got := summary(lost); got != "/lines "+screws {
+		t.Errorf("lost %q", got)
 	}
 }
 

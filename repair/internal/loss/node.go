@@ -24,7 +24,7 @@ const (
 type node struct {
 	kind kind
 
-	// cut says that the reply ended before the list or object did.
+	// cut says that the reply ended before the node did.
 	cut bool
 
 	// text is a scalar as spelt, and a string without its quotes.
@@ -47,7 +47,7 @@ var hashSeed = maphash.MakeSeed()
 
 func newScalar(k kind, spelt string) *node {
 	n := &node{kind: k, text: spelt}
-	if k == null || IsPlaceholder(spelt) {
+	if IsPlaceholder(spelt) {
 		return n
 	}
 	n.words = splitWords(spelt)
@@ -55,11 +55,17 @@ func newScalar(k kind, spelt string) *node {
 		return n
 	}
 	n.size = 1
-	n.hash = maphash.String(hashSeed, strings.ToLower(strings.TrimSpace(spelt)))
-	if value, err := strconv.ParseFloat(spelt, 64); err == nil {
-		n.hash = maphash.String(hashSeed, strconv.FormatFloat(value, 'g', -1, 64))
-	}
+	n.hash = hashScalar(n)
 	return n
+}
+
+func hashScalar(n *node) uint64 {
+	if n.isNumeral() {
+		if value, err := strconv.ParseFloat(n.text, 64); err == nil {
+			return maphash.Comparable(hashSeed, value)
+		}
+	}
+	return maphash.String(hashSeed, strings.ToLower(strings.TrimSpace(n.text)))
 }
 
 // IsPlaceholder reports whether a string is a blank to fill in, such as "<value>".

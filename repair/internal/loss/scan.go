@@ -10,11 +10,14 @@ import (
 	"github.com/emend/emend/internal/jsonvalue"
 )
 
-// A scanner reads whatever looks like JSON, and never fails. It reads valid JSON exactly. Of the rest it makes
-// a guess, which is good enough to miss a value by, and is never published.
+// A scanner reads whatever looks like JSON, and never fails. It reads valid JSON exactly. Of anything else it
+// makes a guess, which serves only for comparing and is never published.
 type scanner struct {
 	rest  string
 	depth int
+
+	// closed says that the last token ended with its closing quote.
+	closed bool
 }
 
 // parse reads valid JSON.
@@ -89,7 +92,7 @@ func (s *scanner) skip(marks string) {
 func (s *scanner) value(inside kind) *node {
 	opener := s.peek()
 	if opener != '{' && opener != '[' {
-		return s.scalar(",\n")
+		return s.scalar()
 	}
 	s.rest = s.rest[1:]
 	if s.depth == jsonvalue.MaxDepth {
@@ -122,7 +125,7 @@ func (s *scanner) object(inside kind) *node {
 		case next == '{' || next == '[':
 			n.add("", s.value(object))
 		default:
-			key := s.scalar(",\n:").text
+			key, _ := s.token(",\n:")
 			s.skip("")
 			if s.peek() == ':' {
 				s.skip(":")
@@ -158,27 +161,38 @@ func (s *scanner) list(inside kind) *node {
 
 var closingQuotes = map[rune]rune{'"': '"', '\'': '\'', '`': '`', '“': '”', '‘': '’'}
 
-// scalar reads a string, or else bare text up to a bracket, a quote or one of the stops.
-// A scalar that the reply ends in may be a part of anything, so it reads as null.
-func (s *scanner) scalar(stops string) *node {
+// scalar keeps only the whole words of a scalar that the reply ends in.
+func (s *scanner) scalar() *node {
+	spelt, isQuoted := s.token(",\n")
+	isCut := s.rest == "" && s.depth > 0 && !s.closed
+	switch {
+	case isCut:
+		n := newScalar(text, spelt[:strings.LastIndexByte(spelt, ' ')+1])
+		n.cut = true
+		return n
+	case isQuoted:
+		return newScalar(text, spelt)
+	}
+	return bare(spelt)
+}
+
+// token reads a string, or else bare text up to a bracket, a quote or one of the stops.
+func (s *scanner) token(stops string) (spelt string, isQuoted bool) {
+	s.closed = false
 	opener, size := utf8.DecodeRuneInString(s.rest)
 	if closer, isQuote := closingQuotes[opener]; isQuote {
 		s.rest = s.rest[size:]
-		return s.quoted(closer)
+		return unescape(s.quoted(closer)), true
 	}
 	end := strings.IndexFunc(s.rest, func(r rune) bool {
 		return strings.ContainsRune(`{}[]"`, r) || strings.ContainsRune(stops, r)
 	})
-	if end < 0 && s.depth > 0 {
-		s.rest = ""
-		return &node{}
-	}
 	if end < 0 {
 		end = len(s.rest)
 	}
-	spelt, _, _ := strings.Cut(s.rest[:end], " //")
+	spelt, _, _ = strings.Cut(s.rest[:end], " //")
 	s.rest = s.rest[end:]
-	return bare(strings.TrimSpace(spelt))
+	return strings.TrimSpace(spelt), false
 }
 
 func bare(spelt string) *node {
@@ -195,21 +209,21 @@ func bare(spelt string) *node {
 }
 
 // quoted reads up to the first closing quote that is followed by what may follow a string.
-func (s *scanner) quoted(closer rune) *node {
+func (s *scanner) quoted(closer rune) string {
+	content := s.rest
 	escaped := false
-	for i, r := range s.rest {
+	for i, r := range content {
 		if r == closer && !escaped {
-			after := s.rest[i+utf8.RuneLen(r):]
-			if endsString(after) {
-				content := s.rest[:i]
-				s.rest = after
-				return newScalar(text, unescape(content))
-			}
+			s.rest = content[i+utf8.RuneLen(r):]
+			s.closed = endsString(s.rest)
+		}
+		if s.closed {
+			return content[:i]
 		}
 		escaped = r == '\\' && !escaped
 	}
 	s.rest = ""
-	return &node{}
+	return content
 }
 
 func endsString(after string) bool {

@@ -3,20 +3,20 @@ package loss
 import (
 	"regexp"
 	"slices"
-	"unicode/utf8"
 )
 
 // This file tells what the document supports from what was invented. Not to be found in the document is no proof
 // of invention, since models convert, compute and classify. So it takes a second sign: that a check objects to
 // the value, or that the other items of its list are copied from the document.
 
-// maxCodeLength is the most letters of a code, such as "EUR", which may stand for other words in the document.
-const maxCodeLength = 3
-
 var (
 	// roundNumber is the word of a number that a document may give on another scale, as 10% or 3k.
 	roundNumber = regexp.MustCompile(`^(0\.\d+|\d0{3,})$`)
-	clockTime   = regexp.MustCompile(`^\d\d:\d\d`)
+
+	// shortCode is a string such as "EUR" or "de", which stands for other words.
+	shortCode = regexp.MustCompile(`^([A-Z]{3}|[A-Za-z]{1,2})$`)
+
+	clockTime = regexp.MustCompile(`^\d\d:\d\d`)
 )
 
 // isLiteral reports whether a scalar would be found in a document that supports it. A label, a code or a time of
@@ -28,9 +28,7 @@ func (s *search) isLiteral(scalar *node) bool {
 	if scalar.isNumeral() {
 		return !scalar.isSmallNumber() && !roundNumber.MatchString(scalar.words[0])
 	}
-	isASCII := utf8.RuneCountInString(scalar.text) == len(scalar.text)
-	isCode := isASCII && len(scalar.text) <= maxCodeLength
-	return !isCode
+	return !shortCode.MatchString(scalar.text)
 }
 
 func (s *search) isLiteralText(scalar *node) bool { return !scalar.isNumeral() && s.isLiteral(scalar) }
@@ -83,21 +81,28 @@ func (s *search) isCopied(g gap) bool {
 
 func (s *search) isCopy(scalar *node) bool { return s.isLiteral(scalar) && s.document().has(scalar) }
 
-// isInDocument reports whether the document has some value of a gap, at a place that the repair does not account for.
+// isInDocument reports whether the document has a value of a gap more often than the repair accounts for.
 func (s *search) isInDocument(g gap) bool {
-	// An invented line has its quantity, unit and category too, and those are in any document by chance.
-	hasName := g.kind == missingItem && g.old.has(s.isLiteralText)
-	d := s.document()
+	// An invented line has a quantity, a unit and a category too, which the document may have by chance.
+	isNamedItem := g.kind == missingItem && g.old.has(s.isLiteralText)
 	return g.old.has(func(scalar *node) bool {
-		if !d.has(scalar) {
+		if isNamedItem && !s.isDistinctive(scalar) {
 			return false
 		}
-		byChance := !s.isLiteralText(scalar) && !(scalar.isNumeral() && d.telling[scalar.words[0]])
-		if hasName && byChance {
-			return false
-		}
-		return slices.ContainsFunc(scalar.words, func(word string) bool { return d.counts[word] > s.held[word] })
+		return s.document().has(scalar) && slices.ContainsFunc(scalar.words, s.isUnused)
 	})
+}
+
+func (s *search) isUnused(word string) bool { return s.document().counts[word] > s.held[word] }
+
+// isDistinctive reports whether a scalar is unlikely to be in the document by chance. A bare 12 is likely to,
+// but it is all there is to go by where amounts have no decimals.
+func (s *search) isDistinctive(scalar *node) bool {
+	if !scalar.isNumeral() {
+		return s.isLiteral(scalar)
+	}
+	word := scalar.words[0]
+	return s.document().longNumerals[word] || !s.document().hasDecimals && s.held[word] == 0
 }
 
 // objections are the problems that come when gaps are filled again.
