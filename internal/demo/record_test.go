@@ -1,13 +1,15 @@
 package demo
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"flag"
 	"os"
 	"testing"
 	"time"
 
-	"github.com/goccy/go-yaml"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/emend/emend/budget"
 	"github.com/emend/emend/repair"
@@ -37,13 +39,38 @@ func TestRecordings(t *testing.T) {
 		}
 	}
 	if *record {
-		text, err := yaml.MarshalWithOptions(script, yaml.UseLiteralStyleIfMultiline(true), yaml.UseSingleQuote(true))
-		if err == nil {
-			err = os.WriteFile(scriptFile, text, 0o600)
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
+		writeScript(t, script)
+	}
+}
+
+// writeScript goes through JSON, as the script's types have only json tags.
+func writeScript(t *testing.T, script *Script) {
+	asJSON, err := json.Marshal(script)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var document yaml.Node
+	if err := yaml.Unmarshal(asJSON, &document); err != nil {
+		t.Fatal(err)
+	}
+	clearStyle(&document)
+	var text bytes.Buffer
+	enc := yaml.NewEncoder(&text)
+	enc.SetIndent(2)
+	enc.CompactSeqIndent()
+	if err := enc.Encode(&document); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(scriptFile, text.Bytes(), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// clearStyle drops JSON's brackets and quotes, so that the encoder picks plain YAML.
+func clearStyle(n *yaml.Node) {
+	n.Style = 0
+	for _, child := range n.Content {
+		clearStyle(child)
 	}
 }
 

@@ -25,21 +25,27 @@ type mark struct {
 // marker walks a truth and a value together.
 type marker struct {
 	exact bool
+	sets  sets
 	marks []mark
 }
 
-// walk marks each scalar of want, and the length of each list. Keys that want does not have are not labelled, and so not judged.
+// walk marks each scalar of want, and the length of each list. Keys that want
+// does not have are not labelled, and so not judged.
 func (m *marker) walk(path, field string, want, got any) {
 	here := mark{path: path, field: field, want: want, got: got}
 	switch want := want.(type) {
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(want)) {
-			m.walk(jsonvalue.Child(path, key), jsonvalue.Child(field, key), want[key], part(got, jsonvalue.Child("", key)))
+			step := jsonvalue.Child("", key)
+			m.walk(path+step, field+step, want[key], part(got, step))
 		}
 	case []any:
 		items, isList := got.([]any)
 		here.right = len(items) == len(want) && (isList || !m.exact && blank(got))
 		m.marks = append(m.marks, here)
+		if m.sets.has(field, want) {
+			got = align(want, items, func(want, got any) bool { return m.fits(field+"/*", want, got) })
+		}
 		for i, item := range want {
 			step := "/" + strconv.Itoa(i)
 			m.walk(path+step, field+"/*", item, part(got, step))
@@ -48,6 +54,13 @@ func (m *marker) walk(path, field string, want, got any) {
 		here.right = jsonvalue.Equal(want, got) || !m.exact && alike(want, got)
 		m.marks = append(m.marks, here)
 	}
+}
+
+// fits reports whether got is right in every part that want labels.
+func (m *marker) fits(field string, want, got any) bool {
+	trial := marker{exact: m.exact, sets: m.sets}
+	trial.walk(field, field, want, got)
+	return !slices.ContainsFunc(trial.marks, func(part mark) bool { return !part.right })
 }
 
 func part(value any, pointer string) any {

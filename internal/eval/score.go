@@ -69,15 +69,18 @@ func (s *Score) add(o *wire.Outcome, miss Miss) {
 	s.Attempts += o.Attempts
 	s.Usage = s.Usage.Plus(o.Usage)
 	right := o.Status != repair.Fallback && miss.Wrong == nil
-	if s.right = append(s.right, right); !right {
+	s.right = append(s.right, right)
+	if !right {
 		s.Misses = append(s.Misses, miss)
 	}
 }
 
 func (s *Score) derive() {
-	s.Valid, s.Correct = s.Cases-s.Statuses[repair.Fallback], s.Cases-len(s.Misses)
+	s.Valid = s.Cases - s.Statuses[repair.Fallback]
+	s.Correct = s.Cases - len(s.Misses)
 	s.ValidButWrong = s.Valid - s.Correct
-	s.ValidPercent, s.AccuracyPercent = stats.Percent(s.Valid, s.Cases), stats.Percent(s.Correct, s.Cases)
+	s.ValidPercent = stats.Percent(s.Valid, s.Cases)
+	s.AccuracyPercent = stats.Percent(s.Correct, s.Cases)
 	cost := stats.Cost{InputTokens: s.Usage.InputTokens, OutputTokens: s.Usage.OutputTokens, USD: s.Usage.USD}
 	s.USDPerCorrect, s.TokensPerCorrect = cost.Per(int64(s.Correct))
 	for i, f := range s.Fields {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/jsonvalue"
+	"github.com/emend/emend/internal/schemawalk"
 	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/task"
 )
@@ -35,6 +36,7 @@ type target struct {
 // Scorer keeps the score of one task.
 type Scorer struct {
 	exact   bool
+	sets    sets
 	cases   []Case
 	targets []target
 	score   Score
@@ -43,21 +45,29 @@ type Scorer struct {
 
 // NewScorer refuses cases whose truth cannot be held against the task's values.
 func NewScorer(t *task.Task, cases []Case, o Options) (*Scorer, error) {
-	s := &Scorer{exact: o.Exact, cases: cases, fields: map[string]*Field{}, score: Score{
-		Task: t.Name, Version: t.Version, Statuses: map[repair.Status]int{},
-	}}
 	_, schema, _ := jsonvalue.Parse(string(t.Definition.Schema)) // a task for labels or a pattern has none
+	s := &Scorer{
+		exact:  o.Exact,
+		sets:   sets{root: schemawalk.Root(schema), byField: map[string]bool{}},
+		cases:  cases,
+		fields: map[string]*Field{},
+		score:  Score{Task: t.Name, Version: t.Version, Statuses: map[repair.Status]int{}},
+	}
 	properties, _ := part(schema, "/properties").(map[string]any)
-	wantsObject, label := properties != nil || part(schema, "/type") == "object", labelField(properties, o.Column)
+	wantsObject := properties != nil || part(schema, "/type") == "object"
+	wantsText := schema == nil || part(schema, "/type") == "string"
+	labelPath := cmp.Or(o.Field, labelField(properties, o.Column))
 	for _, c := range cases {
-		at := target{o.Field, c.Truth}
-		if schema != nil && part(schema, "/type") != "string" {
+		at := target{path: o.Field, truth: c.Truth}
+		if !wantsText {
 			at.truth = unfold(c.Truth)
 		}
 		if _, isObject := at.truth.(map[string]any); wantsObject && !isObject {
-			if at.path = cmp.Or(at.path, label); at.path == "" {
-				return nil, fmt.Errorf("%s: task %s gives an object and the truth is not one: say which field it is about, as in --field /label", c.Place, t.Name)
+			if labelPath == "" {
+				return nil, fmt.Errorf("%s: task %s gives an object and the truth is not one: "+
+					"say which field it is about, as in --field /label", c.Place, t.Name)
 			}
+			at.path = labelPath
 		}
 		if len(s.mark(at, absent{})) == 0 {
 			return nil, fmt.Errorf("%s: the truth is empty, so any value would be right", c.Place)
@@ -73,7 +83,8 @@ func labelField(properties map[string]any, column string) string {
 	if _, ok := properties[column]; ok {
 		names = []string{column}
 	} else if len(names) > 1 {
-		names = slices.DeleteFunc(names, func(name string) bool { return part(properties[name], "/enum") == absent{} })
+		lacksEnum := func(name string) bool { return part(properties[name], "/enum") == absent{} }
+		names = slices.DeleteFunc(names, lacksEnum)
 	}
 	if len(names) != 1 {
 		return ""
@@ -92,18 +103,21 @@ func unfold(truth any) any {
 }
 
 func (s *Scorer) mark(at target, value any) []mark {
-	m := marker{exact: s.exact}
+	m := marker{exact: s.exact, sets: s.sets}
 	m.walk(at.path, at.path, at.truth, part(value, at.path))
 	return m.marks
 }
 
 // Add scores the outcome of the next case. A fallback gets nothing right, whatever its safe value or candidate.
 func (s *Scorer) Add(o *wire.Outcome) error {
-	c, at, valid := s.cases[s.score.Cases], s.targets[s.score.Cases], o.Status != repair.Fallback
+	c := s.cases[s.score.Cases]
+	at := s.targets[s.score.Cases]
+	valid := o.Status != repair.Fallback
 	var value any = absent{}
 	if valid {
 		var err error
-		if _, value, err = jsonvalue.Parse(string(o.Value)); err != nil {
+		_, value, err = jsonvalue.Parse(string(o.Value))
+		if err != nil {
 			return fmt.Errorf("the value for %s: %w", c.Place, err)
 		}
 	}
@@ -114,7 +128,8 @@ func (s *Scorer) Add(o *wire.Outcome) error {
 			f = &Field{Path: m.field}
 			s.fields[m.field] = f
 		}
-		if f.Labelled++; valid && m.right {
+		f.Labelled++
+		if valid && m.right {
 			f.Correct++
 		} else if valid {
 			miss.Wrong = append(miss.Wrong, m.difference())

@@ -28,6 +28,10 @@ func (s *Schema) JSON() json.RawMessage { return s.compiled.JSON }
 // each with its place and a cure.
 func (s *Schema) Ignored() []string { return s.compiled.Ignored }
 
+// Vacuous returns an error for a schema that was meant to check a value and
+// checks nothing, such as {"vendor": "string"}.
+func (s *Schema) Vacuous() error { return s.compiled.Vacuous }
+
 // Validate returns what is wrong with data, a [repair.Value.Data]: at most 100
 // problems, sorted by path. A value that takes too much work to judge has a problem.
 func (s *Schema) Validate(data any) []repair.Problem { return s.compiled.Validate(data) }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/emend/emend/internal/jsonvalue"
+	"github.com/emend/emend/internal/schemawalk"
 	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/check"
 )
@@ -40,7 +42,9 @@ func (c *compiler) output() (err error) {
 	if c.MinLength > 0 || c.MaxLength > 0 {
 		c.task.Output = check.Length(c.task.Output, c.MinLength, c.MaxLength)
 	}
-	return nil
+	_, schema, err := jsonvalue.Parse(cmp.Or(string(c.task.Output.Schema()), `{"type":"string"}`))
+	c.reply = schemawalk.Root(schema)
+	return err
 }
 
 // form returns the one key that gives the form of a reply.
@@ -85,9 +89,11 @@ func (c *compiler) jsonOutput() (repair.Output, error) {
 	if err != nil {
 		return nil, err
 	}
-	place := c.file.Errorf("/"+c.schemaKey, "%s", c.schemaKey).Error()
+	if err := schema.Vacuous(); err != nil {
+		return nil, err
+	}
 	for _, ignored := range schema.Ignored() {
-		c.task.Warnings = append(c.task.Warnings, place+": "+ignored)
+		c.warn("/"+c.schemaKey, c.schemaKey+": "+ignored)
 	}
 	return check.JSON(schema), nil
 }
@@ -115,9 +121,9 @@ func (c *compiler) cleanups() error {
 func (c *compiler) rules() error {
 	var rules check.Rules
 	for i, rule := range c.Rules {
-		compiled, err := rule.Compile()
+		compiled, err := c.rule(rule, item("rules", i), fmt.Sprint("rule ", i+1))
 		if err != nil {
-			return c.file.Errorf(item("rules", i), "rule %d: %w", i+1, err)
+			return err
 		}
 		rules = append(rules, compiled)
 	}
@@ -125,6 +131,31 @@ func (c *compiler) rules() error {
 		c.task.Checks = append(c.task.Checks, rules)
 	}
 	return nil
+}
+
+// rule compiles the rule at pointer, which messages call name. A key that no
+// valid reply has is an error, and one that the schema does not declare a warning.
+func (c *compiler) rule(rule check.Rule, pointer, name string) (*check.CompiledRule, error) {
+	compiled, err := rule.Compile()
+	if err != nil {
+		return nil, c.file.Errorf(pointer, "%s: %w", name, err)
+	}
+	for _, path := range compiled.OutputPaths() {
+		gap := c.reply.FindGap(path)
+		if gap == nil {
+			continue
+		}
+		cause := gap.String()
+		if c.task.Output.Schema() == nil {
+			cause = "the reply is plain text, which has no keys"
+		}
+		message := fmt.Sprintf("%s: output.%.200s: %s", name, strings.Join(path, "."), cause)
+		if gap.Forbidden {
+			return nil, c.file.Errorf(pointer, "%s", message)
+		}
+		c.warn(pointer, message)
+	}
+	return compiled, nil
 }
 
 func (c *compiler) grounded() error {
@@ -176,9 +207,10 @@ func (c *compiler) flag() error {
 	}
 	var unless check.Rules
 	if flag.When != "" {
-		rule, err := check.Rule{Assert: flag.When, Message: cmp.Or(flag.Message, "flagged because "+flag.When)}.Compile()
+		message := cmp.Or(flag.Message, "flagged because "+flag.When)
+		rule, err := c.rule(check.Rule{Assert: flag.When, Message: message}, "/flag/when", "flag")
 		if err != nil {
-			return c.file.Errorf("/flag/when", "flag: %w", err)
+			return err
 		}
 		unless = check.Rules{rule.Not()}
 	} else if flag.Message != "" {

@@ -10,11 +10,13 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/emend/emend/budget"
+	"github.com/emend/emend/internal/schemawalk"
 	"github.com/emend/emend/internal/yamlfile"
 	"github.com/emend/emend/repair"
 )
@@ -38,7 +40,7 @@ type Task struct {
 	// Definition names no file, so its JSON can be stored and given to [Parse].
 	Definition Definition
 
-	// Warnings tell of parts of the schema that have no effect.
+	// Warnings tell of parts of the schema that have no effect, and of rules on keys that it does not declare.
 	Warnings []string
 
 	// Source is nil unless a stream feeds the task.
@@ -84,6 +86,18 @@ type compiler struct {
 
 	// schemaKey is the key that the schema came from.
 	schemaKey string
+
+	// reply is what the task's form says of a reply's value.
+	reply schemawalk.Place
+}
+
+// warn notes, once, what is likely a mistake at pointer.
+func (c *compiler) warn(pointer, message string) {
+	const maxWarnings = 200
+	warning := c.file.Errorf(pointer, "%s", message).Error()
+	if len(c.task.Warnings) < maxWarnings && !slices.Contains(c.task.Warnings, warning) {
+		c.task.Warnings = append(c.task.Warnings, warning)
+	}
 }
 
 func decode(name string, data []byte, env Env) (c *compiler, err error) {

@@ -15,9 +15,23 @@ import (
 
 // A Format is a kind of string.
 type Format struct {
-	// Example is a valid string, to show in a problem.
+	// Example shows the format in a problem.
 	Example string
-	Valid   func(string) bool
+
+	// Note follows the example, and begins with its own punctuation.
+	Note string
+
+	Valid func(string) bool
+}
+
+func plain(example string, valid func(string) bool) Format {
+	return Format{Example: example, Valid: valid}
+}
+
+// zoned is a format that needs a time zone. Its example has none, as a model would copy it.
+func zoned(example string, valid func(string) bool) Format {
+	const note = " and then the offset that the input states; never add one that it does not state"
+	return Format{Example: example, Note: note, Valid: valid}
 }
 
 const (
@@ -35,45 +49,42 @@ const (
 
 // Known holds the formats that are checked, by name. It must not be changed.
 var Known = map[string]Format{
-	"date":                  {"2024-01-31", Lenient("date")},
-	"time":                  {"14:30:00Z", all(shape(clock), Lenient("time"))},
-	"date-time":             {"2024-01-31T14:30:00Z", all(shape(`.{11}`+clock), Lenient("date-time"))},
-	"duration":              {"P1DT2H30M", shape(duration)},
-	"email":                 {"name@example.com", isEmail},
-	"idn-email":             {"name@example.com", isInternationalEmail},
-	"hostname":              {"example.com", isHostname},
-	"idn-hostname":          {"example.com", isInternationalHostname},
-	"ipv4":                  {"192.0.2.1", isIPv4},
-	"ipv6":                  {"2001:db8::1", Lenient("ipv6")},
-	"uri":                   {"https://example.com/page", all(reference(""), Lenient("uri"))},
-	"iri":                   {"https://example.com/page", all(reference(beyondASCII), Lenient("iri"))},
-	"uri-reference":         {"/page", all(reference(""), Lenient("uri-reference"))},
-	"iri-reference":         {"/page", all(reference(beyondASCII), Lenient("iri-reference"))},
-	"uri-template":          {"/users/{id}", shape(template)},
-	"json-pointer":          {"/items/0", Lenient("json-pointer")},
-	"relative-json-pointer": {"1/name", Lenient("relative-json-pointer")},
-	"regex":                 {"^[a-z]+$", ecma.Valid},
-	"uuid":                  {exampleUUID, Lenient("uuid")},
+	"date":                  plain("2024-01-31", Lenient("date")),
+	"time":                  zoned("14:30:00", all(shape(clock), Lenient("time"))),
+	"date-time":             zoned("2024-01-31T14:30:00", all(shape(`.{11}`+clock), Lenient("date-time"))),
+	"duration":              plain("P1DT2H30M", shape(duration)),
+	"email":                 plain("name@example.com", isEmail),
+	"idn-email":             plain("name@example.com", isInternationalEmail),
+	"hostname":              plain("example.com", isHostname),
+	"idn-hostname":          plain("example.com", isInternationalHostname),
+	"ipv4":                  plain("192.0.2.1", isIPv4),
+	"ipv6":                  plain("2001:db8::1", Lenient("ipv6")),
+	"uri":                   plain("https://example.com/page", all(reference(""), Lenient("uri"))),
+	"iri":                   plain("https://example.com/page", all(reference(beyondASCII), Lenient("iri"))),
+	"uri-reference":         plain("/page", all(reference(""), Lenient("uri-reference"))),
+	"iri-reference":         plain("/page", all(reference(beyondASCII), Lenient("iri-reference"))),
+	"uri-template":          plain("/users/{id}", shape(template)),
+	"json-pointer":          plain("/items/0", Lenient("json-pointer")),
+	"relative-json-pointer": plain("1/name", Lenient("relative-json-pointer")),
+	"regex":                 plain("^[a-z]+$", ecma.Valid),
+	"uuid":                  plain(exampleUUID, Lenient("uuid")),
 
 	// The names of Pydantic, Zod and OpenAPI.
 	"uuid1": uuid("1"), "uuid3": uuid("3"), "uuid4": uuid("4"), "uuid5": uuid("5"),
 	"uuid6": uuid("6"), "uuid7": uuid("7"), "uuid8": uuid("8"),
-	"base64":          {"aGVsbG8=", shape(base64)},
-	"byte":            {"aGVsbG8=", shape(base64)},
-	"base64url":       {"aGVsbG8", shape(`([\w-]{4})*([\w-]{2}(==)?|[\w-]{3}=?)?`)},
-	"jwt":             {"header.payload.signature", shape(`[\w-]+\.[\w-]+\.[\w-]*`)},
-	"name-email":      {"Name <name@example.com>", isNamedEmail},
-	"ipvanyaddress":   {"192.0.2.1", func(s string) bool { return isIPv4(s) || Lenient("ipv6")(s) }},
-	"ipv4interface":   {"192.0.2.1/24", all(isIPInterface, withoutColon)},
-	"ipv6interface":   {"2001:db8::1/32", all(isIPInterface, withColon)},
-	"ipvanyinterface": {"192.0.2.1/24", isIPInterface},
-	"ipv4network":     {"192.0.2.0/24", all(isIPNetwork, withoutColon)},
-	"ipv6network":     {"2001:db8::/32", all(isIPNetwork, withColon)},
-	"ipvanynetwork":   {"192.0.2.0/24", isIPNetwork},
+	"base64":          plain("aGVsbG8=", shape(base64)),
+	"byte":            plain("aGVsbG8=", shape(base64)),
+	"base64url":       plain("aGVsbG8", shape(`([\w-]{4})*([\w-]{2}(==)?|[\w-]{3}=?)?`)),
+	"jwt":             plain("header.payload.signature", shape(`[\w-]+\.[\w-]+\.[\w-]*`)),
+	"name-email":      plain("Name <name@example.com>", isNamedEmail),
+	"ipvanyaddress":   plain("192.0.2.1", func(s string) bool { return isIPv4(s) || Lenient("ipv6")(s) }),
+	"ipv4interface":   plain("192.0.2.1/24", all(isIPInterface, withoutColon)),
+	"ipv6interface":   plain("2001:db8::1/32", all(isIPInterface, withColon)),
+	"ipvanyinterface": plain("192.0.2.1/24", isIPInterface),
+	"ipv4network":     plain("192.0.2.0/24", all(isIPNetwork, withoutColon)),
+	"ipv6network":     plain("2001:db8::/32", all(isIPNetwork, withColon)),
+	"ipvanynetwork":   plain("192.0.2.0/24", isIPNetwork),
 }
-
-// LocalTime is a time of day without a zone. Its seconds are optional.
-var LocalTime = Format{"14:30:00", shape(`([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?`)}
 
 // Lenient returns package jsonschema's own check of a standard format.
 func Lenient(name string) func(string) bool {
@@ -92,5 +103,5 @@ func shape(expr string) func(string) bool {
 }
 
 func uuid(version string) Format {
-	return Format{exampleUUID[:14] + version + exampleUUID[15:], all(Lenient("uuid"), shape(`.{14}`+version+`.*`))}
+	return plain(exampleUUID[:14]+version+exampleUUID[15:], all(Lenient("uuid"), shape(`.{14}`+version+`.*`)))
 }

@@ -4,8 +4,17 @@ import "testing"
 
 func TestExamplesAreValid(t *testing.T) {
 	for name, f := range Known {
+		example := f.Example
+		if _, needsZone := Local[name]; needsZone {
+			example += "+01:00"
+		}
+		if !f.Valid(example) {
+			t.Errorf("%s refuses its example %q", name, example)
+		}
+	}
+	for name, f := range Pydantic {
 		if !f.Valid(f.Example) {
-			t.Errorf("%s refuses its example %q", name, f.Example)
+			t.Errorf("Pydantic's %s refuses its example %q", name, f.Example)
 		}
 	}
 }

@@ -52,7 +52,12 @@ func build(c *jsonschema.Compiler, address string, doc *document) (*node, error)
 	if err != nil {
 		return nil, err
 	}
-	b := builder{doc: doc, address: addressOf(compiled), nodes: map[*jsonschema.Schema]*node{}, resources: map[string]*anchors{}}
+	b := builder{
+		doc:       doc,
+		address:   addressOf(compiled),
+		nodes:     map[*jsonschema.Schema]*node{},
+		resources: map[string]*anchors{},
+	}
 	root := b.node(compiled)
 	if doc != nil && doc.dialect.version == 2020 {
 		b.addDynamicAnchors(c)
@@ -71,7 +76,8 @@ func (b *builder) addDynamicAnchors(c *jsonschema.Compiler) {
 			tokens[i] = url.PathEscape(token)
 		}
 		s, err := c.Compile(rootURL + "#" + strings.Join(tokens, "/"))
-		if b.err = cmp.Or(b.err, err); err == nil {
+		b.err = cmp.Or(b.err, err)
+		if err == nil {
 			b.node(s)
 		}
 	}
@@ -92,6 +98,7 @@ func (b *builder) node(s *jsonschema.Schema) *node {
 	b.addArrayRules(n, s)
 	b.addReferenceRules(n, s)
 	b.addLogicRules(n, s)
+	b.addDecimalRules(n, s)
 	b.addUnevaluatedRules(n, s) // last, as they depend on all the others
 	return n
 }

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
-	"net/url"
 	"reflect"
 	"regexp"
 	"slices"
@@ -27,6 +26,9 @@ type document struct {
 	parts    []part
 	roots    []string // the pointers of the top, and of the parts that only a reference reaches
 
+	// Pydantic writes no $schema, and titles everywhere.
+	namesDraft, hasTitles bool
+
 	// patterns is keyed by the text that stands for each in tree.
 	patterns     map[string]*ecma.Regexp
 	patternBytes int
@@ -40,10 +42,13 @@ type part struct {
 }
 
 func prepare(compact []byte, tree any) (*document, error) {
-	if n, err := countParts(tree, 0, 0); err != nil {
+	parts, err := countParts(tree, 0, 0)
+	if err != nil {
 		return nil, err
-	} else if n > maxParts {
-		return nil, fmt.Errorf("the schema has more than %d objects and booleans (values %d or more levels deep count extra)", maxParts, shallow)
+	}
+	if parts > maxParts {
+		return nil, fmt.Errorf("the schema has more than %d objects and booleans "+
+			"(values %d or more levels deep count extra)", maxParts, shallow)
 	}
 	d := &document{tree: tree, declared: draft2020, patterns: map[string]*ecma.Regexp{}}
 	d.deadline = compileDeadline(time.Now().Add(maxCompileTime))
@@ -53,16 +58,19 @@ func prepare(compact []byte, tree any) (*document, error) {
 	})
 	root, _ := tree.(map[string]any)
 	if name, ok := root["$schema"]; ok {
-		var err error
-		if d.declared, err = dialectOf(name); err != nil {
+		d.declared, err = dialectOf(name)
+		if err != nil {
 			return nil, err
 		}
+		d.namesDraft = true
 		delete(root, "$schema")
 	}
 	d.findParts()
 	d.chooseDialect()
 	d.dropUnusedIDs()
+	d.hasTitles = d.uses("title")
 	for _, p := range d.parts {
+		dropRepeatedChoices(p)
 		if d.dialect.version > 4 {
 			modernize(p.keywords, "exclusiveMinimum", "minimum")
 			modernize(p.keywords, "exclusiveMaximum", "maximum")
@@ -96,6 +104,19 @@ func (d *document) dropUnusedIDs() {
 	}
 }
 
+// dropRepeatedChoices forgives an enum that lists a value twice, which the meta-schemas up to draft 7 refuse.
+func dropRepeatedChoices(p part) {
+	choices, ok := p.keywords["enum"].([]any)
+	if !ok {
+		return
+	}
+	seen := valueSet{}
+	p.keywords["enum"] = slices.DeleteFunc(choices, func(choice any) bool {
+		_, isRepeat := seen.add(new(run), choice, 0)
+		return isRepeat
+	})
+}
+
 func (d *document) uses(anyOf ...string) bool {
 	return slices.ContainsFunc(d.parts, func(p part) bool { return slices.ContainsFunc(anyOf, p.has) })
 }
@@ -127,13 +148,15 @@ func (d *document) findParts() {
 	d.roots = []string{""}
 	for i := 0; i < len(d.parts); i++ { //nolint:intrange // the list grows
 		p := d.parts[i]
-		if ref, _ := p.keywords["$ref"].(string); strings.HasPrefix(ref, "#/") {
-			fragment, _ := url.PathUnescape(ref[1:])
-			target, _ := jsonvalue.At(d.tree, p.resource+fragment)
-			known := len(d.parts)
-			if visit(target, p.resource+fragment, p.resource); len(d.parts) > known {
-				d.roots = append(d.roots, p.resource+fragment)
-			}
+		pointer, ok := jsonvalue.ResolveRef(d.tree, p.pointer)
+		if !ok {
+			continue
+		}
+		target, _ := jsonvalue.At(d.tree, pointer)
+		known := len(d.parts)
+		visit(target, pointer, p.resource)
+		if len(d.parts) > known {
+			d.roots = append(d.roots, pointer)
 		}
 	}
 	slices.SortFunc(d.parts, func(a, b part) int { return strings.Compare(a.pointer, b.pointer) })
@@ -141,7 +164,9 @@ func (d *document) findParts() {
 
 // search returns where the part at pointer is, or would be, in d.parts.
 func (d *document) search(pointer string) (int, bool) {
-	return slices.BinarySearchFunc(d.parts, pointer, func(p part, pointer string) int { return strings.Compare(p.pointer, pointer) })
+	return slices.BinarySearchFunc(d.parts, pointer, func(p part, pointer string) int {
+		return strings.Compare(p.pointer, pointer)
+	})
 }
 
 func eachSubschema(pointer, name string, value any, visit func(sub any, pointer string)) {
@@ -207,7 +232,8 @@ func (d *document) addPattern(expr string) (mask string, err error) {
 	if d.patterns[mask] != nil {
 		return mask, nil
 	}
-	if d.patternBytes += len(expr); d.patternBytes > maxPatternBytes || len(d.patterns) == maxPatterns {
+	d.patternBytes += len(expr)
+	if d.patternBytes > maxPatternBytes || len(d.patterns) == maxPatterns {
 		return "", fmt.Errorf("more than %d different patterns, or %d KiB of them", maxPatterns, maxPatternBytes>>10)
 	}
 	if d.deadline.passed() {

@@ -84,29 +84,37 @@ func (b *builder) addStringRules(n *node, s *jsonschema.Schema) {
 	if re != nil {
 		addTest(n, "a string matching "+showPattern(re), func(r *run, v string) bool { return r.matches(re, v) })
 	}
-	if f, ok := format.Known[s.Format]; ok {
-		if b.doc == nil { // generators write references such as #/$defs/Page[Item], which the library resolves
-			f.Valid = format.Lenient(s.Format)
-		}
-		if s.Format == "time" && re != nil && forbidsZone(re) {
-			f = format.LocalTime
-		}
-		addTest(n, fmt.Sprintf("a valid %s, written like %q", s.Format, f.Example), func(r *run, v string) bool {
-			return r.spend(1) && r.hasFormat(f, v)
-		})
+	if f, ok := b.format(s.Format, re); ok {
+		want := fmt.Sprintf("a valid %s, written like %q%s", s.Format, f.Example, f.Note)
+		addTest(n, want, func(r *run, v string) bool { return r.spend(1) && r.hasFormat(f, v) })
 	}
 }
 
-// forbidsZone recognizes the pattern that Zod puts beside the format "time".
-// As that format needs a zone, no string could otherwise satisfy both.
-func forbidsZone(re *ecma.Regexp) bool {
+// format returns the check for a format, given the pattern beside it or nil.
+func (b *builder) format(name string, re *ecma.Regexp) (format.Format, bool) {
+	f, known := format.Known[name]
+	if known && b.doc == nil { // generators write references such as #/$defs/Page[Item], which the library resolves
+		f.Valid = format.Lenient(name)
+		return f, true
+	}
+	if wider, ok := format.Pydantic[name]; ok && !b.doc.namesDraft {
+		return wider, true
+	}
+	if local, ok := format.Local[name]; ok && re != nil && spellsOut(re, local.Example) {
+		return local, true
+	}
+	return f, known
+}
+
+// spellsOut reports whether re describes a string to its end and accepts
+// example, as does the pattern that Zod puts beside the format of a local time.
+func spellsOut(re *ecma.Regexp, example string) bool {
 	if !re.Linear() {
 		return false
 	}
-	local, _ := re.Match(format.LocalTime.Example) // the linear engine cannot fail on so short a text
-	utc, _ := re.Match(format.LocalTime.Example + "Z")
-	offset, _ := re.Match(format.LocalTime.Example + "+01:00")
-	return local && !utc && !offset
+	accepts, _ := re.Match(example) // the linear engine cannot fail on so short a text
+	acceptsMore, _ := re.Match(example + "?")
+	return accepts && !acceptsMore
 }
 
 func showPattern(re *ecma.Regexp) string {

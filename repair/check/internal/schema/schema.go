@@ -34,6 +34,9 @@ type Schema struct {
 	// Ignored describes each keyword that has no effect.
 	Ignored []string
 
+	// Vacuous explains a schema that was meant to check a value and checks nothing. It is nil for any other.
+	Vacuous error
+
 	root *node
 }
 
@@ -63,7 +66,7 @@ func Compile(raw []byte) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Schema{JSON: compact, Ignored: doc.ignored(), root: root}, nil
+	return &Schema{JSON: compact, Ignored: doc.ignored(), Vacuous: doc.vacuous(), root: root}, nil
 }
 
 // Validate returns what is wrong with data, sorted by path.
@@ -92,14 +95,15 @@ func (d *document) compile() (root *node, err error) {
 	c := jsonschema.NewCompiler()
 	c.Draft = d.dialect.draft
 	c.LoadURL = func(url string) (io.ReadCloser, error) {
-		return nil, fmt.Errorf("the reference to %.200q leaves the schema, and files and URLs are never read; copy its target into $defs",
-			strings.TrimPrefix(url, baseURL))
+		return nil, fmt.Errorf("the reference to %.200q leaves the schema, and files and URLs are never read; "+
+			"copy its target into $defs", strings.TrimPrefix(url, baseURL))
 	}
 	c.RegisterExtension("deadline", d.deadline.meta(), d.deadline)
 	if err := c.AddResource(rootURL, bytes.NewReader(text)); err != nil {
 		return nil, err
 	}
-	if root, err = build(c, rootURL, d); err != nil {
+	root, err = build(c, rootURL, d)
+	if err != nil {
 		return nil, reword(err)
 	}
 	return root, nil

@@ -1,0 +1,38 @@
+package format
+
+import "strings"
+
+const (
+	localClock = `([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?`
+	zone       = `[zZ]|[+-]([01]\d|2[0-3]):[0-5]\d`
+
+	// isoDuration may leave out any unit, which the duration of RFC 3339 may not.
+	isoDuration = `-?P(\d+Y)?(\d+M)?(\d+W)?(\d+D)?(T(\d+H)?(\d+M)?(\d+(\.\d+)?S)?)?`
+
+	zoneIfStated = ", with an offset only if the input states one"
+)
+
+// Local holds the formats of times in the form whose zone and seconds are optional.
+var Local = map[string]Format{
+	"time":      {Example: "14:30:00", Note: zoneIfStated, Valid: isLocalTime},
+	"date-time": {Example: "2024-01-31T14:30:00", Note: zoneIfStated, Valid: isLocalDateTime},
+}
+
+// Pydantic holds the formats that Pydantic reads more widely than JSON Schema does.
+var Pydantic = map[string]Format{
+	"time":      Local["time"],
+	"date-time": Local["date-time"],
+	"duration":  {Example: Known["duration"].Example, Valid: all(shape(isoDuration), endsWithUnit)},
+	"uri":       Known["iri"],
+}
+
+var hasLocalClock = shape(localClock + `(` + zone + `)?`)
+
+func isLocalTime(s string) bool { return hasLocalClock(s) || Known["time"].Valid(s) }
+
+func isLocalDateTime(s string) bool {
+	date, clock, _ := strings.Cut(strings.ToUpper(s), "T")
+	return Known["date"].Valid(date) && isLocalTime(clock)
+}
+
+func endsWithUnit(s string) bool { return !strings.HasSuffix(s, "P") && !strings.HasSuffix(s, "T") }
