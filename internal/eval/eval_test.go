@@ -135,7 +135,7 @@ func TestPublicDataSetsReadAsCases(t *testing.T) {
 		file, input, truth string
 		cases              int
 	}{{"receipts.jsonl", "", "truth", 200}, {"banking77.csv", "text", "category", 308}} {
-		input, err := batch.Open(t.Context(), []string{shareddata.Path(t, "data/"+tt.file)}, nil, batch.Options{InputColumns: []string{tt.input}})
+		input, err := batch.Open(t.Context(), []string{shareddata.Path(t, "data/"+tt.file)}, nil, batch.Options{InputColumns: strings.Fields(tt.input)})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -82,7 +82,7 @@ func TestGrounded(t *testing.T) {
 			{"$3.2bn", `3.2`, ""}, {"$2.5m", `2.5`, ""}, {"2,5 M€", `2.5`, ""}, {"USD 4 m", `4`, ""}, {"1.5k users", `1.5`, ""}, {"40k", `40000`, "40k"},
 			{"7 million", `7`, ""}, {"7 million", `"7"`, ""}, {"7 million", `7e6`, "7 million"}, {"1,2 Mio. €", `1200000`, "1,2 Mio"},
 			{"3万円", `3`, ""}, {"3万円", `30000`, "3万"}, {"3万5000円", `30000`, ""}, {"3万5000円", `5000`, ""}, {"2 hundred thousand", `200`, ""},
-			{"2.5m long", `2.5`, "2.5"}, {"1,99 B", `1.99`, "1,99"}, {"9.00SR", `9`, "9.00"}, {"10² cells", `10`, ""}, {"12 m²", `12`, "12"},
+			{"3X1.5MM", `1.5`, "1.5"}, {"RM2.5m", `2.5`, ""}, {"2.5m long", `2.5`, "2.5"}, {"1,99 B", `1.99`, "1,99"}, {"9.00SR", `9`, "9.00"}, {"10² cells", `10`, ""}, {"12 m²", `12`, "12"},
 		},
 		"other notations": {
 			{"ratio 0·35", `0.35`, "0·35"}, {"ratio 0·35", `35`, ""}, {"ratio 0·35", `0`, ""}, {"a · 35", `35`, "35"},
@@ -182,7 +182,7 @@ func TestGroundedOnRealReceipts(t *testing.T) {
 		Truth map[string]json.RawMessage
 	}
 	receipts := shareddata.Rows[receipt](t, "data/receipts.jsonl")
-	for field, floor := range map[string]int{"company": 195, "date": 198, "total": 199} {
+	for field, floor := range map[string]int{"company": 195, "address": 170, "date": 198, "total": 199} {
 		found := 0
 		for _, r := range receipts {
 			if groundedIn(t, r.Input, string(r.Truth[field])) != "" {
@@ -192,6 +192,15 @@ func TestGroundedOnRealReceipts(t *testing.T) {
 		if found < floor {
 			t.Errorf("%s is grounded in %d receipts, want %d", field, found, floor)
 		}
+	}
+}
+
+func TestGroundedBoundsItsWorkOnRepeats(t *testing.T) {
+	// Every word begins a near miss that differs only in its last space.
+	input := strings.Repeat("a ", 200_000) + "aa"
+	value := `"` + strings.Repeat("a ", 20_000) + `aaa"`
+	if got := groundedIn(t, input, value); got != "" {
+		t.Errorf("found %d bytes", len(got))
 	}
 }
 

@@ -190,6 +190,16 @@ func TestRuleSumsAgreeWithCents(t *testing.T) {
 	})
 }
 
+func TestNumbersAreEqualHoweverSpelt(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		plain := rapid.StringMatching(`-?(0|[1-9]\d{0,11})\.\d{1,20}`).Draw(t, "number")
+		s := subjectOf(t, "", fmt.Sprintf(`{"plain":%s,"other":%[1]se0}`, plain))
+		if got := ruleMessage(t, check.Rule{Assert: "output.plain == output.other"}, s); got != "" {
+			t.Fatal(got)
+		}
+	})
+}
+
 func benchmarkOnInvoices(b *testing.B, c repair.Check) {
 	for _, n := range []int{10, 1000, 10_000} {
 		b.Run(fmt.Sprint(n, "-lines"), func(b *testing.B) {

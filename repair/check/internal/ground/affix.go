@@ -8,14 +8,30 @@ import (
 	"golang.org/x/text/currency"
 )
 
-// units may be written onto a whole number without making it part of a word, as may any currency code.
-var units = strings.Fields(`rm rs rp kr r x pc pcs ea g kg mg oz lb lbs l ml cl m cm mm km h hr hrs min ms
+// currencyNames are the usual short names that are no ISO code.
+var currencyNames = wordSet(`rm rs rp kr r`)
+
+// units may be written onto a whole number without making it part of a word, as may a currency.
+var units = wordSet(`x pc pcs ea g kg mg oz lb lbs l ml cl m cm mm km h hr hrs min ms
 	kb mb gb tb w kw kwh v st nd rd th am pm`)
 
-func (t text) isUnit() bool {
-	const longest = 3
-	return 0 < len(t) && len(t) <= longest && (slices.Contains(units, t.String()) || t.isCurrencyCode())
+func wordSet(words string) map[string]bool {
+	set := map[string]bool{}
+	for word := range strings.FieldsSeq(words) {
+		set[word] = true
+	}
+	return set
 }
+
+func (t text) isIn(set map[string]bool) bool {
+	const longest = 3
+	var buffer [longest]byte
+	return len(t) <= longest && set[string(t.appendTo(buffer[:0]))]
+}
+
+func (t text) isUnit() bool { return t.isIn(units) || t.isCurrency() }
+
+func (t text) isCurrency() bool { return t.isIn(currencyNames) || t.isCurrencyCode() }
 
 func (t text) isCurrencyCode() bool {
 	if len(t) != len("usd") {
@@ -53,14 +69,14 @@ func (t text) currencyStart(from int) int {
 	if isCurrencySign(t.at(end - 1)) {
 		return t.skipBack(end-1, letter)
 	}
-	if word := t.skipBack(end, letter); t[word:end].isUnit() {
+	if word := t.skipBack(end, letter); word < end && t[word:end].isUnit() {
 		return word
 	}
 	return from
 }
 
-// minusTriangles are the minus signs of Japanese accounts.
-const minusTriangles = "△▲"
+// isTriangle is true of the minus signs of Japanese accounts.
+func isTriangle(r rune) bool { return r == '△' || r == '▲' }
 
 // withSign finds the sign of n, which may stand before a currency, as in -$5.
 func (t text) withSign(n numeral) numeral {
@@ -71,10 +87,10 @@ func (t text) withSign(n numeral) numeral {
 	}
 	mark := t.at(sign).r
 	switch {
-	case isOneOf(mark, minusTriangles), mark == '-' && !isSpaced && t.isMinus(sign, n):
+	case isTriangle(mark), mark == '-' && !isSpaced && t.isMinus(sign, n):
 		n.from = sign
 		n.negative = true
-	case mark == '-' && (isSpaced || t.mayBeMinus(sign, n)), isOneOf(mark, "▽▼"), t.isMarkedAfter(sign, n):
+	case mark == '-' && (isSpaced || t.mayBeMinus(sign, n)), mark == '▽', mark == '▼', t.isMarkedAfter(sign, n):
 		n.positive = true
 		n.negative = true
 	default:
@@ -178,5 +194,5 @@ func (t text) scaleAt(n numeral) (power int64, end int) {
 
 func (t text) hasCurrencyBefore(from int) bool {
 	prefix := t[t.currencyStart(from):from].trim()
-	return slices.ContainsFunc(prefix, isCurrencySign) || prefix.at(0).is(capital) && prefix.isUnit()
+	return slices.ContainsFunc(prefix, isCurrencySign) || prefix.at(0).is(capital) && prefix.isCurrency()
 }

@@ -110,8 +110,8 @@ func (n number) Type() ref.Type { return types.DoubleType }
 func (n number) Value() any     { return n }
 
 func (n number) Equal(other ref.Val) ref.Val {
-	r := ratOf(other)
-	return types.Bool(r != nil && r.Cmp(n.rat) == 0)
+	r := ratOf(other) // in lowest terms, as is n
+	return types.Bool(r != nil && r.Num().Cmp(n.rat.Num()) == 0 && r.Denom().Cmp(n.rat.Denom()) == 0)
 }
 
 func (n number) ConvertToNative(t reflect.Type) (any, error) {
