@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/rs/zerolog"
+
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/config"
 	"github.com/emend/emend/internal/engine"
@@ -97,7 +99,7 @@ func (s runSite) unpackFirstFormat() {
 		return []byte(cfg.Identity())
 	}
 	for _, dir := range []string{"reviewed", "killed"} {
-		err := engine.WithFolder(s.t.Context(), new(config.Config), filepath.Join(s.dir, dir), func(st *store.Store) error {
+		err := engine.WithFolder(s.t.Context(), new(config.Config), filepath.Join(s.dir, dir), zerolog.Nop(), func(st *store.Store) error {
 			mark, err := st.State.Get(s.t.Context(), store.RunKey+"n")
 			if err != nil || !bytes.Contains(mark, settings(firstFormatURL)) {
 				s.t.Errorf("the same model no longer has the settings of %s: %v", mark, err)
