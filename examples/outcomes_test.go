@@ -47,7 +47,7 @@ func actOut(c repairtest.Call) repairtest.Turn {
 func TestJobsAndOutcomesOfEveryKindFitTheSchemas(t *testing.T) {
 	r := newRig(t, actOut)
 	r.model.Price = &budget.Price{Input: budget.Dollar, Output: budget.Dollar}
-	_, err := r.work(write(t, "count.yaml", countTask))
+	stop, err := r.work(write(t, "count.yaml", countTask))
 	check(t, err)
 	for _, bad := range []string{`{"inptu": 1}`, "\xff"} {
 		r.publish("emend.jobs.count", bad)
@@ -58,6 +58,9 @@ func TestJobsAndOutcomesOfEveryKindFitTheSchemas(t *testing.T) {
 	seen := r.stored(wire.AnyKind, "count")
 	r.decideEveryWay()
 	r.settle(r.store.Queue.Stream(), "count")
+
+	stop()
+	r.outdateTheApproval()
 
 	kinds := map[any]bool{}
 	for _, o := range append(seen, r.stored(wire.AnyKind, "count")...) {
@@ -104,4 +107,14 @@ func (r *rig) decideEveryWay() {
 	check(r.t, err)
 	_, err = desk.Retry(r.ctx, item("deadline"), "reviewer", review.Changes{})
 	check(r.t, err)
+}
+
+func (r *rig) outdateTheApproval() {
+	_, err := r.work(write(r.t, "count.yaml", strings.Replace(countTask, "type: integer", "type: integer, maximum: 1", 1)))
+	check(r.t, err)
+	c, err := client.New(r.ctx, r.server.Connect(), wire.Layout{})
+	check(r.t, err)
+	_, err = c.Submit(r.ctx, "count", wire.Job{ID: "attempts", Input: wire.Text("attempts 1")})
+	check(r.t, err)
+	r.settle(r.store.Queue.Stream(), "count")
 }
