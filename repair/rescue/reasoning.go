@@ -19,7 +19,7 @@ var reasoningMarkers = []struct {
 	isPhrase bool
 }{
 	{open: "<|channel|>analysis", close: "<|channel|>final"},                             // gpt-oss
-	{open: "assistantanalysis", close: "assistantfinal"},                                 // gpt-oss, from a server that drops special tokens
+	{open: "assistantanalysis", close: "assistantfinal"},                                 // gpt-oss, less its tokens
 	{open: "<|channel>", close: "<channel|>"},                                            // Gemma 4
 	{open: "◁think▷", close: "◁/think▷"},                                                 // Kimi VL
 	{open: "<|open|>think<|sep|>", close: "<|close|>think<|sep|>"},                       // Kimi K3
@@ -45,7 +45,9 @@ var (
 	bareChannel = regexp.MustCompile(`^(?:analysis\p{Lu}|thought\n)`)
 )
 
-// finalText returns a reply without the reasoning before it and the special tokens around it.
+// Answer returns a reply without the reasoning before it and the special tokens around it. It does not judge the rest.
+func Answer(reply string) (string, error) { return finalText(reply, new(fixes)) }
+
 func finalText(reply string, log *fixes) (string, error) {
 	text, err := trim(reply, log)
 	if err != nil {

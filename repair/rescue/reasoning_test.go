@@ -1,6 +1,7 @@
 package rescue_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/emend/emend/repair/rescue"
@@ -46,6 +47,10 @@ func TestOnlyWhatFollowsTheReasoningIsTheAnswer(t *testing.T) {
 			}.run(t, book)
 			if got, _, err := rescue.Text(open+draft+turn+"A novel."+end, anyText); got != "A novel." {
 				t.Errorf("text: got %q, %v", got, err)
+			}
+			got, err := rescue.Answer(open + draft + turn + "{\x00" + end)
+			if !strings.Contains(got, "{\x00") || strings.Contains(got, draft) {
+				t.Errorf("broken answer: got %q, %v", got, err)
 			}
 			if got, _, err := rescue.Text(open+draft, anyText); err == nil {
 				t.Errorf("unfinished reasoning gave %q", got)
