@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -38,11 +37,12 @@ the reply is not valid. With --prompt it prints what the model would get.`,
 			return a.check(cmd.Context(), o)
 		},
 	}
-	cmd.Flags().StringArrayVar(&o.tasks, "task", nil, "a task `FILE`, or the name of a task in the config; may be repeated")
-	cmd.Flags().StringVar(&o.reply, "reply", "", "a `FILE` with a model's reply, or - for stdin")
-	cmd.Flags().StringVar(&o.input, "input", "", "a `FILE` with the document, for grounding and rules, or - for stdin")
-	cmd.Flags().BoolVar(&o.prompt, "prompt", false, "print the first request's messages")
-	cmd.Flags().BoolVar(&o.strict, "strict", false, "fail on warnings too")
+	flags := cmd.Flags()
+	flags.StringArrayVar(&o.tasks, "task", nil, "a task `FILE`, or the name of a task in the config; may be repeated")
+	flags.StringVar(&o.reply, "reply", "", "a `FILE` with a model's reply, or - for stdin")
+	flags.StringVar(&o.input, "input", "", "a `FILE` with the document, for grounding and rules, or - for stdin")
+	flags.BoolVar(&o.prompt, "prompt", false, "print the first request's messages")
+	flags.BoolVar(&o.strict, "strict", false, "fail on warnings too")
 	a.natsFlag(cmd)
 	a.modelFlag(cmd)
 	a.jsonFlag(cmd)
@@ -84,26 +84,26 @@ func (a *app) check(ctx context.Context, o checkOptions) error {
 	return a.checkReply(ctx, e, tasks[0], in, o)
 }
 
-// findTasks compiles the tasks that are given by file or by their name in the config; if none is given, all of the config's.
+// findTasks compiles the tasks that are given by file or by their name in the config, or else all of the config's.
 func findTasks(e *engine.Engine, wanted []string) ([]*task.Task, error) {
+	if len(wanted) == 0 {
+		return configTasks(e)
+	}
 	var files, names []string
 	for _, w := range wanted {
-		if _, err := os.Stat(w); err != nil && wire.ValidTask(w) == nil {
+		if fileAt(w) == nil && wire.ValidTask(w) == nil {
 			names = append(names, w)
 		} else {
 			files = append(files, w)
 		}
 	}
 	tasks, err := config.LoadTasks(files, e.Env())
-	if err != nil || len(files) > 0 && len(names) == 0 {
+	if err != nil || len(names) == 0 {
 		return tasks, usage(err)
 	}
-	if files, err = e.Config().TaskFiles(); err != nil {
-		return nil, usage(err)
-	}
-	all, err := config.LoadTasks(files, e.Env())
-	if err != nil || len(names) == 0 {
-		return all, usage(err)
+	all, err := configTasks(e)
+	if err != nil {
+		return nil, err
 	}
 	for _, name := range names {
 		i := slices.IndexFunc(all, func(t *task.Task) bool { return t.Name == name })
@@ -115,6 +115,15 @@ func findTasks(e *engine.Engine, wanted []string) ([]*task.Task, error) {
 	return tasks, nil
 }
 
+func configTasks(e *engine.Engine) ([]*task.Task, error) {
+	files, err := e.Config().TaskFiles()
+	if err != nil {
+		return nil, usage(err)
+	}
+	tasks, err := config.LoadTasks(files, e.Env())
+	return tasks, usage(err)
+}
+
 func (a *app) reportTasks(e *engine.Engine, tasks []*task.Task, strict bool) error {
 	type checked struct {
 		Name     string   `json:"name"`
@@ -124,7 +133,8 @@ func (a *app) reportTasks(e *engine.Engine, tasks []*task.Task, strict bool) err
 	var list []checked
 	var warnings []string
 	for _, t := range tasks {
-		list, warnings = append(list, checked{t.Name, t.Version, t.Warnings}), append(warnings, t.Warnings...)
+		list = append(list, checked{t.Name, t.Version, t.Warnings})
+		warnings = append(warnings, t.Warnings...)
 	}
 	if err := e.MissingKeys(); err != nil {
 		a.say("note: %v", err)

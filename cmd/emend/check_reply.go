@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
+	"strings"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -30,7 +30,8 @@ func (a *app) readText(path string) (string, error) {
 		defer f.Close()
 		from = f
 	}
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(from, unicode.BOMOverride(encoding.UTF8Validator)), wire.MaxJobBytes+1))
+	text := transform.NewReader(from, unicode.BOMOverride(encoding.UTF8Validator))
+	data, err := io.ReadAll(io.LimitReader(text, wire.MaxJobBytes+1))
 	if err == nil && len(data) > wire.MaxJobBytes {
 		err = fmt.Errorf("it is above the limit of %d bytes", wire.MaxJobBytes)
 	}
@@ -46,10 +47,14 @@ func (a *app) readInput(path string) (repair.Input, error) {
 		return repair.Input{}, nil
 	}
 	text, err := a.readText(path)
-	if job := (wire.Job{Input: []byte(text)}); stdjson.Valid(job.Input) && slices.Contains([]byte("{["), text[0]) {
-		return job.Document(), err
+	if err != nil {
+		return repair.Input{}, err
 	}
-	return repair.Input{Text: text}, err
+	job := wire.Job{Input: []byte(text)}
+	if strings.IndexAny(text, "{[") == 0 && stdjson.Valid(job.Input) {
+		return job.Document(), nil
+	}
+	return repair.Input{Text: text}, nil
 }
 
 func (a *app) printPrompt(t *task.Task, in repair.Input) error {
@@ -84,10 +89,13 @@ func (a *app) checkReply(ctx context.Context, e *engine.Engine, t *task.Task, in
 	if len(v.Problems) == 0 && t.Flag != nil {
 		flagged = t.Flag(ctx, &repair.Subject{Input: in, Output: v.Value})
 	}
-	if err = a.printVerdict(v, flagged); err == nil && len(v.Problems) > 0 {
-		err = errors.New("the reply would not be accepted")
+	if err := a.printVerdict(v, flagged); err != nil {
+		return err
 	}
-	return err
+	if len(v.Problems) > 0 {
+		return errors.New("the reply would not be accepted")
+	}
+	return nil
 }
 
 func (a *app) printVerdict(v repair.Verdict, flagged string) error {
@@ -99,9 +107,11 @@ func (a *app) printVerdict(v repair.Verdict, flagged string) error {
 		Problems  []repair.Problem   `json:"problems"`
 		Evidence  []repair.Span      `json:"evidence,omitempty"`
 		Flagged   string             `json:"flagged,omitzero"`
-	}{Valid: len(v.Problems) == 0, Flagged: flagged, Value: v.Value.JSON, Fixes: v.Fixes, Problems: v.Problems, Evidence: v.Evidence}
-	if !report.Valid {
-		report.Value, report.Candidate = nil, v.Value.JSON
+	}{Valid: len(v.Problems) == 0, Flagged: flagged, Fixes: v.Fixes, Problems: v.Problems, Evidence: v.Evidence}
+	if report.Valid {
+		report.Value = v.Value.JSON
+	} else {
+		report.Candidate = v.Value.JSON
 	}
 	if a.asJSON {
 		return a.printJSON(&report)

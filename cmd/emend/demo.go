@@ -45,7 +45,8 @@ config is read, unless you name a model.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return d.run(cmd.Context()) },
 	}
 	cmd.Flags().BoolVar(&d.serve, "serve", false, "run some harder jobs too, and stay up with the review page")
-	cmd.Flags().StringVar(&d.address, "http", "", "the `ADDRESS` of the review page; implies --serve (default "+engine.DefaultHTTP+")")
+	cmd.Flags().StringVar(&d.address, "http", "",
+		"the `ADDRESS` of the review page; implies --serve (default "+engine.DefaultHTTP+")")
 	a.modelFlag(cmd)
 	a.jsonFlag(cmd)
 	return cmd
@@ -56,14 +57,17 @@ func (d *demoRun) run(ctx context.Context) (err error) {
 	signal.Ignore(syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP)
 	defer stop()
-	if d.serve = d.serve || d.address != ""; d.serve {
+	d.serve = d.serve || d.address != ""
+	if d.serve {
 		d.address = cmp.Or(d.address, engine.DefaultHTTP)
 	}
-	if d.script, err = demo.Load(); err != nil {
+	d.script, err = demo.Load()
+	if err != nil {
 		return err
 	}
 	if d.model == "" {
-		if d.replay, err = d.script.Replay(); err != nil {
+		d.replay, err = d.script.Replay()
+		if err != nil {
 			return err
 		}
 		defer d.replay.Close()
@@ -93,27 +97,41 @@ func (d *demoRun) run(ctx context.Context) (err error) {
 	})
 }
 
-func (d *demoRun) prepare() (err error) {
-	cfg := new(config.Config)
+// modelConfig has the user's models, unless the replies are replayed, and nothing that would reach beyond the process.
+func (d *demoRun) modelConfig() (*config.Config, error) {
 	if d.replay != nil {
-		cfg.Models = []config.Model{{Config: d.replay.Config}}
-	} else if cfg, err = d.config(); err != nil {
+		return &config.Config{Models: []config.Model{{Config: d.replay.Config}}}, nil
+	}
+	cfg, err := d.config()
+	if err != nil {
+		return nil, err
+	}
+	cfg.NATS = config.NATS{}
+	cfg.HTTP = config.HTTP{}
+	return cfg, nil
+}
+
+func (d *demoRun) prepare() error {
+	cfg, err := d.modelConfig()
+	if err != nil {
 		return err
 	}
-	// One job at a time, since a local model would let the others' time run out in its queue.
-	cfg.NATS, cfg.HTTP, cfg.Concurrency = config.NATS{}, config.HTTP{}, 1
+	cfg.Concurrency = 1 // a local model would let the other jobs' time run out in its queue
 	options := d.engineOptions()
 	options.Embedded = true
 	options.Quiet = true
 	options.HTTP = d.address
-	if d.engine, err = engine.New(cfg, options); err != nil {
+	d.engine, err = engine.New(cfg, options)
+	if err != nil {
 		return err
 	}
-	tasks := make([]*task.Task, len(d.script.Acts))
-	for i, act := range d.script.Acts {
-		if tasks[i], err = act.Compile(d.engine.Env()); err != nil {
+	var tasks []*task.Task
+	for _, act := range d.script.Acts {
+		t, err := act.Compile(d.engine.Env())
+		if err != nil {
 			return usage(err)
 		}
+		tasks = append(tasks, t)
 	}
 	return d.engine.Use(tasks...)
 }
@@ -121,15 +139,17 @@ func (d *demoRun) prepare() (err error) {
 func (d *demoRun) play(ctx context.Context) error {
 	d.printOpening()
 	var tally batch.Tally
+	show := func(row *batch.Row) error {
+		tally.Add(row)
+		if d.asJSON {
+			return d.printJSON(row.Outcome)
+		}
+		d.printOutcome(row.Outcome)
+		return nil
+	}
 	for _, act := range d.script.Acts {
-		err := d.engine.RunJobs(ctx, batch.Plan{Task: act.Task}, batch.Jobs(act.Jobs(d.serve)...), 0, func(row *batch.Row) error {
-			if tally.Add(row); d.asJSON {
-				return d.printJSON(row.Outcome)
-			}
-			d.printOutcome(row.Outcome)
-			return nil
-		})
-		if err != nil {
+		jobs := batch.Jobs(act.Jobs(d.serve)...)
+		if err := d.engine.RunJobs(ctx, batch.Plan{Task: act.Task}, jobs, 0, show); err != nil {
 			return err
 		}
 	}

@@ -41,7 +41,8 @@ func (d *demoRun) tell(format string, args ...any) {
 func (d *demoRun) printOpening() {
 	replies := "Replies come live from " + oneLine(d.model) + ".\n"
 	if d.replay != nil {
-		replies = fmt.Sprintf("The model's replies are replayed:\n%s from %s, or %s. ", demo.Recorded, d.script.Model, demo.Scripted)
+		replies = fmt.Sprintf("The model's replies are replayed:\n%s from %s, or %s. ",
+			demo.Recorded, d.script.Model, demo.Scripted)
 	}
 	d.tell("Example jobs on an embedded NATS server. %s↩ is a problem fed back to the model.\n", replies)
 }
@@ -49,7 +50,8 @@ func (d *demoRun) printOpening() {
 func (d *demoRun) printClosing(t *batch.Tally) {
 	d.tell("\n%s: %s. %s in all.", plural(t.Rows, "job"), t.Outcomes(), describeUsage(t.Used, 1))
 	if d.replay != nil {
-		d.tell("Costs are at an example price of $%.2f in and $%.2f out per million tokens.", demo.Price.Input.Float(), demo.Price.Output.Float())
+		d.tell("Costs are at an example price of $%.2f in and $%.2f out per million tokens.",
+			demo.Price.Input.Float(), demo.Price.Output.Float())
 	}
 	if !d.serve {
 		d.tell("Next: --serve opens the review page, and --model NAME goes live.")
@@ -58,12 +60,13 @@ func (d *demoRun) printClosing(t *batch.Tally) {
 
 // printOutcome writes a heading, and under it a step for each call.
 func (d *demoRun) printOutcome(o *wire.Outcome) {
-	colour, mark, where := green, "✓", ""
+	status := d.paint(green, fmt.Sprintf("✓ %-9s", o.Status))
+	var where string
 	if o.Status == repair.Fallback {
-		colour, mark, where = yellow, "✗", "  → review queue"
+		status = d.paint(yellow, fmt.Sprintf("✗ %-9s", o.Status))
+		where = "  → review queue"
 	}
-	d.tell("%s  %-9s  %-7s  %-10s  %s%s", d.paint(colour, fmt.Sprintf("%s %-9s", mark, o.Status)),
-		o.Task, o.ID, plural(o.Attempts, "attempt"), shortCost(o.Usage), where)
+	d.tell("%s  %-9s  %-7s  %-10s  %s%s", status, o.Task, o.ID, plural(o.Attempts, "attempt"), shortCost(o.Usage), where)
 
 	origins := slices.Repeat([]demo.Origin{"live"}, len(o.History)+1)
 	if d.replay != nil {
@@ -81,7 +84,8 @@ func (d *demoRun) printOutcome(o *wire.Outcome) {
 }
 
 func (d *demoRun) printStep(number string, origin demo.Origin, text string) {
-	if text = oneLine(text); len([]rune(text)) > demoWidth {
+	text = oneLine(text)
+	if len([]rune(text)) > demoWidth {
 		text = fmt.Sprintf("%.*s…", demoWidth-1, text)
 	}
 	d.tell("  %s %s", d.paint(faint, fmt.Sprintf("%s %-9s", number, origin)), text)
@@ -104,7 +108,7 @@ func describeAttempt(o *wire.Outcome, a repair.Attempt, last bool) string {
 }
 
 func describeFirst(problems []repair.Problem) string {
-	text := strings.TrimPrefix(problems[0].Path+": "+problems[0].Message, ": ")
+	text := describeProblem(problems[0])
 	if len(problems) > 1 {
 		text += fmt.Sprintf(" (and %d more)", len(problems)-1)
 	}

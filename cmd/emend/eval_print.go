@@ -28,12 +28,7 @@ func (v *evaluation) print(r evalReport) error {
 	}
 	if len(r.Tasks) == 2 {
 		r.Comparison = new(eval.Compare(r.Tasks[0], r.Tasks[1]))
-		verdict := "This difference may be chance."
-		if r.Comparison.Significant {
-			verdict = "This difference is unlikely to be chance."
-		}
-		tables = append(tables, [][]any{{fmt.Sprintf("Only %s gets %s right, and only %s gets %d.",
-			r.Tasks[0].File, plural(r.Comparison.OnlyFirst, "case"), r.Tasks[1].File, r.Comparison.OnlySecond)}, {verdict}})
+		tables = append(tables, comparisonRows(r))
 	}
 	if v.asJSON {
 		return v.printJSON(r)
@@ -41,18 +36,32 @@ func (v *evaluation) print(r evalReport) error {
 	return v.printTables(tables...)
 }
 
+func comparisonRows(r evalReport) [][]any {
+	counts := fmt.Sprintf("Only %s gets %s right, and only %s gets %d.",
+		r.Tasks[0].File, plural(r.Comparison.OnlyFirst, "case"), r.Tasks[1].File, r.Comparison.OnlySecond)
+	if r.Comparison.Significant {
+		return [][]any{{counts}, {"This difference is unlikely to be chance."}}
+	}
+	return [][]any{{counts}, {"This difference may be chance."}}
+}
+
 // scoreRows has a column for each task.
 func scoreRows(scores []eval.Score) [][]any {
-	rows := [][]any{{""}, {"cases"}, {"valid"}, {"correct"}, {"valid but wrong"}, {"repaired"}, {"attempts"}, {"tokens"}, {"cost"}, {"per correct"}}
+	rows := [][]any{
+		{""}, {"cases"}, {"valid"}, {"correct"}, {"valid but wrong"}, {"repaired"},
+		{"attempts"}, {"tokens"}, {"cost"}, {"per correct"},
+	}
 	for _, s := range scores {
 		cost := "unknown"
 		if s.Usage.USD != nil {
 			cost = spent(s.Usage.USD, 0)
 		}
-		for i, cell := range []any{
-			s.File, s.Cases, countOf(s.Valid, s.Cases), countOf(s.Correct, s.Cases), countOf(s.ValidButWrong, s.Cases),
-			countOf(s.Statuses[repair.Repaired], s.Cases), s.Attempts, s.Usage.Tokens(), cost, spent(s.USDPerCorrect, s.TokensPerCorrect),
-		} {
+		share := func(n int) any { return countOf(n, s.Cases) }
+		column := []any{
+			s.File, s.Cases, share(s.Valid), share(s.Correct), share(s.ValidButWrong), share(s.Statuses[repair.Repaired]),
+			s.Attempts, s.Usage.Tokens(), cost, spent(s.USDPerCorrect, s.TokensPerCorrect),
+		}
+		for i, cell := range column {
 			rows[i] = append(rows[i], cell)
 		}
 	}
@@ -60,7 +69,8 @@ func scoreRows(scores []eval.Score) [][]any {
 }
 
 func fieldRows(scores []eval.Score) [][]any {
-	rows, cells := [][]any{{"FIELD"}}, map[string][]any{}
+	rows := [][]any{{"FIELD"}}
+	cells := map[string][]any{}
 	for i, s := range scores {
 		rows[0] = append(rows[0], s.File)
 		for _, f := range s.Fields {
@@ -83,7 +93,8 @@ func missRows(s eval.Score) [][]any {
 	rows := [][]any{{"MISSED BY " + s.File, "FIELD", "WHAT"}}
 	for _, m := range s.Misses {
 		name := m.ID + " (" + m.Place + ")"
-		for _, p := range m.Problems[:min(len(m.Problems), 1)] {
+		if len(m.Problems) > 0 {
+			p := m.Problems[0]
 			rows = append(rows, []any{name, review.Place(p.Path), fmt.Sprintf("fallback (%s): %s", m.Reason, p.Message)})
 		}
 		for _, d := range m.Wrong {

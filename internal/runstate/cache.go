@@ -90,7 +90,7 @@ type cached struct {
 	used time.Time
 }
 
-// list returns the folders that have a manifest, the one that was used last first.
+// list returns the folders of a task, or of all, that have a manifest. The one that was used last comes first.
 func (c *cache) list(task string) []cached {
 	var folders []cached
 	entries, _ := os.ReadDir(c.dir) // what cannot be listed lends nothing
@@ -155,11 +155,18 @@ func borrow(ctx context.Context, dir string, config Config, m *matcher) error {
 	})
 }
 
+// expiryTime bounds what a run spends on other runs' folders. Later runs go on with the rest.
+const expiryTime = 2 * time.Second
+
 // expire deletes the answers in the folders that have long been unused, and each folder that holds nothing else.
 func (c *cache) expire(ctx context.Context, config Config) {
-	for _, old := range c.list("") {
-		if time.Since(old.used) > keep && ctx.Err() == nil {
-			_ = expireFolder(ctx, old.dir, config) // a later run tries again
+	began := time.Now()
+	for _, folder := range c.list("") {
+		if ctx.Err() != nil || time.Since(began) > expiryTime {
+			return
+		}
+		if time.Since(folder.used) > keep {
+			_ = expireFolder(ctx, folder.dir, config) // a later run tries again
 		}
 	}
 }

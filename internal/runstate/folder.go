@@ -117,11 +117,12 @@ const (
 // Close follows the end of the run's worker. Of the documents it leaves only those
 // of review items and approvals, since the next run brings its rows again.
 func (f *Folder) Close(ctx context.Context, ending Ending) error {
-	if f.plan == nil {
+	closing := context.WithoutCancel(ctx)
+	if f.plan == nil || f.store.Embedded.DiskHold(closing) != nil { // the next run tidies up
 		f.stop()
 		return nil
 	}
-	err := f.tidy(context.WithoutCancel(ctx), ending)
+	err := f.tidy(closing, ending)
 	err = errors.Join(err, f.stopAndErase())
 	if f.cache != nil {
 		f.cache.expire(ctx, f.config)

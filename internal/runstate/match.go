@@ -28,9 +28,12 @@ type matcher struct {
 // inFlight is how many saved outcomes are read and judged at once.
 const inFlight = 16
 
+// work is what is left to do for a job once it has been looked up.
+type work func(context.Context) error
+
 // eachJob reads the input, and runs for each job the work that choose returns, unless that is nil.
 // Choose is called with the lock held, and once for each id.
-func (m *matcher) eachJob(ctx context.Context, choose func(job *wire.Job, key digest) func(context.Context) error) error {
+func (m *matcher) eachJob(ctx context.Context, choose func(job *wire.Job, key digest) work) error {
 	g, working := errgroup.WithContext(ctx)
 	g.SetLimit(inFlight)
 	visited := map[digest]bool{}
@@ -44,10 +47,10 @@ func (m *matcher) eachJob(ctx context.Context, choose func(job *wire.Job, key di
 		}
 		visited[key] = true
 		m.mu.Lock()
-		work := choose(&r.Job, key)
+		do := choose(&r.Job, key)
 		m.mu.Unlock()
-		if work != nil {
-			g.Go(func() error { return work(working) })
+		if do != nil {
+			g.Go(func() error { return do(working) })
 		}
 	}
 	return g.Wait()
@@ -55,7 +58,7 @@ func (m *matcher) eachJob(ctx context.Context, choose func(job *wire.Job, key di
 
 // matchByID lists the rows, and settles those whose id has an outcome for the same input.
 func (m *matcher) matchByID(ctx context.Context) error {
-	return m.eachJob(ctx, func(job *wire.Job, key digest) func(context.Context) error {
+	return m.eachJob(ctx, func(job *wire.Job, key digest) work {
 		saved := m.own.current[key]
 		r := row{input: digestOf(job.Fingerprint()), seq: saved.seq}
 		sameInput := saved.input == r.input
@@ -114,7 +117,7 @@ func (m *matcher) matchByInput(ctx context.Context, from *index) error {
 	if !m.lacks(func(n need) bool { return from.find(n) > 0 }) {
 		return nil
 	}
-	return m.eachJob(ctx, func(job *wire.Job, key digest) func(context.Context) error {
+	return m.eachJob(ctx, func(job *wire.Job, key digest) work {
 		r := m.plan.rows[key]
 		seq := from.find(r.need())
 		if r.settled || seq == 0 {
