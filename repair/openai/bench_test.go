@@ -31,13 +31,15 @@ func BenchmarkCall(b *testing.B) {
 	for _, size := range []int{200, 1500, 1 << 20} {
 		const line = "2 x Widget, large, at 14.50 each, delivered Monday\n"
 		req := request(schema, strings.Repeat(line, size/len(line)+1))
-		b.Run(fmt.Sprintf("%d/emend", size), func(b *testing.B) {
-			m := build(b, openai.Config{BaseURL: base, APIKey: "the-key"})
-			inParallel(b, func() error {
-				_, err := m.Complete(b.Context(), req)
-				return err
+		for _, dialect := range []string{"generic", "openai"} {
+			b.Run(fmt.Sprintf("%d/%s", size, dialect), func(b *testing.B) {
+				m := build(b, openai.Config{BaseURL: base, APIKey: "the-key", Dialect: dialect})
+				inParallel(b, func() error {
+					_, err := m.Complete(b.Context(), req)
+					return err
+				})
 			})
-		})
+		}
 		b.Run(fmt.Sprintf("%d/plain", size), func(b *testing.B) {
 			cfg := goopenai.DefaultConfig("the-key")
 			cfg.BaseURL = base

@@ -89,7 +89,7 @@ func setFields(req *http.Request, fields node) error {
 	for _, field := range fields {
 		object.put(field)
 	}
-	body := encode(object)
+	body := object.json()
 	req.ContentLength = int64(len(body))
 	req.Body = io.NopCloser(bytes.NewReader(body))
 	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }

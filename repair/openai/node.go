@@ -21,11 +21,11 @@ type member struct {
 
 // parseNode returns nil for anything but a valid object. The members' values are parts of v.
 func parseNode(v jsontext.Value) node {
-	dec := jsontext.NewDecoder(bytes.NewBuffer(v))
+	dec := jsontext.NewDecoder(bytes.NewBuffer(v), lenient)
 	if open, err := dec.ReadToken(); err != nil || open.Kind() != '{' {
 		return nil
 	}
-	n := node{}
+	n := make(node, 0, 8)
 	for dec.PeekKind() != '}' {
 		token, err := dec.ReadToken()
 		if err != nil {
@@ -43,19 +43,24 @@ func parseNode(v jsontext.Value) node {
 }
 
 // MarshalJSONTo writes the members in order.
-func (n node) MarshalJSONTo(enc *jsontext.Encoder) error {
-	if err := enc.WriteToken(jsontext.BeginObject); err != nil {
-		return err
-	}
+func (n node) MarshalJSONTo(enc *jsontext.Encoder) error { return enc.WriteValue(n.json()) }
+
+// json encodes the object. Its values are JSON already, and are not read again.
+func (n node) json() jsontext.Value {
+	size := len("{}")
 	for _, m := range n {
-		if err := enc.WriteToken(jsontext.String(m.name)); err != nil {
-			return err
-		}
-		if err := enc.WriteValue(m.value); err != nil {
-			return err
-		}
+		size += len(m.name) + len(m.value) + len(`"":,`)
 	}
-	return enc.WriteToken(jsontext.EndObject)
+	out := append(make([]byte, 0, size), '{')
+	for i, m := range n {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out, _ = jsontext.AppendQuote(out, m.name) // fails only on a name that is not UTF-8
+		out = append(out, ':')
+		out = append(out, m.value...)
+	}
+	return append(out, '}')
 }
 
 func (n node) index(name string) int {

@@ -91,7 +91,7 @@ func (s subset) of(root node, described bool) (shape, bool) {
 	if root == nil || s == strict && !root.is("object") {
 		return shape{}, false
 	}
-	source := encode(root)
+	source := root.json()
 	if len(source) > maxSchema {
 		return shape{}, false
 	}
