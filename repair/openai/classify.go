@@ -24,7 +24,8 @@ const (
 // gatewayGaveUp are the statuses of a gateway that passed the call on and then
 // lost it. The provider behind it may well have finished and billed it.
 var gatewayGaveUp = []int{
-	http.StatusRequestTimeout, http.StatusBadGateway, http.StatusGatewayTimeout, cloudflareUnknownError, cloudflareTimeout,
+	http.StatusRequestTimeout, http.StatusBadGateway, http.StatusGatewayTimeout,
+	cloudflareUnknownError, cloudflareTimeout,
 }
 
 // A sign names a failure that its status does not.

@@ -60,9 +60,11 @@ var (
 		cap: maxCompletionTokens, modes: schemaFirst, subset: strict, showsSchema: true, framing: 64, countsCap: true,
 	}
 	azure = &dialect{
-		name:    "azure",
-		domains: []string{"openai.azure.com", "openai.azure.us", "cognitiveservices.azure.com", "services.ai.azure.com"},
-		cap:     maxCompletionTokens, modes: schemaFirst, subset: strict, showsSchema: true, framing: 128, countsCap: true,
+		name: "azure",
+		domains: []string{
+			"openai.azure.com", "openai.azure.us", "cognitiveservices.azure.com", "services.ai.azure.com",
+		},
+		cap: maxCompletionTokens, modes: schemaFirst, subset: strict, showsSchema: true, framing: 128, countsCap: true,
 	}
 	anthropic = &dialect{
 		name: "anthropic", domains: []string{"api.anthropic.com"}, path: "/v1",

@@ -32,35 +32,44 @@ const (
 	causeRejected         = "rejected"
 )
 
-var causes = map[string]struct {
+// A kind is whose fault a cause is, and what an operator can do about it.
+type kind struct {
 	fault repair.Fault
 	cure  string
-}{
-	causeRateLimit:        {repair.Limited, ""},
-	causeServerError:      {repair.Down, ""},
-	causeOverloaded:       {repair.Down, ""},
-	causeBusy:             {repair.Busy, ""},
-	causeConnectionLost:   {repair.Down, ""},
-	causeBadResponse:      {repair.Down, "check that base_url is the API's address, which usually ends in /v1"},
-	causeUnreachable:      {repair.Down, "check base_url, the network, and that the server is running"},
-	causeTimeout:          {repair.Down, "raise call_timeout if the model is merely slow"},
-	causeBadKey:           {repair.Blocked, "set a valid key in OPENAI_API_KEY, or where api_key_env or api_key_file says"},
-	causeForbidden:        {repair.Blocked, "check that the key may use this model, from this network"},
-	causeUnknownModel:     {repair.Blocked, "check the model's name, and base_url, which usually ends in /v1"},
-	causeNoCredit:         {repair.Blocked, "add credit or raise the spend limit at the provider"},
-	causeDailyCap:         {repair.Blocked, "wait for the provider's daily limit to reset, or raise it"},
-	causeRedirect:         {repair.Blocked, "set base_url to the final address; the key is not sent on to another"},
-	causeTLS:              {repair.Blocked, "check the scheme of base_url, or trust the certificate with SSL_CERT_FILE"},
-	causeNoContextSize:    {repair.Blocked, "set the model's context_tokens to what `ollama ps` shows"},
+}
+
+var causes = map[string]kind{
+	causeRateLimit: {repair.Limited, ""},
+	causeBusy:      {repair.Busy, ""},
+
+	causeServerError:    {repair.Down, ""},
+	causeOverloaded:     {repair.Down, ""},
+	causeConnectionLost: {repair.Down, ""},
+	causeBadResponse:    {repair.Down, "check that base_url is the API's address, which usually ends in /v1"},
+	causeUnreachable:    {repair.Down, "check base_url, the network, and that the server is running"},
+	causeTimeout:        {repair.Down, "raise call_timeout if the model is merely slow"},
+
+	causeBadKey: {repair.Blocked, "set a valid key where api_key_env or api_key_file says, or in OPENAI_API_KEY"},
+	causeTLS:    {repair.Blocked, "check the scheme of base_url, or trust the server's certificate with SSL_CERT_FILE"},
+
+	causeForbidden:     {repair.Blocked, "check that the key may use this model, from this network"},
+	causeUnknownModel:  {repair.Blocked, "check the model's name, and base_url, which usually ends in /v1"},
+	causeNoCredit:      {repair.Blocked, "add credit or raise the spend limit at the provider"},
+	causeDailyCap:      {repair.Blocked, "wait for the provider's daily limit to reset, or raise it"},
+	causeRedirect:      {repair.Blocked, "set base_url to the final address; the key is not sent on to another"},
+	causeNoContextSize: {repair.Blocked, "set the model's context_tokens to what `ollama ps` shows"},
+
+	causeTokenLimit: {repair.TooLarge, "a request is above the per-minute token limit; raise it or send less"},
+	causeInputCut:   {repair.TooLarge, "raise OLLAMA_CONTEXT_LENGTH on the server, and set context_tokens to match"},
+
 	causeContextLength:    {repair.TooLarge, "shorten the input, or use a model with a larger context"},
-	causeTokenLimit:       {repair.TooLarge, "one request is above the per-minute token limit; shorten it or raise that"},
 	causeOutputLimit:      {repair.TooLarge, "set the model's max_output_tokens to what it takes"},
 	causeRequestTooLarge:  {repair.TooLarge, "shorten the input"},
 	causeResponseTooLarge: {repair.TooLarge, ""},
-	causeInputCut:         {repair.TooLarge, "raise OLLAMA_CONTEXT_LENGTH on the server, and set context_tokens to match"},
-	causeContentFilter:    {repair.Refused, ""},
-	causeRefusal:          {repair.Refused, ""},
-	causeRejected:         {repair.Rejected, "check the model's dialect, structured and extra_body settings"},
+
+	causeContentFilter: {repair.Refused, ""},
+	causeRefusal:       {repair.Refused, ""},
+	causeRejected:      {repair.Rejected, "check the model's dialect, structured and extra_body settings"},
 }
 
 // A failure is a [repair.CallError] whose Detail is not yet scrubbed.

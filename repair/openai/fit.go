@@ -17,12 +17,14 @@ var (
 	statesInput = regexp.MustCompile(`(\d+) (?:in the messages|in your prompt|of text input|input tokens)|` +
 		`(?:resulted in|too long:|limit:|request \() ?(\d+)`)
 	statesTotal    = regexp.MustCompile(`requested:? (?:about )?(\d+)`)
-	statesOverflow = regexp.MustCompile(`prompt (is )?too long|exceed_context_size|too_many_prompt_tokens|input token count`)
-	statesMaxCap   = regexp.MustCompile(`(?:at most|equal to|less than|\[1,|>) \W?(\d+)`)
+	statesOverflow = regexp.MustCompile(
+		`prompt (is )?too long|exceed_context_size|too_many_prompt_tokens|input token count`)
+	statesMaxCap = regexp.MustCompile(`(?:at most|equal to|less than|\[1,|>) \W?(\d+)`)
 
 	// vLLM refuses a cap above the context before it counts the prompt, and
 	// stops counting at the first token that does not fit.
-	statesNoCount = regexp.MustCompile(`greater than max_model_len|at least \d+ input tokens|upper bound for|you passed \d+`)
+	statesNoCount = regexp.MustCompile(
+		`greater than max_model_len|at least \d+ input tokens|upper bound for|you passed \d+`)
 )
 
 // fitOutput works out from a provider's words a lower cap that would fit. It is zero when they do not tell.

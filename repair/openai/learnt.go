@@ -93,7 +93,8 @@ func (m *Model) observe(l *learnt, c *call, resp response, answer *completion, r
 
 func showsReasoning(reply repair.Reply, thinking string) bool {
 	spentOnNothing := reply.Cut && reply.Text == ""
-	return reply.Usage.ReasoningTokens > 0 || thinking != "" || spentOnNothing || strings.HasPrefix(reply.Text, "<think>")
+	wroteThinking := thinking != "" || strings.HasPrefix(reply.Text, "<think>")
+	return reply.Usage.ReasoningTokens > 0 || wroteThinking || spentOnNothing
 }
 
 // answeredInThinking reports a grammar that kept the model from closing its

@@ -178,9 +178,9 @@ func (m *Model) read(c *call, resp response) (repair.Reply, *failure) {
 		fail.Quota = quota
 		return repair.Reply{}, fail
 	}
-	if reply.Usage.OutputTokens == 0 && m.learnt.Load().reasoning {
+	if l := m.learnt.Load(); l.reasoning && reply.Usage.OutputTokens == 0 {
 		// The text is no guide to what the thinking cost.
-		reply.Usage.OutputTokens = c.maxOutput
+		reply.Usage.OutputTokens = c.maxOutput + l.extraOutput
 		reply.Usage.Estimated = true
 	}
 	reply.Model = m.cfg.Name

@@ -128,7 +128,8 @@ func (c *call) readError(resp response, body []byte) (repair.Reply, *failure) {
 // empty generation when the thinking used up the cap.
 func ranOutOfOutput(said complaint) bool {
 	if said.hasGeneration {
-		return strings.TrimSpace(said.generation) == "" || strings.HasPrefix(said.generation, "max completion tokens reached")
+		generation := strings.TrimSpace(said.generation)
+		return generation == "" || strings.HasPrefix(generation, "max completion tokens reached")
 	}
 	return asksForMoreOutput.MatchString(forMatching(said.messages))
 }

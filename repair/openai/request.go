@@ -95,7 +95,7 @@ func (c *call) chat() chat {
 		request.Messages[i] = t.chatMessage()
 	}
 	if c.uses&maxTokens != 0 {
-		request.MaxTokens = int(c.maxOutput)
+		request.MaxTokens = int(c.maxOutput) //nolint:staticcheck // most servers know no other cap
 	}
 	if c.uses&maxCompletionTokens != 0 {
 		request.MaxCompletionTokens = int(c.maxOutput)

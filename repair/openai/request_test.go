@@ -3,6 +3,8 @@ package openai_test
 import (
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +12,7 @@ import (
 	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/openai"
 	"github.com/emend/emend/repair/repairtest"
+	"github.com/emend/emend/repair/task"
 )
 
 var dialects = []string{
@@ -70,6 +73,40 @@ func TestAnAttachedSchemaLeavesItsConstraintsInThePrompt(t *testing.T) {
 	const want = `: the one attached, with these constraints: lines[].quantity {"maximum":999}; lines {"maxItems":9}`
 	if got := script.Calls()[0].Messages[0].Text; !strings.HasSuffix(got, want) {
 		t.Errorf("got %s", got)
+	}
+}
+
+// A decoder that is told of a bound keeps the digits that fit, as a grammar does.
+func TestAValueAboveItsBoundIsNeverValid(t *testing.T) {
+	const file = `{"name":"order","schema":{"type":"object","required":["quantity"],
+		"properties":{"quantity":{"type":"integer","description":"How many were ordered","maximum":999}}}}`
+	path := filepath.Join(t.TempDir(), "order.json")
+	if err := os.WriteFile(path, []byte(file), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, dialect := range dialects {
+		script := repairtest.Func(func(c repairtest.Call) turn {
+			if strings.Contains(decoderPart(t, c), "999") {
+				return turn{Text: `{"quantity":125}`}
+			}
+			return turn{Text: `{"quantity":12500}`}
+		})
+		m := serve(t, openai.Config{Dialect: dialect, ContextTokens: 8192}, script)
+		order, err := task.Load(path, task.Env{Model: func(string) (repair.Model, error) { return m, nil }})
+		if err != nil {
+			t.Fatal(err)
+		}
+		out, err := repair.Run(t.Context(), order.Task, repair.Job{Input: repair.Input{Text: "Send 12500 bolts."}})
+		if err != nil || out.Status != repair.Fallback {
+			t.Errorf("%s: got %+v, %v; want a fallback", dialect, out, err)
+		}
+		first := script.Calls()[0]
+		if !strings.Contains(first.Text(), `"maximum":999`) {
+			t.Errorf("%s: the prompt lacks the bound: %s", dialect, first.Text())
+		}
+		if n := strings.Count(string(first.Body), "How many"); dialect == "openai" && n != 1 {
+			t.Errorf("the schema is paid for %d times: %s", n, first.Body)
+		}
 	}
 }
 

@@ -34,8 +34,9 @@ var (
 	namesSystemRole = regexp.MustCompile(`'system'|system (role|message|prompt)|developer instruction`)
 	namesFormat     = regexp.MustCompile(`response.format|json.?(object|mode)|schema|grammar|structured.output|guided`)
 	namesTool       = regexp.MustCompile(`tool|function|schema`)
-	blamesSchema    = regexp.MustCompile(`invalid (json )?schema|input_schema|grammar|schema conversion|keyword|in context`)
-	blamesModel     = regexp.MustCompile(`model|unavailable|no endpoints|response_format\.type|extra_forbidden|` +
+	blamesSchema    = regexp.MustCompile(
+		`invalid (json )?schema|input_schema|grammar|schema conversion|keyword|in context`)
+	blamesModel = regexp.MustCompile(`model|unavailable|no endpoints|response_format\.type|extra_forbidden|` +
 		`tool.choice|forced tool|(unknown|unrecogni[sz]ed|unsupported) (field|name|param|request)|` +
 		`(response_format|json_schema)\W+is not supported`)
 )

@@ -19,10 +19,11 @@ type traits struct {
 
 var (
 	openAIReasoners = regexp.MustCompile(`(?i)(^|[/:])(o[134]($|[-:])|gpt-[56])`)
-	otherReasoners  = regexp.MustCompile(`(?i)deepseek-(r1|reasoner|v4)|gemini-(2\.5|3)|gpt-oss|magistral|qwen3|qwq|thinking`)
-	grokReasoners   = regexp.MustCompile(`(?i)grok-(3-mini|[4-9]|code)`)
-	nonReasoners    = regexp.MustCompile(`(?i)non-reasoning`)
-	newerGemini     = regexp.MustCompile(`(?i)gemini-[3-9]`)
+	otherReasoners  = regexp.MustCompile(
+		`(?i)deepseek-(r1|reasoner|v4)|gemini-(2\.5|3)|gpt-oss|magistral|qwen3|qwq|thinking`)
+	grokReasoners = regexp.MustCompile(`(?i)grok-(3-mini|[4-9]|code)`)
+	nonReasoners  = regexp.MustCompile(`(?i)non-reasoning`)
+	newerGemini   = regexp.MustCompile(`(?i)gemini-[3-9]`)
 )
 
 func traitsOf(cfg Config, d *dialect) traits {

@@ -43,7 +43,8 @@ func (m *Model) admit(c *call) *failure {
 	if least < size {
 		return nil
 	}
-	f := newFailure(causeContextLength, fmt.Sprintf("the prompt has at least %d tokens; context_tokens is %d", least, size))
+	detail := fmt.Sprintf("the prompt has at least %d tokens; context_tokens is %d", least, size)
+	f := newFailure(causeContextLength, detail)
 	f.FitOutput = noCapFits
 	return f
 }
