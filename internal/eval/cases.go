@@ -35,17 +35,20 @@ func Read(records iter.Seq2[batch.Record, error], column string) (cases []Case, 
 		if err != nil {
 			return nil, err
 		}
-		c := Case{ID: string(r.Job.ID), Place: r.Place(), Job: wire.Job{ID: wire.ID(strconv.Itoa(len(cases))), Input: r.Job.Input, Budget: r.Job.Budget, Model: r.Job.Model}}
-		if err = r.Err; err == nil {
-			c.Truth, err = truthIn(r.Job.Meta, column)
+		if r.Err != nil {
+			return nil, fmt.Errorf("%s: %w", r.Place(), r.Err)
 		}
+		truth, err := truthIn(r.Job.Meta, column)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", c.Place, err)
+			return nil, fmt.Errorf("%s: %w", r.Place(), err)
 		}
-		cases = append(cases, c)
+		position := wire.ID(strconv.Itoa(len(cases)))
+		job := wire.Job{ID: position, Input: r.Job.Input, Budget: r.Job.Budget, Model: r.Job.Model}
+		cases = append(cases, Case{ID: string(r.Job.ID), Place: r.Place(), Job: job, Truth: truth})
 	}
 	if len(cases) == 0 {
-		return nil, errors.New(`there are no cases: write one on each line, as {"id":"1","input":"text","truth":"label"}`)
+		return nil, errors.New("there are no cases: write one on each line, " +
+			`as {"id":"1","input":"text","truth":"label"}`)
 	}
 	return cases, nil
 }
@@ -55,7 +58,8 @@ func truthIn(meta []byte, column string) (any, error) {
 	var data any
 	if meta != nil {
 		var err error
-		if _, data, err = jsonvalue.Parse(string(meta)); err != nil {
+		_, data, err = jsonvalue.Parse(string(meta))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -67,5 +71,6 @@ func truthIn(meta []byte, column string) (any, error) {
 	if i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, column) }); i >= 0 {
 		return columns[names[i]], nil
 	}
-	return nil, fmt.Errorf("the case has no %q; besides its input it has %.200s: add it, or name another with --truth-column", column, fmt.Sprintf("%q", names))
+	return nil, fmt.Errorf("the case has no %q; besides its input it has %.200s: "+
+		"add it, or name another with --truth-column", column, fmt.Sprintf("%q", names))
 }

@@ -8,7 +8,8 @@ import (
 // Isolate takes from a task what would distort or stall its score: the breaker,
 // the stream that feeds it, and the audit sample. A flag's condition stays, since it judges the value.
 func Isolate(t *task.Task, env task.Env) error {
-	t.Source, t.Definition.Breaker.Off = nil, true
+	t.Source = nil
+	t.Definition.Breaker.Off = true
 	if t.Definition.Flag == nil {
 		return nil
 	}

@@ -31,10 +31,12 @@ func ParseShare(text string) (float64, error) {
 // Missed names each threshold that the score does not meet.
 func (t Thresholds) Missed(s Score) (missed []string) {
 	check := func(what string, part, whole int, least, most float64) {
-		if share := float64(part) / float64(whole); share < least {
-			missed = append(missed, fmt.Sprintf("%s: %d of %d %s, which is below %.6g%%", s.File, part, whole, what, 100*least))
+		share := float64(part) / float64(whole)
+		result := fmt.Sprintf("%s: %d of %d %s", s.File, part, whole, what)
+		if share < least {
+			missed = append(missed, fmt.Sprintf("%s, which is below %.6g%%", result, 100*least))
 		} else if share > most {
-			missed = append(missed, fmt.Sprintf("%s: %d of %d %s, which is above %.6g%%", s.File, part, whole, what, 100*most))
+			missed = append(missed, fmt.Sprintf("%s, which is above %.6g%%", result, 100*most))
 		}
 	}
 	check("are valid", s.Valid, s.Cases, t.MinValid, 1)

@@ -49,7 +49,8 @@ func Parse(text string) (compact json.RawMessage, data any, err error) {
 	defer decoders.Put(dec)
 	dec.Reset(strings.NewReader(text))
 	r := reader{dec: dec, compact: make([]byte, 0, len(text))}
-	if data, err = r.value(); err != nil {
+	data, err = r.value()
+	if err != nil {
 		return nil, nil, describe(err)
 	}
 	if strings.TrimLeft(text[dec.InputOffset():], " \t\r\n") != "" {
@@ -129,7 +130,8 @@ func (r *reader) object() (any, error) {
 			return nil, err
 		}
 		r.compact = append(r.compact, ':')
-		if members[key], err = r.value(); err != nil {
+		members[key], err = r.value()
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -27,7 +27,8 @@ func At(data any, pointer string) (any, bool) {
 	}
 	for token := range jsontext.Pointer(pointer).Tokens() {
 		var ok bool
-		if data, ok = step(data, token); !ok {
+		data, ok = step(data, token)
+		if !ok {
 			return nil, false
 		}
 	}
@@ -100,7 +101,8 @@ func appendBrief(out []byte, v any) []byte {
 		out = append(out, '{')
 		for i, key := 0, ""; i < len(v) && len(out) <= briefLength; i++ {
 			key = nextKey(v, key, i == 0)
-			out = appendBrief(append(appendBrief(appendComma(out, i), key), ':'), v[key])
+			out = appendBrief(appendComma(out, i), key)
+			out = appendBrief(append(out, ':'), v[key])
 		}
 		return append(out, '}')
 	}
@@ -120,7 +122,8 @@ func nextKey(object map[string]any, after string, first bool) (next string) {
 	found := false
 	for key := range object {
 		if (first || key > after) && (!found || key < next) {
-			next, found = key, true
+			next = key
+			found = true
 		}
 	}
 	return next

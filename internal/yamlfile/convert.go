@@ -25,11 +25,12 @@ func (f *File) fromYAML() error {
 	var root *yaml.Node
 	for dec := yaml.NewDecoder(bytes.NewReader(f.text)); ; {
 		var doc yaml.Node
-		if err := dec.Decode(&doc); errors.Is(err, io.EOF) {
+		err := dec.Decode(&doc)
+		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil {
-			place := strings.TrimSuffix(syntaxPlace.ReplaceAllString(syntaxPlace.FindString(err.Error()), ":$1"), ":")
-			return fmt.Errorf("%s%s: not valid YAML or JSON:%.200s", f.name, place, syntaxPlace.ReplaceAllString(err.Error(), ""))
+		}
+		if err != nil {
+			return f.syntaxError(err)
 		}
 		if doc.Content[0].ShortTag() == "!!null" {
 			continue
@@ -45,8 +46,18 @@ func (f *File) fromYAML() error {
 			return f.at(c.line, err)
 		}
 	}
-	f.text, f.spelling = c.out, c.spelling
+	f.text = c.out
+	f.spelling = c.spelling
 	return nil
+}
+
+// syntaxError rewords the parser's error, so that it begins with the file and line.
+func (f *File) syntaxError(err error) error {
+	place := f.name
+	if match := syntaxPlace.FindStringSubmatch(err.Error()); match != nil && match[1] != "" {
+		place += ":" + match[1]
+	}
+	return fmt.Errorf("%s: not valid YAML or JSON:%.200s", place, syntaxPlace.ReplaceAllString(err.Error(), ""))
 }
 
 // converter writes YAML nodes as JSON, each on the line that it came from.
@@ -141,7 +152,8 @@ func (c *converter) members(n *yaml.Node, owner map[string]*yaml.Node, depth int
 }
 
 func (c *converter) member(key, value *yaml.Node, depth int) (err error) {
-	if c.out, err = jsontext.AppendQuote(c.out, key.Value); err != nil {
+	c.out, err = jsontext.AppendQuote(c.out, key.Value)
+	if err != nil {
 		return err
 	}
 	c.out = append(c.out, ':')
@@ -175,7 +187,8 @@ func (c *converter) scalar(n *yaml.Node) (err error) {
 		c.out, err = jsontext.AppendQuote(c.out, n.Value)
 		return err
 	}
-	if c.out = append(c.out, text...); text != n.Value {
+	c.out = append(c.out, text...)
+	if text != n.Value {
 		c.spelling[int64(len(c.out))] = n.Value
 	}
 	return nil

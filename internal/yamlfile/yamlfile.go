@@ -70,7 +70,8 @@ func Decode(name string, data []byte, v any) (*File, error) {
 		json.JoinUnmarshalers(json.UnmarshalFromFunc(f.readText), json.UnmarshalFromFunc(readRaw))))
 	if bad, ok := errors.AsType[*json.SemanticError](err); ok {
 		return nil, f.Errorf(string(bad.JSONPointer), "%s", explain(bad))
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return f, nil
@@ -99,7 +100,8 @@ func (f *File) readText(dec *jsontext.Decoder, s *string) error {
 		return errors.ErrUnsupported
 	}
 	raw, err := dec.ReadValue()
-	if *s = f.spelling[dec.InputOffset()]; *s == "" {
+	*s = f.spelling[dec.InputOffset()]
+	if *s == "" {
 		*s = string(raw)
 	}
 	return err
@@ -127,7 +129,8 @@ func (f *File) find(want jsontext.Pointer) (offset int64) {
 			break
 		}
 		if p := dec.StackPointer(); len(p) > len(best) && p.Contains(want) {
-			best, offset = p, dec.InputOffset()
+			best = p
+			offset = dec.InputOffset()
 		}
 	}
 	return offset

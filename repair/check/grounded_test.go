@@ -69,7 +69,7 @@ func TestGrounded(t *testing.T) {
 			{"to ann.berg@mail.org.", `"berg@mail.org"`, ""}, {"to Ann.Berg@mail.org", `"Berg@mail.org"`, ""}, {"ann+x@mail.org", `"x@mail.org"`, ""},
 			{"Mail:ann@mail.org.", `"ann@mail.org"`, "ann@mail.org"}, {"ann@mail.org.uk", `"ann@mail.org"`, ""}, {"ann@mail.org", `"ann"`, ""},
 			{"see shop.mail.org", `"mail.org"`, ""}, {"https://a.org/x/y", `"https://a.org/x"`, ""}, {"(https://a.org/x)", `"https://a.org/x"`, "https://a.org/x"},
-			{"PO-77-C", `"PO-77"`, ""}, {"PO-77-C", `"77-C"`, ""}, {"PO-77", `77`, ""}, {"PO-77-3", `3`, ""}, {"a 24-month term", `24`, "24"},
+			{"PO-77-C", `"PO-77"`, ""}, {"PO-77-C", `"77-C"`, ""}, {"PO-77", `77`, ""}, {"PO-77-3", `3`, ""}, {"ב-500", `500`, "500"}, {"a 24-month term", `24`, "24"},
 			{"415-555-0100", `"555-0100"`, ""}, {"14/03/2021", `"14/03"`, ""}, {"at 09:40", `"40"`, ""}, {"plan_b_final", `"plan_b"`, ""},
 			{"Eva Berg-Holm", `"Eva Berg"`, ""}, {"non-refundable", `"refundable"`, ""}, {"O'Neill", `"Neill"`, ""}, {"AT&T", `"AT"`, ""},
 			{"ACME'S", `"Acme"`, "ACME"}, {"Acme's", `"Acme"`, "Acme"}, {"d'Acme", `"Acme"`, "Acme"}, {"Mr.Berg", `"Berg"`, "Berg"},
@@ -105,7 +105,8 @@ func TestGrounded(t *testing.T) {
 			{"by [Berg](https://a.org) Ltd", `"by Berg Ltd"`, "by [Berg](https://a.org) Ltd"}, {"so… yes", `"so... yes"`, "so… yes"},
 		},
 		"dates that touch letters": {
-			{"05/11/2020TIME", `"05/11/2020"`, "05/11/2020"}, {"DATE05-Nov-2020", `"05-Nov-2020"`, "05-Nov-2020"}, {"AB12-345", `"12-345"`, ""},
+			{"05/11/2020TIME", `"05/11/2020"`, "05/11/2020"}, {"DATE05-Nov-2020", `"05-Nov-2020"`, "05-Nov-2020"}, {"DATE-05/11/2020", `"05/11/2020"`, "05/11/2020"}, {"log_2020-11-05.txt", `"2020-11-05"`, "2020-11-05"},
+			{"PO-2020-11-05-7", `"2020-11-05"`, ""}, {"AB12-345", `"12-345"`, ""},
 			{"2020-11-05T08:30:00Z", `"2020-11-05"`, "2020-11-05"}, {"2020-11-05T08:30:00-05:00", `"08:30:00"`, "08:30:00"},
 			{"2020-11-05T08:30:00Z", `"2020-11-05T08:30:00Z"`, "2020-11-05T08:30:00Z"},
 		},

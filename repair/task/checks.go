@@ -42,7 +42,8 @@ func (c *compiler) output() (err error) {
 	if c.MinLength > 0 || c.MaxLength > 0 {
 		c.task.Output = check.Length(c.task.Output, c.MinLength, c.MaxLength)
 	}
-	_, schema, err := jsonvalue.Parse(cmp.Or(string(c.task.Output.Schema()), `{"type":"string"}`))
+	const plainText = `{"type":"string"}`
+	_, schema, err := jsonvalue.Parse(cmp.Or(string(c.task.Output.Schema()), plainText))
 	c.reply = schemawalk.Root(schema)
 	return err
 }
@@ -58,11 +59,13 @@ func (c *compiler) form() (string, error) {
 	case len(keys) > 1:
 		return "", c.file.Errorf("/"+keys[1], "a task has %s or %s, not both", keys[0], keys[1])
 	case c.SchemaFile != "":
-		return "", c.file.Errorf("/schema_file", "schema_file works only in a task that is loaded from a file; use schema")
+		return "", c.file.Errorf("/schema_file",
+			"schema_file works only in a task that is loaded from a file; use schema")
 	case len(c.Aliases) > 0 && len(c.Labels) == 0:
 		return "", c.file.Errorf("/aliases", "aliases needs labels")
 	case len(lengths) > 0 && c.Schema != nil:
-		return "", c.file.Errorf("/"+lengths[0], "%s is for replies in plain text; a schema has minLength and maxLength", lengths[0])
+		return "", c.file.Errorf("/"+lengths[0],
+			"%s is for replies in plain text; a schema has minLength and maxLength", lengths[0])
 	case len(c.Clean) > 0 && c.Schema == nil:
 		return "", c.file.Errorf("/clean", "clean needs a schema; a reply in plain text is trimmed anyway")
 	}
@@ -180,7 +183,8 @@ func (c *compiler) remote() error {
 	}
 	for i, r := range c.Remote {
 		if !isSubject(r.Subject) || strings.ContainsAny(r.Subject, "*>") {
-			return c.file.Errorf(item("remote", i)+"/subject", "remote: want a NATS subject without wildcards, got %.80q", r.Subject)
+			return c.file.Errorf(item("remote", i)+"/subject",
+				"remote: want a NATS subject without wildcards, got %.80q", r.Subject)
 		}
 		if r.Timeout < 0 {
 			return c.file.Errorf(item("remote", i)+"/timeout", "remote: timeout must be above zero")
@@ -221,7 +225,7 @@ func (c *compiler) flag() error {
 		if found, _ := unless.Check(context.WithoutCancel(ctx), s); len(found.Problems) > 0 {
 			return found.Problems[0].Message
 		}
-		if flag.Sample > 0 && lot(s.Input.Text) < flag.Sample {
+		if flag.Sample > 0 && draw(s.Input.Text) < flag.Sample {
 			return "picked for the audit sample"
 		}
 		return ""
@@ -229,8 +233,8 @@ func (c *compiler) flag() error {
 	return nil
 }
 
-// lot draws a number in [0, 1) that is the same on every delivery of an input.
-func lot(text string) float64 {
+// draw returns a number in [0, 1) that is the same on every delivery of an input.
+func draw(text string) float64 {
 	sum := sha256.Sum256([]byte(text))
 	return float64(binary.BigEndian.Uint32(sum[:])) / (1 << 32)
 }

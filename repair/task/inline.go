@@ -27,8 +27,8 @@ type Inline struct {
 // NewInline returns an Inline with an empty cache.
 func NewInline(env Env) *Inline {
 	in := &Inline{env: env}
-	// NewLRU fails only on a size below one.
-	in.cache, _ = simplelru.NewLRU(maxCachedTasks, func(definition string, _ func() (*Task, error)) { in.bytes -= len(definition) })
+	evicted := func(definition string, _ func() (*Task, error)) { in.bytes -= len(definition) }
+	in.cache, _ = simplelru.NewLRU(maxCachedTasks, evicted) // fails only on a size below one
 	return in
 }
 
@@ -48,7 +48,8 @@ func (in *Inline) entry(definition string) func() (*Task, error) {
 	compile = sync.OnceValues(func() (*Task, error) { return in.compile([]byte(definition)) })
 	if len(definition) <= maxCachedBytes {
 		in.cache.Add(definition, compile)
-		for in.bytes += len(definition); in.bytes > maxCachedBytes; {
+		in.bytes += len(definition)
+		for in.bytes > maxCachedBytes {
 			in.cache.RemoveOldest()
 		}
 	}
@@ -60,9 +61,14 @@ func (in *Inline) compile(definition []byte) (*Task, error) {
 	if err != nil {
 		return nil, err
 	}
-	if keys := present(setting{"name", c.Name != ""}, setting{"schema_file", c.SchemaFile != ""},
-		setting{"remote", c.Remote != nil}, setting{"source", c.Source != nil}, setting{"breaker", c.Breaker != Breaker{}},
-	); keys != nil {
+	keys := present(
+		setting{"name", c.Name != ""},
+		setting{"schema_file", c.SchemaFile != ""},
+		setting{"remote", c.Remote != nil},
+		setting{"source", c.Source != nil},
+		setting{"breaker", c.Breaker != Breaker{}},
+	)
+	if keys != nil {
 		return nil, c.file.Errorf("/"+keys[0], "an inline task cannot have %s; that needs a task file", keys[0])
 	}
 	return c.compile(repair.InlineTask)

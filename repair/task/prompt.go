@@ -14,7 +14,8 @@ import (
 
 func (c *compiler) prompt() (err error) {
 	c.task.Instructions = c.Instructions
-	switch abstain := strings.TrimSpace(c.Abstain); strings.ToLower(abstain) {
+	abstain := strings.TrimSpace(c.Abstain)
+	switch strings.ToLower(abstain) {
 	case "false":
 	case "true":
 		c.task.Abstain = "of the kind that the instructions are about"
@@ -24,7 +25,8 @@ func (c *compiler) prompt() (err error) {
 	if c.Template == "" {
 		return nil
 	}
-	if c.task.Template, err = compileTemplate(c.Template); err != nil {
+	c.task.Template, err = compileTemplate(c.Template)
+	if err != nil {
 		return c.file.Errorf("/template", "%.300s", err)
 	}
 	return nil
@@ -67,7 +69,8 @@ func (c *compiler) example(e Example) (repair.Example, error) {
 		return repair.Example{}, fmt.Errorf("its output%s fails the task's checks: %s", p.Path, p.Message)
 	}
 	// The model is shown the value as it passed, not as it was before any fixes.
-	if reply = string(verdict.Value.JSON); c.Schema == nil {
+	reply = string(verdict.Value.JSON)
+	if c.Schema == nil {
 		reply, _ = unquote(verdict.Value.JSON)
 	}
 	return repair.Example{Input: text, Reply: reply}, nil
@@ -76,7 +79,8 @@ func (c *compiler) example(e Example) (repair.Example, error) {
 // unquote returns the text of a JSON string, and any other JSON as it is.
 func unquote(value json.RawMessage) (text string, isString bool) {
 	_, data, _ := jsonvalue.Parse(string(value))
-	if text, isString = data.(string); isString {
+	text, isString = data.(string)
+	if isString {
 		return text, true
 	}
 	return string(value), false

@@ -46,9 +46,11 @@ func (c *compiler) source() (err error) {
 		return c.file.Errorf("/source/start", "source.start must be all or new, not %.80q", spec.Start)
 	}
 	s := &Source{Stream: spec.Stream, Subject: spec.Subject, OnlyNew: spec.Start == "new"}
-	if s.input, err = c.messageExpression("input", spec.Input); err == nil {
-		s.id, err = c.messageExpression("id", spec.ID)
+	s.input, err = c.messageExpression("input", spec.Input)
+	if err != nil {
+		return err
 	}
+	s.id, err = c.messageExpression("id", spec.ID)
 	c.task.Source = s
 	return err
 }
@@ -67,11 +69,14 @@ func (c *compiler) messageExpression(key, source string) (*check.Expression, err
 // Extract returns the id and input of the job for one message. Without
 // expressions the id is empty and the input is the body: JSON if it is JSON,
 // and otherwise text. An error is the message's own, and may quote it.
-func (s *Source) Extract(subject string, headers map[string][]string, body []byte) (id string, input json.RawMessage, err error) {
+func (s *Source) Extract(
+	subject string, headers map[string][]string, body []byte,
+) (id string, input json.RawMessage, err error) {
 	input, data, err := jsonvalue.Parse(string(body))
 	if err != nil {
 		data = string(body)
-		if input, err = jsontext.AppendQuote(nil, body); err != nil {
+		input, err = jsontext.AppendQuote(nil, body)
+		if err != nil {
 			return "", nil, errors.New("the message is not UTF-8 text")
 		}
 	}
@@ -83,12 +88,14 @@ func (s *Source) Extract(subject string, headers map[string][]string, body []byt
 	}
 	message := map[string]any{"body": data, "subject": subject, "headers": first}
 	if s.id != nil {
-		if id, err = s.extractID(message); err != nil {
+		id, err = s.extractID(message)
+		if err != nil {
 			return "", nil, fmt.Errorf("source.id: %w", err)
 		}
 	}
 	if s.input != nil {
-		if input, err = s.input.Eval(message); err != nil {
+		input, err = s.input.Eval(message)
+		if err != nil {
 			return id, nil, fmt.Errorf("source.input: %w", err)
 		}
 	}

@@ -46,14 +46,18 @@ func (c *compiler) temperature(pointer string, t *float64) error {
 }
 
 func (c *compiler) strategy() error {
-	if !slices.Contains([]repair.Feedback{"", repair.FeedbackLast, repair.FeedbackHistory, repair.FeedbackNone}, c.Feedback) {
+	feedbacks := []repair.Feedback{"", repair.FeedbackLast, repair.FeedbackHistory, repair.FeedbackNone}
+	if !slices.Contains(feedbacks, c.Feedback) {
 		return c.file.Errorf("/feedback", "feedback must be last, history or none, not %.80q", c.Feedback)
 	}
 	if !slices.Contains([]repair.Patch{"", repair.PatchAuto, repair.PatchAlways, repair.PatchNever}, c.Patch) {
 		return c.file.Errorf("/patch", "patch must be auto, always or never, not %.80q", c.Patch)
 	}
 	t := c.task
-	t.Feedback, t.Patch, t.Temperature, t.NoRescue = c.Feedback, c.Patch, c.Temperature, c.Rescue != nil && !*c.Rescue
+	t.Feedback = c.Feedback
+	t.Patch = c.Patch
+	t.Temperature = c.Temperature
+	t.NoRescue = c.Rescue != nil && !*c.Rescue
 	if c.MaxOutputTokens != nil {
 		t.MaxOutput = *c.MaxOutputTokens
 	}
@@ -61,7 +65,8 @@ func (c *compiler) strategy() error {
 }
 
 func (c *compiler) budget() (err error) {
-	if c.task.Budget, err = c.Budget.Limits(); err == nil {
+	c.task.Budget, err = c.Budget.Limits()
+	if err == nil {
 		err = c.task.Budget.Within(c.env.Ceiling)
 	}
 	if err != nil {
@@ -92,9 +97,15 @@ func (c *compiler) ladder() error {
 			return c.file.Errorf(at, "%w", err)
 		}
 		if profile := model.Profile(); profile.Price == nil && c.task.Budget.Or(c.env.Ceiling).USD > 0 {
-			return c.file.Errorf("/budget/usd", "a limit in usd needs a price for the model %q; give it one in the config", profile.Name)
+			return c.file.Errorf("/budget/usd",
+				"a limit in usd needs a price for the model %q; give it one in the config", profile.Name)
 		}
-		c.task.Steps = append(c.task.Steps, repair.Step{Model: model, Instructions: step.Instructions, Temperature: step.Temperature, Delay: delay})
+		c.task.Steps = append(c.task.Steps, repair.Step{
+			Model:        model,
+			Instructions: step.Instructions,
+			Temperature:  step.Temperature,
+			Delay:        delay,
+		})
 	}
 	return nil
 }
@@ -103,7 +114,8 @@ func (c *compiler) fallback() (err error) {
 	if c.Fallback == nil {
 		return nil
 	}
-	if c.task.Fallback, _, err = jsonvalue.Parse(string(c.Fallback.Value)); err != nil {
+	c.task.Fallback, _, err = jsonvalue.Parse(string(c.Fallback.Value))
+	if err != nil {
 		return c.file.Errorf("/fallback/value", "fallback needs a value: %w", err)
 	}
 	return nil

@@ -121,7 +121,8 @@ func (c *compiler) readSchema(dir string) error {
 	if c.Schema == nil {
 		return fmt.Errorf("%s is empty", path)
 	}
-	c.SchemaFile, c.schemaKey = "", "schema_file"
+	c.SchemaFile = ""
+	c.schemaKey = "schema_file"
 	return nil
 }
 
@@ -132,7 +133,8 @@ func (c *compiler) named() (*Task, error) {
 	case c.Name == "":
 		return nil, c.file.Errorf("/name", "a task needs a name")
 	case c.Name == repair.InlineTask:
-		return nil, c.file.Errorf("/name", "the name %q is reserved for jobs that bring their own task", repair.InlineTask)
+		return nil, c.file.Errorf("/name",
+			"the name %q is reserved for jobs that bring their own task", repair.InlineTask)
 	case !validName.MatchString(c.Name):
 		return nil, c.file.Errorf("/name", "name %.80q must be up to 64 of a-z, 0-9, _ and -", c.Name)
 	}

@@ -51,21 +51,21 @@ func compileTemplate(source string) (func(repair.Input, string) (string, error),
 			}
 			values["fields"] = printable(data)
 		}
-		page := page{limit: 1<<20 + 4*len(delimited), until: time.Now().Add(maxTemplateTime)}
-		if err := t.Execute(&page, values); err != nil {
+		out := boundedWriter{limit: 1<<20 + 4*len(delimited), until: time.Now().Add(maxTemplateTime)}
+		if err := t.Execute(&out, values); err != nil {
 			return "", err
 		}
-		if strings.TrimSpace(page.text.String()) == "" {
+		if strings.TrimSpace(out.text.String()) == "" {
 			return "", errors.New("it gives an empty message")
 		}
-		return page.text.String(), nil
+		return out.text.String(), nil
 	}, nil
 }
 
 type templateUses struct{ input, fields bool }
 
 // inspect refuses what is not allowed, and makes every loop write, so that the
-// page counts its turns. atTop says that the dot is still the template's data.
+// writer counts its turns. atTop says that the dot is still the template's data.
 func (u *templateUses) inspect(node parse.Node, atTop bool) error {
 	var inside []parse.Node
 	switch n := node.(type) {
@@ -111,7 +111,8 @@ func (u *templateUses) leaf(node parse.Node, atTop bool) error {
 		return errors.New("it cannot call other templates")
 	case *parse.IdentifierNode:
 		if !slices.Contains(templateFunctions, n.Ident) {
-			return fmt.Errorf("%s is not available; the functions are %s", n.Ident, strings.Join(templateFunctions, ", "))
+			available := strings.Join(templateFunctions, ", ")
+			return fmt.Errorf("%s is not available; the functions are %s", n.Ident, available)
 		}
 	case *parse.FieldNode:
 		if atTop {
@@ -137,21 +138,22 @@ func (u *templateUses) use(name string) error {
 	return nil
 }
 
-// page collects a template's text, and stops the template at any of its limits.
-type page struct {
+// boundedWriter collects a template's text, and stops the template at any of its limits.
+type boundedWriter struct {
 	text         strings.Builder
 	limit, steps int
 	until        time.Time
 }
 
-func (p *page) Write(b []byte) (int, error) {
-	if p.text.Len()+len(b) > p.limit {
-		return 0, fmt.Errorf("it gives more than %d bytes", p.limit)
+func (w *boundedWriter) Write(b []byte) (int, error) {
+	if w.text.Len()+len(b) > w.limit {
+		return 0, fmt.Errorf("it gives more than %d bytes", w.limit)
 	}
-	if p.steps++; p.steps > maxTemplateSteps || time.Now().After(p.until) {
+	w.steps++
+	if w.steps > maxTemplateSteps || time.Now().After(w.until) {
 		return 0, errors.New("it needs more work than a template is allowed")
 	}
-	return p.text.Write(b)
+	return w.text.Write(b)
 }
 
 // These print as JSON, not in Go's notation. Like null in JSON, a nil list is false in a condition.

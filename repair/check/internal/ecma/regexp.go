@@ -77,7 +77,8 @@ func compileStrict(expr string) (*regexp2.Regexp, error) {
 	if strings.Count(expr, "(") > maxGroups {
 		return nil, fmt.Errorf("it has more than %d groups", maxGroups)
 	}
-	re, err := regexp2.Compile(expr, regexp2.ECMAScript|regexp2.Unicode, regexp2.OptionMaxBacktrackingStackSize(maxBacktrackingSlots))
+	re, err := regexp2.Compile(expr, regexp2.ECMAScript|regexp2.Unicode,
+		regexp2.OptionMaxBacktrackingStackSize(maxBacktrackingSlots))
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +135,10 @@ type timedReader struct {
 
 func (t *timedReader) ReadRune() (rune, int, error) {
 	t.reads++
-	if t.late = t.late || t.reads%quickLength == 0 && time.Now().After(t.deadline); t.late {
+	if t.reads%quickLength == 0 && time.Now().After(t.deadline) {
+		t.late = true
+	}
+	if t.late {
 		return 0, 0, ErrTooCostly
 	}
 	return t.Reader.ReadRune()

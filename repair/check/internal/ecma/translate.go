@@ -62,7 +62,8 @@ func translate(expr string) (strict, re2 string) {
 		expr = "(?:" + expr + ")"
 	}
 	var strictOut, re2Out strings.Builder
-	inClass, previous := false, ""
+	inClass := false
+	previous := ""
 	for _, text := range token.FindAllString(expr, -1) {
 		s := spell(text, previous, inClass)
 		strictOut.WriteString(s.strict)

@@ -62,7 +62,8 @@ var wideDots = strings.NewReplacer("。", ".", "．", ".", "｡", ".")
 
 func isInternationalHostname(s string) bool {
 	const maxBytes = 4 * 253
-	if s = wideDots.Replace(s); len(s) > maxBytes || strings.HasSuffix(s, ".") {
+	s = wideDots.Replace(s)
+	if len(s) > maxBytes || strings.HasSuffix(s, ".") {
 		return false
 	}
 	_, err := idna.Registration.ToASCII(strings.ToLower(s))

@@ -40,7 +40,8 @@ const (
 	duration     = `P((\d+Y(\d+M(\d+D)?)?|\d+M(\d+D)?|\d+D)(` + durationTime + `)?|` + durationTime + `|\d+W)`
 	escaped      = `%[[:xdigit:]]{2}`
 	variable     = `(\w|` + escaped + `)(\.?(\w|` + escaped + `))*(:[1-9]\d{0,3}|\*)?`
-	template     = `([^\x00-\x20\x7f"%<>\\^\x60{|}]|` + escaped + `|\{[+#./;?&]?` + variable + `(,` + variable + `)*\})*`
+	expansion    = `\{[+#./;?&]?` + variable + `(,` + variable + `)*\}`
+	template     = `([^\x00-\x20\x7f"%<>\\^\x60{|}]|` + escaped + `|` + expansion + `)*`
 	base64       = `([a-zA-Z\d+/]{4})*([a-zA-Z\d+/]{2}==|[a-zA-Z\d+/]{3}=)?`
 	beyondASCII  = `\x{a0}-\x{10fffd}`
 

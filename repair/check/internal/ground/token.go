@@ -3,6 +3,7 @@ package ground
 import (
 	"regexp"
 	"strings"
+	"unicode"
 )
 
 // tokenize marks where the tokens of t begin and end, and appends its numbers to numerals.
@@ -46,26 +47,33 @@ var (
 	endsWithDate   = regexp.MustCompile(`(^|[^-/\d])` + dateOrTime + `$`)
 )
 
+// dateWindow is enough characters to hold a date, and to see whether it goes on.
+const dateWindow = maxDateLength + len("-05:")
+
+func (t text) dateBeginsAt(i int) bool {
+	hasMark := t.at(i).is(digit) && isOneOf(t.at(t.skip(i, digit)).r, "-/:")
+	return hasMark && beginsWithDate.MatchString(t.clip(i, i+dateWindow).String())
+}
+
+func (t text) dateEndsAt(i int) bool {
+	hasMark := t.at(i-1).is(digit) && isOneOf(t.at(t.skipBack(i, digit)-1).r, "-/:")
+	return hasMark && endsWithDate.MatchString(t.clip(i-dateWindow, i).String())
+}
+
 // splitOffDates parts a date or a time from letters that touch it, as in 2024-06-02T10:15.
 func (t text) splitOffDates() {
-	const window = maxDateLength + len("-05:")
 	for i := 1; i < len(t); i++ {
-		switch {
-		case t[i].is(digit) && t[i-1].is(letter):
-			if isOneOf(t.at(t.skip(i, digit)).r, "-/:") && beginsWithDate.MatchString(t.clip(i, i+window).String()) {
-				t.splitAt(i)
-			}
-		case t[i].is(letter) && t[i-1].is(digit):
-			if isOneOf(t.at(t.skipBack(i, digit)-1).r, "-/:") && endsWithDate.MatchString(t.clip(i-window, i).String()) {
-				t.splitAt(i)
-			}
+		isEdge := (t[i-1].flags|t[i].flags)&alphanumeric == alphanumeric
+		if isEdge && (t.dateBeginsAt(i) || t.dateEndsAt(i)) {
+			t.splitAt(i)
 		}
 	}
 }
 
 // joinConnected joins the runs on both sides of each connector.
 func (t text) joinConnected() {
-	wordEnd, isAddress := 0, false
+	wordEnd := 0
+	isAddress := false
 	for i := 1; i < len(t); i++ {
 		c := t[i]
 		if c.is(alphanumeric|space|dash) || !t[i-1].is(alphanumeric) {
@@ -113,6 +121,9 @@ func (t text) addressAround(i int) (end int, isAddress bool) {
 // connects reports whether the mark at i makes one token of the letters or digits on its sides.
 func (t text) connects(i int) bool {
 	before, after := t[i-1], t[i+1]
+	if before.is(letter) && t.dateBeginsAt(i+1) || after.is(letter) && t.dateEndsAt(i) {
+		return false
+	}
 	switch t[i].r {
 	case '_', '&':
 		return true
@@ -142,6 +153,7 @@ func (t text) partsRange(i int) bool {
 }
 
 // withoutCodes drops the whole numbers of a token that begins with a letter, such as INV-10.
+// Scripts without case are spared, as Hebrew writes a preposition onto a number with a hyphen.
 func (t text) withoutCodes(numerals []numeral) []numeral {
 	kept := numerals[:0]
 	previous, tokenStart := 0, 0
@@ -154,7 +166,7 @@ func (t text) withoutCodes(numerals []numeral) []numeral {
 			tokenStart = start
 		}
 		previous = n.from
-		isCode := t[tokenStart].is(letter) && !n.negative && !t[n.from:n.to].hasDecimalMark()
+		isCode := unicode.IsLower(t[tokenStart].r) && !n.negative && !t[n.from:n.to].hasDecimalMark()
 		if !isCode {
 			kept = append(kept, n)
 		}

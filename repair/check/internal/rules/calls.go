@@ -29,7 +29,8 @@ func decorator(env *cel.Env) interpreter.InterpretableDecoratorV2 {
 		if !ok {
 			return node, nil
 		}
-		name, args := call.Function(), call.Args()
+		name := call.Function()
+		args := call.Args()
 		exact := exactOperators[name]
 		if exact == nil && !slices.Contains(guarded, name) {
 			return node, nil

@@ -14,6 +14,8 @@ import (
 // fromJSON converts decoded JSON for CEL.
 func fromJSON(data any) ref.Val {
 	switch data := data.(type) {
+	case string:
+		return types.String(data)
 	case stdjson.Number:
 		return parseNumber(string(data))
 	case []any:

@@ -21,7 +21,8 @@ func addArrayRule(n *node, holds func(r *run, items []any, seen evaluated) bool)
 func every[T any](r *run, list []T, holds func(i int, item T) bool) bool {
 	valid := true
 	for i, item := range list {
-		if valid = r.spend(1) && holds(i, item) && valid; r.settled(valid) {
+		valid = r.spend(1) && holds(i, item) && valid
+		if r.settled(valid) {
 			break
 		}
 	}
@@ -30,9 +31,11 @@ func every[T any](r *run, list []T, holds func(i int, item T) bool) bool {
 
 func (b *builder) addArrayRules(n *node, s *jsonschema.Schema) {
 	addCountRule(n, s.MinItems, s.MaxItems, "item", func(_ *run, v []any) int { return len(v) })
-	prefix, rest := b.list(s.PrefixItems), cmp.Or(b.node(s.Items2020), b.either(s.Items))
+	prefix := b.list(s.PrefixItems)
+	rest := cmp.Or(b.node(s.Items2020), b.either(s.Items))
 	if tuple, ok := s.Items.([]*jsonschema.Schema); ok {
-		prefix, rest = b.list(tuple), b.either(s.AdditionalItems)
+		prefix = b.list(tuple)
+		rest = b.either(s.AdditionalItems)
 	}
 	if len(prefix) > 0 || rest != nil {
 		addArrayRule(n, itemsRule(prefix, rest))
@@ -74,7 +77,8 @@ func uniqueItems(r *run, items []any, _ evaluated) bool {
 }
 
 func (b *builder) containsRule(s *jsonschema.Schema) func(*run, []any, evaluated) bool {
-	wanted, quoted := b.node(s.Contains), b.quote(s.Contains)
+	wanted := b.node(s.Contains)
+	quoted := b.quote(s.Contains)
 	least, most := span(s.MinContains, s.MaxContains)
 	return func(r *run, items []any, seen evaluated) bool {
 		got := 0

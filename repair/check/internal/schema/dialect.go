@@ -50,8 +50,9 @@ func dialectOf(name any) (*dialect, error) {
 	if d, ok := dialects[path]; ok {
 		return d, nil
 	}
-	return nil, invalid("/$schema", fmt.Sprintf("expected the URL of draft 4, 6, 7, 2019-09 or 2020-12, such as %q, got %s",
-		jsonschema.Draft2020.URL(), jsonvalue.Brief(name)))
+	cause := fmt.Sprintf("expected the URL of draft 4, 6, 7, 2019-09 or 2020-12, such as %q, got %s",
+		jsonschema.Draft2020.URL(), jsonvalue.Brief(name))
+	return nil, invalid("/$schema", cause)
 }
 
 // A holding says how a keyword holds subschemas.
@@ -103,4 +104,6 @@ var keywords = map[string]keyword{
 }
 
 // changedIn2020 lists the keywords without which a schema means the same in 2019-09.
-var changedIn2020 = []string{"prefixItems", "unevaluatedItems", "$anchor", "$dynamicAnchor", "$dynamicRef", "$vocabulary"}
+var changedIn2020 = []string{
+	"prefixItems", "unevaluatedItems", "$anchor", "$dynamicAnchor", "$dynamicRef", "$vocabulary",
+}

@@ -116,7 +116,8 @@ func problems(faults []fault) []repair.Problem {
 		p := repair.Problem{Path: f.at.pointer(), Message: f.message(), Check: repair.CheckSchema}
 		sameKey := last != nil && last.blame == f.blame && f.blame >= blameMissing && list[len(list)-1].Path == p.Path
 		if !sameKey && !slices.Contains(list, p) {
-			list, last = append(list, p), f
+			list = append(list, p)
+			last = f
 			pointerBytes += len(p.Path)
 		}
 	}

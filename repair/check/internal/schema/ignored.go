@@ -52,7 +52,8 @@ func (d *document) ignored() []string {
 				return notes
 			}
 			if why := d.whyIgnored(p, name); why != "" {
-				notes = append(notes, fmt.Sprintf("%s at %s is ignored: %s", jsonvalue.Brief(name), place(p.pointer), why))
+				note := fmt.Sprintf("%s at %s is ignored: %s", jsonvalue.Brief(name), place(p.pointer), why)
+				notes = append(notes, note)
 			}
 		}
 	}
@@ -106,7 +107,8 @@ func (d *document) whyUnknown(p part, name string) string {
 	case cures[name] != "":
 		return cures[name]
 	}
-	if meant := spelling.Nearest(name, slices.Concat(slices.Sorted(maps.Keys(keywords)), annotations)); meant != "" && meant != name {
+	known := slices.Concat(slices.Sorted(maps.Keys(keywords)), annotations)
+	if meant := spelling.Nearest(name, known); meant != "" && meant != name {
 		return fmt.Sprintf("did you mean %q?", meant)
 	}
 	if looksLikeProperty(value) {

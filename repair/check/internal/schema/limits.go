@@ -48,7 +48,8 @@ func countParts(v any, depth, addressBytes int) (int, error) {
 	var err error
 	add := func(child any, nameBytes int) {
 		n, childErr := countParts(child, depth+1, addressBytes+nameBytes+1)
-		if parts += n; childErr != nil {
+		parts += n
+		if childErr != nil {
 			err = childErr
 		}
 	}

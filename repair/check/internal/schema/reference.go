@@ -35,7 +35,8 @@ type verdict struct {
 func (r *run) keyFor(n *node, v any) memoKey {
 	key := memoKey{node: n, scope: r.scope, explaining: r.explaining, visit: r.visit}
 	if value := reflect.ValueOf(v); (value.Kind() == reflect.Map || value.Kind() == reflect.Slice) && value.Len() > 0 {
-		key.address, key.visit = value.Pointer(), value.Len()
+		key.address = value.Pointer()
+		key.visit = value.Len()
 	}
 	return key
 }
@@ -51,7 +52,9 @@ func (r *run) follow(n *node, v any, seen evaluated) bool {
 		return known.valid
 	}
 	// The target gets room for a full list of faults, which a later use may need.
-	steps, outerFault, own := r.steps, r.firstFault, seen.branch()
+	steps := r.steps
+	outerFault := r.firstFault
+	own := seen.branch()
 	r.firstFault = len(r.faults)
 	valid := r.apply(n, v, own)
 	r.faults = r.faults[:min(len(r.faults), r.firstFault+maxProblems)]
@@ -64,8 +67,10 @@ func (r *run) follow(n *node, v any, seen evaluated) bool {
 }
 
 func (r *run) remember(key memoKey, v verdict) {
-	if r.remembered += 1 + len(v.faults) + len(v.seen); r.memo == nil || r.remembered > maxRemembered {
-		r.memo, r.remembered = map[memoKey]verdict{}, 0
+	r.remembered += 1 + len(v.faults) + len(v.seen)
+	if r.memo == nil || r.remembered > maxRemembered {
+		r.memo = map[memoKey]verdict{}
+		r.remembered = 0
 	}
 	r.memo[key] = v
 }
@@ -126,7 +131,8 @@ func (r *run) enter(a *anchors) {
 		return
 	}
 	for s := r.scope; s != nil; s = s.outer {
-		if r.steps--; s.anchors == a {
+		r.steps--
+		if s.anchors == a {
 			return
 		}
 	}

@@ -48,7 +48,8 @@ func validate(root *node, data any) []repair.Problem {
 	if valid {
 		return nil
 	}
-	r.explaining, r.steps = true, steps
+	r.explaining = true
+	r.steps = steps
 	r.apply(root, data, nil)
 	if r.gaveUp != nil { // faults found on the way out are not real
 		r.faults = []fault{{text: "does not match the schema, in a way too complex to explain"}}
@@ -67,17 +68,20 @@ func (r *run) apply(n *node, v any, seen evaluated) bool {
 	if n.kinds != 0 && !r.isOneOf(n.kinds, v) {
 		return r.expected(blameKind, n.want, v)
 	}
-	if r.nested++; r.nested > maxNested {
+	r.nested++
+	if r.nested > maxNested {
 		r.giveUp("cannot be checked: the schema refers to itself without end")
 	}
-	outer, own := r.scope, seen
+	outer := r.scope
+	own := seen
 	r.enter(n.anchors)
 	if n.tracks {
 		own = evaluated{}
 	}
 	valid := true
 	for _, rule := range n.rules {
-		if valid = rule(r, v, own) && valid; r.settled(valid) {
+		valid = rule(r, v, own) && valid
+		if r.settled(valid) {
 			break
 		}
 	}
@@ -118,7 +122,8 @@ func (r *run) settled(valid bool) bool {
 
 // spend reports whether the run may go on after so many steps.
 func (r *run) spend(steps int) bool {
-	if r.steps -= steps; r.steps < 0 {
+	r.steps -= steps
+	if r.steps < 0 {
 		r.giveUp("too complex to check against the schema; give a smaller or less deeply nested value")
 	}
 	return r.gaveUp == nil

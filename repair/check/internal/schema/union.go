@@ -25,7 +25,8 @@ func (b *builder) union(schemas []*jsonschema.Schema) *union {
 func (u *union) anyOf(r *run, v any, seen evaluated) bool {
 	valid := false
 	for _, branch := range u.branches {
-		if valid = r.passes(branch, v, seen) || valid; valid && seen == nil {
+		valid = r.passes(branch, v, seen) || valid
+		if valid && seen == nil {
 			break
 		}
 	}
@@ -95,14 +96,18 @@ func (u *union) attempt(r *run, branch *node, v any, seen evaluated) attempt {
 	a := attempt{seen: seen.branch()}
 	r.apply(branch, v, a.seen)
 	a.faults = slices.Clone(r.faults[r.firstFault:])
-	r.faults, r.firstFault = r.faults[:r.firstFault], outerFault
+	r.faults = r.faults[:r.firstFault]
+	r.firstFault = outerFault
 
-	depth, worst := r.at.depth(), rankKeys
+	depth := r.at.depth()
+	worst := rankKeys
 	r.spend(len(a.faults) * (1 + depth/bytesPerStep))
 	for _, f := range a.faults {
 		rank := u.rank(r, f, f.at.depth()-depth)
-		if a.distance[rank]++; rank < worst {
-			a.decisive, worst = new(f), rank
+		a.distance[rank]++
+		if rank < worst {
+			a.decisive = new(f)
+			worst = rank
 		}
 	}
 	return a
@@ -127,7 +132,8 @@ func (u *union) rank(r *run, f fault, below int) int {
 func (u *union) isTag(r *run, key string) bool {
 	listing := 0
 	for i := 0; i < len(u.branches) && listing < 2 && r.spend(1); i++ {
-		if s := resolved(resolved(u.branches[i].source).Properties[key]); s != nil && (s.Constant != nil || s.Enum != nil) {
+		s := resolved(resolved(u.branches[i].source).Properties[key])
+		if s != nil && (s.Constant != nil || s.Enum != nil) {
 			listing++
 		}
 	}
@@ -140,17 +146,20 @@ func offerChoice(best attempt, ruledOut []attempt) (choice fault, several bool) 
 		return fault{}, false
 	}
 	var wants []string
-	length, path := 0, best.decisive.at.members()
+	length := 0
+	path := best.decisive.at.members()
 	for _, a := range ruledOut {
 		want := a.decisive.want
-		if a.distance[rankTag] > best.distance[rankTag] || slices.Contains(wants, want) || !slices.Equal(a.decisive.at.members(), path) {
+		isRival := a.distance[rankTag] <= best.distance[rankTag] && slices.Equal(a.decisive.at.members(), path)
+		if !isRival || slices.Contains(wants, want) {
 			continue
 		}
 		if length > maxListLength {
 			wants = append(wants, "another that the schema allows")
 			break
 		}
-		wants, length = append(wants, want), length+len(want)
+		wants = append(wants, want)
+		length = length + len(want)
 	}
 	choice = *best.decisive
 	choice.want = strings.Join(wants, " or ")

@@ -74,7 +74,9 @@ func addValueRules(n *node, s *jsonschema.Schema) {
 		if values == nil {
 			continue
 		}
-		want, blame, set := describeValues(values), blameValue, valueSet{}
+		want := describeValues(values)
+		blame := blameValue
+		set := valueSet{}
 		if len(values) == 1 {
 			blame = blameTag
 		}
@@ -122,7 +124,8 @@ func describe(s *jsonschema.Schema) string {
 	}
 	var branches []string
 	for i, branch := range s.AnyOf {
-		if branch = resolved(branch); branch.Types == nil || i == maxHops {
+		branch = resolved(branch)
+		if branch.Types == nil || i == maxHops {
 			return ""
 		}
 		branches = append(branches, branch.Types...)
@@ -150,7 +153,8 @@ func (s valueSet) find(hash uint64, v any) (index int, found bool) {
 // add keeps v unless the set has its equal, whose index it then returns.
 func (s valueSet) add(r *run, v any, index int) (first int, found bool) {
 	hash := r.hash(v)
-	if first, found = s.find(hash, v); !found {
+	first, found = s.find(hash, v)
+	if !found {
 		s[hash] = append(s[hash], entry{v, index})
 	}
 	return first, found
@@ -190,7 +194,8 @@ func (r *run) hash(v any) uint64 {
 
 // addCountRule limits the size of values of type T.
 func addCountRule[T any](n *node, least, most int, thing string, size func(*run, T) int) {
-	if least, most = span(least, most); least == 0 && most == math.MaxInt {
+	least, most = span(least, most)
+	if least == 0 && most == math.MaxInt {
 		return
 	}
 	n.add(func(r *run, v any, _ evaluated) bool {
@@ -202,7 +207,8 @@ func addCountRule[T any](n *node, least, most int, thing string, size func(*run,
 		if valid := least <= got && got <= most; valid || !r.explaining {
 			return valid
 		}
-		return r.report(fault{at: r.at, want: describeCount(got, least, most, thing), got: v, text: fmt.Sprintf(" (%s)", count(got, thing))})
+		want := describeCount(got, least, most, thing)
+		return r.report(fault{at: r.at, want: want, got: v, text: fmt.Sprintf(" (%s)", count(got, thing))})
 	})
 }
 

@@ -91,8 +91,13 @@ func (w walker) leaf(pointer []byte) bool {
 		return false
 	}
 	end := int(w.dec.InputOffset())
-	isNumber := raw.Kind() == jsontext.KindNumber
-	return w.yield(Leaf{Pointer: string(pointer), Text: textOf(raw), IsNumber: isNumber, Start: end - len(raw), End: end})
+	return w.yield(Leaf{
+		Pointer:  string(pointer),
+		Text:     textOf(raw),
+		IsNumber: raw.Kind() == jsontext.KindNumber,
+		Start:    end - len(raw),
+		End:      end,
+	})
 }
 
 // textOf returns a number as it is spelt, and a string without its quotes and escapes.
