@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/emend/emend/budget"
+	"github.com/emend/emend/internal/shareddata"
 	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/check"
 	"github.com/emend/emend/repair/repairtest"
@@ -377,5 +378,25 @@ func TestChecksSeeNoVariantOfARepairThatKeepsEverything(t *testing.T) {
 	})}
 	if out := runBill(t, task); calls != out.Attempts {
 		t.Errorf("%d calls of the check for %d attempts", calls, out.Attempts)
+	}
+}
+
+// The shared replies are in all the forms that models use. Had one been cut off, its own value must repair it.
+func TestNoSharedReplyHoldsMoreThanItsValue(t *testing.T) {
+	type row struct {
+		Name, Reply string
+		Task        struct{ Schema json.RawMessage }
+		Value       json.RawMessage
+	}
+	for _, r := range shareddata.Rows[row](t, "replies.jsonl") {
+		if r.Task.Schema == nil || r.Value == nil {
+			continue
+		}
+		task := newTask(t, string(r.Task.Schema), scripted(r.Reply+cutMark, string(r.Value)))
+		// With the reply as the document, everything in it is supported.
+		out := run(t, task, repair.Job{Input: repair.Input{Text: r.Reply}})
+		if out.Reason == repair.ReasonFlagged {
+			t.Errorf("%s: %v", r.Name, out.Problems)
+		}
 	}
 }
