@@ -62,7 +62,8 @@ func (r *run) heldBefore(i int) []string {
 			base = &Candidate{Attempt: j, JSON: value, Problems: a.Problems}
 			held = append(held, string(value))
 		case !a.Patch:
-			held = append(held, withoutReasoning(a.Reply))
+			answer, _ := rescue.Answer(a.Reply) // empty if the reasoning never ends: a draft is no answer
+			held = append(held, answer)
 		}
 	}
 	return slices.Compact(held)
@@ -79,15 +80,6 @@ func (r *run) valueOf(i int, base *Candidate) []byte {
 	}
 	reading, _ := r.read(a, base)
 	return reading.Value.JSON
-}
-
-// withoutReasoning leaves nothing of a reply that never got past its reasoning: a draft is no answer.
-func withoutReasoning(reply string) string {
-	if strings.HasPrefix(strings.TrimSpace(reply), "{") {
-		return reply
-	}
-	answer, _, _ := rescue.Text(reply, func(string) bool { return true })
-	return answer
 }
 
 func lossProblems(problems []Problem) []loss.Problem {

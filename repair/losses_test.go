@@ -129,6 +129,7 @@ func TestARepairThatLosesValuesIsToldAndThenFlagged(t *testing.T) {
 		{"the line whose name the cut fell in", "", cutAfter(full, `"Mint te`), bill("", soup, bread, tart), "/lines", "Mint"},
 		{"after a cut in a fence", "", "Here it is:\n```json\n" + cutAfter(full, tea), half, "/lines", "Apple tart"},
 		{"after a cut that follows reasoning", "", "<think>Four lines.</think>" + cutAfter(full, tea), half, "/lines", "Apple tart"},
+		{"after a stray token", "", "Here: " + strings.Replace(full, tea, "<|im_end|>\x00"+tea, 1), half, "/lines", "Mint tea"},
 		{"after a cut string of JSON", "", cutAfter(string(quoted), "Mint"), half, "/lines", "Apple tart"},
 		{"after a missing bracket", "", strings.Replace(full, "]", `,"total":21.5`, 1), bill(`"total":21.5`, soup, bread), "/lines", "Mint tea"},
 		{"after a missing brace", "", strings.Replace(full, "6.50}", "6.50", 1), half, "/lines", "Mint tea"},
