@@ -59,8 +59,9 @@ func (a *alignment) follow(old *node, r *reshaping) {
 	if keyIsGone {
 		a.gaps = append(a.gaps, gap{kind: missingKey, old: old, at: r.object, reshaped: len(r.byKey) > 0})
 	}
-	mayBeWrapper := old.kind == object && !(keyIsGone && a.schemaWords().keys[old.key])
-	if mayBeWrapper {
+	// An object under a key that the schema does not name may be a wrapper.
+	isNamed := keyIsGone && a.schemaWords().keys[old.key]
+	if old.kind == object && !isNamed {
 		a.followAll(old.children, r)
 	}
 }
