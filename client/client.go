@@ -128,7 +128,7 @@ func (c *Client) persist(ctx context.Context, op func() error) error {
 		disk := c.store.Embedded.DiskHold(ctx)
 		switch {
 		case disk != nil && nc.Opts.InProcessServer == nil: // a server's own process decides how long to wait
-			return fmt.Errorf("%w: %s", ErrFull, disk.Cure)
+			return fmt.Errorf("%w: %s", store.ErrDisk, disk.Cure)
 		case disk != nil || nc.IsReconnecting():
 			since = time.Now()
 		case time.Since(since) > patience:

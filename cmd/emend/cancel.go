@@ -31,7 +31,8 @@ finished, and its outcome kept if it is final. Dropped jobs can be submitted aga
 			a.say("Task %s has no queued jobs.", task)
 			return nil
 		}
-		if err := a.confirm(yes, fmt.Sprintf("Drop %s of task %s?", plural(queued[task], "queued job"), task)); err != nil {
+		question := fmt.Sprintf("Drop %s of task %s?", plural(queued[task], "queued job"), task)
+		if err := a.confirm(yes, question); err != nil {
 			return err
 		}
 		n, err := s.Cleanup.Cancel(ctx, task)

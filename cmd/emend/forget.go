@@ -35,6 +35,9 @@ serve restarts its NATS server for that, and its clients reconnect.`,
 		if err != nil {
 			return err
 		}
+		// The connection is about to be lost, and that is no news.
+		s.Conn().SetDisconnectErrHandler(nil)
+		s.Conn().SetReconnectHandler(nil)
 		// Even with nothing stored, the disk may have a job that has expired, or whose erasing was cut short.
 		err = s.Embedded.EraseDeleted(ctx)
 		othersServer := errors.Is(err, store.ErrNotEmbedded)

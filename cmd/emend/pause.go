@@ -27,12 +27,14 @@ Its jobs stay queued, and new ones are still taken. The pause outlives restarts.
 		if err != nil {
 			return err
 		}
-		hold := store.Hold{Cause: "paused", Cure: "`emend resume " + task + "` releases it", Since: time.Now(), Lasting: true}
+		cure := "`emend resume " + task + "` releases it"
+		hold := store.Hold{Cause: "paused", Cure: cure, Since: time.Now(), Lasting: true}
 		if err := s.Fleet.Pause(ctx, task, store.Pause{Hold: hold}); err != nil {
 			return err
 		}
 		a.say("Task %s is paused.", task)
-		if task != wire.InlineTask && !slices.ContainsFunc(known, func(t store.TaskStatus) bool { return t.Task == task }) {
+		isKnown := slices.ContainsFunc(known, func(t store.TaskStatus) bool { return t.Task == task })
+		if !isKnown && task != wire.InlineTask {
 			a.say("It has no worker and no jobs: `emend status` lists the tasks that do.")
 		}
 		return nil

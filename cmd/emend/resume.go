@@ -19,9 +19,11 @@ or without a task, it has every worker try its held models again at once.`,
 		Args:    taskFirst(cobra.MaximumNArgs(1)),
 	}
 	return a.storeCommand(cmd, func(ctx context.Context, _ *config.Config, s *store.Store, args []string) error {
-		task, done := "", "Holds are cleared."
+		task := ""
+		done := "Holds are cleared."
 		if len(args) > 0 {
-			task, done = args[0], "Task "+args[0]+" is resumed, and holds are cleared."
+			task = args[0]
+			done = "Task " + task + " is resumed, and holds are cleared."
 		}
 		if err := s.Fleet.Resume(ctx, task); err != nil {
 			return err

@@ -31,11 +31,8 @@ func newDisk(dir string, log zerolog.Logger) *disk {
 }
 
 func (d *disk) fail(why string) {
-	hold := &store.Hold{
-		Cause: store.CauseDisk,
-		Cure:  fmt.Sprintf("the disk of %s cannot be written (%s): free some space, and work goes on by itself", d.dir, why),
-		Since: time.Now(),
-	}
+	const cure = "the disk of %s cannot be written (%s): free some space, and work goes on by itself"
+	hold := &store.Hold{Cause: store.CauseDisk, Cure: fmt.Sprintf(cure, d.dir, why), Since: time.Now()}
 	if d.hold.CompareAndSwap(nil, hold) {
 		d.log.Error().Str("cause", hold.Cause).Msg(hold.Cure)
 	}

@@ -14,8 +14,8 @@ var (
 	// aboutStorage matches lines that name streams and files, and quote no message. Those of recovery are indented.
 	aboutStorage = regexp.MustCompile(`^(Filestore |JetStream |File ?system |\s)`)
 
-	// afterCrash matches what the server says whenever it was not stopped cleanly.
-	afterCrash = regexp.MustCompile(`(?i)state (is )?outdated|from index errored: prior state`)
+	// aboutIndex matches what the server says when it rebuilds an index, as after any crash. That loses nothing.
+	aboutIndex = regexp.MustCompile(`\] (Stream state|TTL state|Recovering stream state from index) `)
 
 	// failedWrite captures the cause of a write that has failed.
 	failedWrite = regexp.MustCompile(
@@ -49,7 +49,7 @@ func (l *serverLog) write(line string) {
 		// It may quote what a client sent, and that client is told.
 	case !aboutStorage.MatchString(line):
 		l.log.Warn().Str("from", "nats-server").Msg(beforeQuote(line))
-	case afterCrash.MatchString(line):
+	case aboutIndex.MatchString(line):
 		l.log.Debug().Str("from", "nats-server").Msg(line)
 	default:
 		l.writeStorageError(strings.TrimSpace(line))

@@ -34,7 +34,9 @@ func (s *Server) answerRequests() (err error) {
 
 // restartToErase returns the text of its error, if any.
 func (s *Server) restartToErase() []byte {
-	s.config.Log.Info().Msg("restarting NATS to erase deleted messages from the disk")
+	if hasOtherClients := s.config.Listen != ""; hasOtherClients {
+		s.config.Log.Info().Msg("restarting NATS to erase deleted messages from the disk")
+	}
 	if err := s.restart(s.erase); err != nil {
 		return []byte(err.Error())
 	}

@@ -163,7 +163,8 @@ func (b *broker) remove(ctx context.Context, stream jetstream.Stream, seq uint64
 	}
 	err := remove(ctx, seq)
 	if err != nil {
-		if held, again := b.hasMessage(ctx, stream.CachedInfo().Config.Name, seq); again == nil && !held {
+		stored, unknown := b.hasMessage(ctx, stream.CachedInfo().Config.Name, seq)
+		if unknown == nil && !stored {
 			return nil
 		}
 	}

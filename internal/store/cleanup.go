@@ -24,7 +24,7 @@ type Cleanup struct {
 }
 
 // Cancel drops a task's queued jobs, and returns how many there were. Workers
-// drop those that they hold, except that a call in flight is finished.
+// drop those that they have taken, except that a call in flight is finished.
 func (cl *Cleanup) Cancel(ctx context.Context, task string) (uint64, error) {
 	if err := wire.ValidTask(task); err != nil {
 		return 0, err
@@ -38,7 +38,8 @@ func (cl *Cleanup) Cancel(ctx context.Context, task string) (uint64, error) {
 	if err != nil {
 		return 0, IgnoreMissing(err)
 	}
-	if err := cl.queue.stream.Purge(ctx, jetstream.WithPurgeSubject(cl.layout.Jobs(task)), jetstream.WithPurgeSequence(last.Seq+1)); err != nil {
+	ofTask := jetstream.WithPurgeSubject(cl.layout.Jobs(task))
+	if err := cl.queue.stream.Purge(ctx, ofTask, jetstream.WithPurgeSequence(last.Seq+1)); err != nil {
 		return 0, err
 	}
 	if err := cl.state.Put(ctx, CancelKey+task, strconv.AppendUint(nil, last.Seq, 10), 0); err != nil {
@@ -64,7 +65,8 @@ func (cl *Cleanup) Cancelled(ctx context.Context, task string, job *nats.MsgMeta
 // no worker is using. With keep, jobs that are queued again go on from their
 // checkpoints, and the calls that they lost no longer count against them.
 func (cl *Cleanup) ResetQueue(ctx context.Context, task string, keep bool) error {
-	if err := cl.js.DeleteConsumer(ctx, cl.queue.Stream(), task); err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
+	err := cl.js.DeleteConsumer(ctx, cl.queue.Stream(), task)
+	if err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
 		return err
 	}
 	if err := cl.queue.stream.Purge(ctx, jetstream.WithPurgeSubject(cl.layout.Jobs(task))); err != nil {

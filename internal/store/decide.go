@@ -33,10 +33,12 @@ func decisionKey(task, key string) string { return DecisionKey + task + "." + ke
 // Decide replaces a review item with an approval or a discard. Of two racing
 // decisions one gets a [*LostError].
 func (rv *Reviews) Decide(ctx context.Context, item *Record, o *wire.Outcome) error {
-	if waiting, err := rv.outcomes.Deferred(ctx, o.Task, o.Key); IgnoreMissing(err) != nil {
-		return err
-	} else if err == nil {
+	waiting, err := rv.outcomes.Deferred(ctx, o.Task, o.Key)
+	if err == nil {
 		return &LostError{Winner: waiting}
+	}
+	if !errors.Is(err, ErrNotFound) {
+		return err
 	}
 	d, err := rv.outcomes.Draft(ctx, o, nil, false)
 	if err != nil {
@@ -47,7 +49,7 @@ func (rv *Reviews) Decide(ctx context.Context, item *Record, o *wire.Outcome) er
 		err = rv.outcomes.Write(ctx, d, item.Seq)
 	}
 	if errors.Is(err, ErrFull) {
-		err = rv.decideWhenFull(ctx, pending{d, item.Seq})
+		err = rv.decideWhenFull(ctx, pending{Draft: d, After: item.Seq})
 	}
 	if errors.Is(err, ErrLost) {
 		_ = rv.outcomes.Abandon(ctx, d) // or else the sweep does
@@ -78,15 +80,11 @@ func (rv *Reviews) decideWhenFull(ctx context.Context, p pending) error {
 	if err != nil {
 		return err
 	}
-	key := decisionKey(p.Draft.Task, p.Draft.Key)
-	earlier, err := rv.state.bucket.entry(ctx, key)
-	if err == nil && len(earlier.Data) == 0 {
-		_, err = rv.state.bucket.write(ctx, change{key: key, value: data, ifRevision: &earlier.Seq})
-	}
-	if err != nil && !isConflict(err) {
+	recorded, err := rv.state.create(ctx, decisionKey(p.Draft.Task, p.Draft.Key), data)
+	if err != nil {
 		return fmt.Errorf("recording the decision: %w", err)
 	}
-	if isConflict(err) || len(earlier.Data) > 0 {
+	if !recorded {
 		winner, _ := rv.outcomes.Deferred(ctx, p.Draft.Task, p.Draft.Key) // it only adds to the message
 		return &LostError{Winner: winner}
 	}
@@ -106,9 +104,10 @@ func (rv *Reviews) FinishDecision(ctx context.Context, value []byte) error {
 	d := p.Draft
 	current, err := rv.outcomes.Current(ctx, d.Task, d.Key)
 	if err == nil && current.Seq == p.After {
-		if err = rv.outcomes.drop(ctx, current, false); err == nil {
-			current, err = rv.outcomes.Current(ctx, d.Task, d.Key)
+		if err := rv.outcomes.Drop(ctx, current); err != nil {
+			return err
 		}
+		current, err = rv.outcomes.Current(ctx, d.Task, d.Key)
 	}
 	if IgnoreMissing(err) != nil {
 		return err

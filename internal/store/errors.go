@@ -19,6 +19,9 @@ var (
 	// ErrFull marks a write that was refused for lack of room.
 	ErrFull = errors.New("no room")
 
+	// ErrDisk is the [ErrFull] of a server that cannot write to its disk.
+	ErrDisk = fmt.Errorf("%w", ErrFull)
+
 	// ErrStop ends a visit without an error, when a visitor returns it.
 	ErrStop = errors.New("stop")
 )

@@ -41,7 +41,8 @@ func (fs *Feeds) Consumer(ctx context.Context, f Feed, ackWait time.Duration) (j
 		if err := fs.checkSource(ctx, f); err != nil {
 			return nil, err
 		}
-		want.Durable, want.FilterSubject = fs.sourceConsumer(f.Task), f.Subject
+		want.Durable = fs.sourceConsumer(f.Task)
+		want.FilterSubject = f.Subject
 		if f.OnlyNew {
 			want.DeliverPolicy = jetstream.DeliverNewPolicy
 		}
@@ -54,16 +55,29 @@ func (fs *Feeds) Consumer(ctx context.Context, f Feed, ackWait time.Duration) (j
 	if errors.Is(err, jetstream.ErrConsumerExists) {
 		c, err = fs.js.Consumer(ctx, stream, want.Durable)
 	}
-	if code := errorCode(err); code == codeFilterTaken || code == codeTooManyConsumers || errors.Is(err, jetstream.ErrNotPullConsumer) {
+	if isObstructed(err) {
 		err = fmt.Errorf("%w: %w: remove the consumer that is in the way", ErrUnfit, err)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("consumer %s of stream %s: %w", want.Durable, stream, err)
 	}
-	have := c.CachedInfo().Config
-	if have.AckPolicy != want.AckPolicy || have.MaxDeliver > 0 || len(have.BackOff) > 0 || have.HeadersOnly || have.FilterSubject != want.FilterSubject {
-		return nil, fmt.Errorf("%w: consumer %s of stream %s could strand jobs: it needs explicit acks, unlimited deliveries, no backoff and the filter %q. "+
-			"Delete it with `nats consumer rm %[3]s %[2]s`, which loses no job, and emend makes a new one", ErrUnfit, want.Durable, stream, want.FilterSubject)
+	if couldStrandJobs(c.CachedInfo().Config, want) {
+		const refusal = "%w: consumer %s of stream %s could strand jobs: " +
+			"it needs explicit acks, unlimited deliveries, no backoff and the filter %q. " +
+			"Delete it with `nats consumer rm %[3]s %[2]s`, which loses no job, and emend makes a new one"
+		return nil, fmt.Errorf(refusal, ErrUnfit, want.Durable, stream, want.FilterSubject)
 	}
 	return c, nil
+}
+
+// isObstructed reports whether err says that some other consumer is in the way.
+func isObstructed(err error) bool {
+	code := errorCode(err)
+	return code == codeFilterTaken || code == codeTooManyConsumers || errors.Is(err, jetstream.ErrNotPullConsumer)
+}
+
+func couldStrandJobs(have, want jetstream.ConsumerConfig) bool {
+	limitsDeliveries := have.MaxDeliver > 0 || len(have.BackOff) > 0
+	deliversWholeJobs := !have.HeadersOnly && have.FilterSubject == want.FilterSubject
+	return limitsDeliveries || !deliversWholeJobs || have.AckPolicy != want.AckPolicy
 }

@@ -6,13 +6,13 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/emend/emend/consumer/wire"
 )
 
-// ErrInProgress reports a job that a worker may be holding.
-var ErrInProgress = errors.New("a worker has the job and would store it again: wait for its outcome, or pause the task, then try again")
+// ErrInProgress reports a job that a worker may be at work on.
+var ErrInProgress = errors.New("a worker has the job and would store it again: " +
+	"wait for its outcome, or pause the task, then try again")
 
 // ackLag is how long [Cleanup.Forget] waits for a worker to finish with a job.
 const ackLag = 3 * time.Second
@@ -24,21 +24,18 @@ func (cl *Cleanup) Forget(ctx context.Context, task, idOrKey string) (int, error
 	if err := wire.ValidTask(task); err != nil {
 		return 0, err
 	}
-	key := wire.Key(idOrKey)
-	if _, err := cl.outcomes.Current(ctx, task, key); errors.Is(err, ErrNotFound) && wire.IsKey(idOrKey) {
-		if _, err := cl.outcomes.Current(ctx, task, idOrKey); err == nil {
-			key = idOrKey
-		}
-	}
+	key := cl.keyOf(ctx, task, idOrKey)
 	queued, err := cl.queuedCopies(ctx, task, key)
 	if err != nil {
 		return 0, err
 	}
 	n := 0
 	for _, seq := range queued {
-		if erased, err := cl.unqueue(ctx, task, seq); err != nil {
+		erased, err := cl.unqueue(ctx, task, seq)
+		if err != nil {
 			return n, err
-		} else if erased {
+		}
+		if erased {
 			n++
 		}
 	}
@@ -49,11 +46,21 @@ func (cl *Cleanup) Forget(ctx context.Context, task, idOrKey string) (int, error
 	}
 	for key := range keys {
 		erased, failed := cl.erase(ctx, task, key)
-		n, err = n+erased, errors.Join(err, failed)
+		n += erased
+		err = errors.Join(err, failed)
 	}
-	return n, errors.Join(err, cl.objects.dropIf(ctx, func(_, t, k string, _ *jetstream.ObjectInfo) (bool, error) {
-		return t == task && keys[k], nil
-	}))
+	ofTheJob := func(o object) (bool, error) { return o.task == task && keys[o.key], nil }
+	return n, errors.Join(err, cl.objects.dropIf(ctx, ofTheJob))
+}
+
+// keyOf takes what a person typed as a key only if no job has it as its id.
+func (cl *Cleanup) keyOf(ctx context.Context, task, idOrKey string) string {
+	r, err := cl.outcomes.Find(ctx, task, idOrKey)
+	if err != nil {
+		return wire.Key(idOrKey)
+	}
+	_, key := r.job()
+	return key
 }
 
 // queuedCopies returns the sequences of the job's messages. It reads no further
@@ -79,12 +86,15 @@ func (cl *Cleanup) queuedCopies(ctx context.Context, task, key string) (seqs []u
 // that a worker has is given a moment, since its ack may be on the way.
 func (cl *Cleanup) unqueue(ctx context.Context, task string, seq uint64) (bool, error) {
 	for began := time.Now(); time.Since(began) < ackLag; time.Sleep(ackLag / 20) {
-		if held, err := cl.hasMessage(ctx, cl.queue.Stream(), seq); !held {
+		queued, err := cl.hasMessage(ctx, cl.queue.Stream(), seq)
+		if !queued {
 			return false, err
 		}
-		if taken, err := cl.taken(ctx, task, seq); err != nil {
+		taken, err := cl.taken(ctx, task, seq)
+		if err != nil {
 			return false, err
-		} else if !taken {
+		}
+		if !taken {
 			return true, cl.remove(ctx, cl.queue.stream, seq, true)
 		}
 	}
@@ -107,7 +117,10 @@ func (cl *Cleanup) taken(ctx context.Context, task string, seq uint64) (bool, er
 // relatedKeys returns key, and the keys of items that were filed under their message but bear the job's id.
 func (cl *Cleanup) relatedKeys(ctx context.Context, task, key string) (map[string]bool, error) {
 	keys := map[string]bool{key: true}
-	scan := Scan{Subjects: []string{cl.layout.Outcomes(wire.Review, task, "*"), cl.layout.Outcomes(wire.Discarded, task, "*")}}
+	scan := Scan{Subjects: []string{
+		cl.layout.Outcomes(wire.Review, task, "*"),
+		cl.layout.Outcomes(wire.Discarded, task, "*"),
+	}}
 	return keys, cl.outcomes.Scan(ctx, scan, func(r *Record) error {
 		if o, err := wire.DecodeOutcome(r.Data); err == nil && wire.Key(o.ID) == key {
 			keys[o.Key] = true
@@ -116,17 +129,25 @@ func (cl *Cleanup) relatedKeys(ctx context.Context, task, key string) (map[strin
 	})
 }
 
+// erase deletes what is stored under one key, and returns how many outcomes that was.
 func (cl *Cleanup) erase(ctx context.Context, task, key string) (n int, err error) {
 	checkpoints, err := cl.checkpoints.Keys(ctx, task+"."+key+".>")
 	for name := range checkpoints {
 		err = errors.Join(err, cl.checkpoints.dropKey(ctx, name))
 	}
-	if _, missing := cl.state.Get(ctx, decisionKey(task, key)); missing == nil {
-		n, err = 1, errors.Join(err, cl.state.Drop(ctx, decisionKey(task, key)))
-	}
-	// Oldest first, so that a forget that is cut short never brings back an old outcome.
-	return n, errors.Join(err, cl.each(ctx, cl.outcomes.Stream(), cl.outcomes.guard(task, key), func(m *message) error {
+	_, failed := cl.state.Get(ctx, decisionKey(task, key))
+	if failed == nil {
 		n++
+		failed = cl.state.Drop(ctx, decisionKey(task, key))
+	}
+	err = errors.Join(err, IgnoreMissing(failed))
+	// Oldest first, so that a forget that is cut short never brings back an old outcome.
+	failed = cl.each(ctx, cl.outcomes.Stream(), cl.outcomes.guard(task, key), func(m *message) error {
+		n++
+		if err := cl.state.Drop(ctx, retryKey(m.record())); err != nil {
+			return err
+		}
 		return cl.outcomes.drop(ctx, m.record(), true)
-	}))
+	})
+	return n, errors.Join(err, failed)
 }

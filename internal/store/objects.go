@@ -129,7 +129,8 @@ func (ob *objects) read(ctx context.Context, ref *wire.Ref) ([]byte, error) {
 		}
 		if gone := ob.check(ctx, bucket, ref); errors.Is(gone, ErrNotFound) {
 			return nil, gone
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, fmt.Errorf("object %s: %w", ref.Object, err)
 		}
 	}
@@ -139,21 +140,32 @@ func (ob *objects) read(ctx context.Context, ref *wire.Ref) ([]byte, error) {
 func (ob *objects) check(ctx context.Context, bucket jetstream.ObjectStore, ref *wire.Ref) error {
 	info, err := bucket.GetInfo(ctx, ref.Object)
 	if errors.Is(err, jetstream.ErrObjectNotFound) {
-		// A replica may have answered, so only the leader's word counts.
-		var m *message
-		if m, err = ob.get(ctx, ob.streamName(), lastOn(ob.infoSubject(ref.Object))); err == nil {
-			if err = ErrNotFound; !bytes.Contains(m.Data, []byte(`"deleted":true`)) {
-				err = errors.New("a replica is behind")
-			}
-		}
+		err = ob.confirmMissing(ctx, ref.Object)
 	}
-	if err == nil && (int64(info.Size) != ref.Bytes || info.Opts != nil && info.Opts.Link != nil) {
+	if err == nil && !describes(info, ref) {
 		err = fmt.Errorf("%w with %d bytes", ErrNotFound, ref.Bytes)
 	}
 	if err != nil {
 		return fmt.Errorf("object %s: %w", ref.Object, err)
 	}
 	return nil
+}
+
+// confirmMissing returns [ErrNotFound] if the leader has no such object either. A replica may have answered before.
+func (ob *objects) confirmMissing(ctx context.Context, name string) error {
+	m, err := ob.get(ctx, ob.streamName(), lastOn(ob.infoSubject(name)))
+	if err != nil {
+		return err
+	}
+	if bytes.Contains(m.Data, []byte(`"deleted":true`)) {
+		return ErrNotFound
+	}
+	return errors.New("a replica is behind")
+}
+
+func describes(info *jetstream.ObjectInfo, ref *wire.Ref) bool {
+	isLink := info.Opts != nil && info.Opts.Link != nil
+	return !isLink && int64(info.Size) == ref.Bytes
 }
 
 func readObject(ctx context.Context, bucket jetstream.ObjectStore, ref *wire.Ref) ([]byte, error) {
@@ -163,7 +175,8 @@ func readObject(ctx context.Context, bucket jetstream.ObjectStore, ref *wire.Ref
 	}
 	defer object.Close()
 	data := bytes.NewBuffer(make([]byte, 0, ref.Bytes+bytes.MinRead))
-	if _, err = data.ReadFrom(io.LimitReader(object, ref.Bytes+1)); errors.Is(err, jetstream.ErrDigestMismatch) {
+	_, err = data.ReadFrom(io.LimitReader(object, ref.Bytes+1))
+	if errors.Is(err, jetstream.ErrDigestMismatch) {
 		err = fmt.Errorf("it is damaged, and as good as %w", ErrNotFound)
 	}
 	return data.Bytes(), err

@@ -42,10 +42,14 @@ func (ob *objects) drop(ctx context.Context, name string) error {
 	if err != nil {
 		return IgnoreMissing(err)
 	}
-	if err := ob.purge(ctx, m.Subject); err != nil || m.objectInfo() == nil {
+	if err := ob.purge(ctx, m.Subject); err != nil {
 		return err
 	}
-	return ob.purge(ctx, ob.chunkSubject(m.objectInfo().NUID))
+	info := m.objectInfo()
+	if info == nil {
+		return nil
+	}
+	return ob.purge(ctx, ob.chunkSubject(info.NUID))
 }
 
 func (ob *objects) purge(ctx context.Context, subject string) error {
@@ -68,14 +72,22 @@ func (ob *objects) visit(ctx context.Context, visit func(*jetstream.ObjectInfo) 
 	})
 }
 
-// dropIf deletes the objects that doomed picks by the parts of their names.
-func (ob *objects) dropIf(ctx context.Context, doomed func(kind, task, key string, o *jetstream.ObjectInfo) (bool, error)) error {
+// An object is one that emend has named.
+type object struct {
+	name            string
+	kind, task, key string
+	stored          time.Time
+}
+
+// dropIf deletes the objects that unwanted picks.
+func (ob *objects) dropIf(ctx context.Context, unwanted func(object) (bool, error)) error {
 	return ob.visit(ctx, func(o *jetstream.ObjectInfo) error {
 		parts := strings.Split(o.Name, ".")
-		if len(parts) != 4 || wire.ValidTask(parts[1]) != nil || !wire.IsKey(parts[2]) {
+		ours := len(parts) == 4 && wire.ValidTask(parts[1]) == nil && wire.IsKey(parts[2])
+		if !ours {
 			return nil
 		}
-		drop, err := doomed(parts[0], parts[1], parts[2], o)
+		drop, err := unwanted(object{name: o.Name, kind: parts[0], task: parts[1], key: parts[2], stored: o.ModTime})
 		if err != nil || !drop {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -55,6 +56,12 @@ func (r *Record) Decided() bool {
 // Object names the object that holds a large outcome, or is empty.
 func (r *Record) Object() string { return r.Header.Get(wire.HeaderObject) }
 
+// job returns the task and the key that the record's subject ends in.
+func (r *Record) job() (task, key string) {
+	tokens := strings.Split(r.Subject, ".")
+	return tokens[len(tokens)-2], tokens[len(tokens)-1]
+}
+
 func (m *message) record() *Record {
 	return &Record{Seq: m.Seq, Subject: m.Subject, Time: m.Time, Header: m.header(), Data: m.Data}
 }
@@ -69,7 +76,13 @@ func RecordOf(m jetstream.Msg) (*Record, error) {
 }
 
 func recordOf(m jetstream.Msg, meta *jetstream.MsgMetadata) *Record {
-	return &Record{Seq: meta.Sequence.Stream, Subject: m.Subject(), Time: meta.Timestamp, Header: m.Headers(), Data: m.Data()}
+	return &Record{
+		Seq:     meta.Sequence.Stream,
+		Subject: m.Subject(),
+		Time:    meta.Timestamp,
+		Header:  m.Headers(),
+		Data:    m.Data(),
+	}
 }
 
 // guard matches every outcome of one job. All writers must spell it alike,
@@ -135,7 +148,8 @@ var ErrTooLarge = errors.New("the outcome is above the broker's size limit")
 // Draft stamps and encodes an outcome. One that is too large for a message, or
 // any with spill, goes to the object store.
 func (out *Outcomes) Draft(ctx context.Context, o *wire.Outcome, extra nats.Header, spill bool) (*Draft, error) {
-	o.Format, o.Time = wire.Format, time.Now().UTC().Truncate(time.Millisecond)
+	o.Format = wire.Format
+	o.Time = time.Now().UTC().Truncate(time.Millisecond)
 	d := &Draft{Task: o.Task, Key: o.Key, Subject: out.layout.Outcomes(o.Shelf(), o.Task, o.Key), Header: nats.Header{
 		wire.HeaderStatus: {string(o.Status)}, wire.HeaderFingerprint: {o.Fingerprint},
 	}}
@@ -150,8 +164,12 @@ func (out *Outcomes) Draft(ctx context.Context, o *wire.Outcome, extra nats.Head
 		d.Header.Set(jetstream.MsgTTLHeader, ttl.String())
 	}
 	var err error
-	if d.Data, err = wire.Encode(o); err != nil || !spill && len(d.Data) <= out.room(out.stream) {
-		return d, err
+	d.Data, err = wire.Encode(o)
+	if err != nil {
+		return nil, err
+	}
+	if !spill && len(d.Data) <= out.room(out.stream) {
+		return d, nil
 	}
 	ref, err := out.objects.put(ctx, outcomeObject, o.Task, o.Key, d.Data)
 	if err != nil {
@@ -196,7 +214,8 @@ func (out *Outcomes) Write(ctx context.Context, d *Draft, after uint64) error {
 		return nil // an earlier try of this draft did arrive
 	}
 	if winner == nil { // a decision may have deleted the item to make room
-		if winner, err = out.Deferred(ctx, d.Task, d.Key); IgnoreMissing(err) != nil {
+		winner, err = out.Deferred(ctx, d.Task, d.Key)
+		if IgnoreMissing(err) != nil {
 			return err
 		}
 	}

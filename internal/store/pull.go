@@ -21,7 +21,13 @@ type Delivery struct {
 
 // Record returns a delivery from the outcomes stream.
 func (d Delivery) Record() *Record {
-	return &Record{Seq: d.Meta.Sequence.Stream, Subject: d.Subject, Time: d.Meta.Timestamp, Header: d.Header, Data: d.Data}
+	return &Record{
+		Seq:     d.Meta.Sequence.Stream,
+		Subject: d.Subject,
+		Time:    d.Meta.Timestamp,
+		Header:  d.Header,
+		Data:    d.Data,
+	}
 }
 
 // HandBack returns a job to its queue, to be delivered again after a delay or at once.
@@ -119,7 +125,8 @@ func (p *Puller) subscribe() error {
 	if err := sub.SetPendingLimits(-1, -1); err != nil {
 		return err
 	}
-	p.sub, p.inbox = sub, inbox
+	p.sub = sub
+	p.inbox = inbox
 	return nil
 }
 
@@ -143,7 +150,10 @@ func statusError(m *nats.Msg) error {
 // withdraw ends a pull early, and takes what the server had sent by then.
 func (p *Puller) withdraw(take func(Delivery)) {
 	defer p.Close()
-	if !p.nc.IsConnected() || p.sub.Drain() != nil {
+	if !p.nc.IsConnected() {
+		return
+	}
+	if err := p.sub.Drain(); err != nil {
 		return
 	}
 	for {
@@ -168,5 +178,6 @@ func (p *Puller) Close() {
 	for open := true; open; {
 		_, open = <-p.inbox
 	}
-	p.sub, p.inbox = nil, nil
+	p.sub = nil
+	p.inbox = nil
 }

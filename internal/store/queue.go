@@ -44,7 +44,8 @@ func (q *Queue) Message(ctx context.Context, task string, job *wire.Job) (*nats.
 			return nil, err
 		}
 		ref.Fingerprint = job.Fingerprint()
-		if data, err = wire.Encode(&wire.Job{ID: job.ID, After: job.After, Ref: ref}); err != nil {
+		data, err = wire.Encode(&wire.Job{ID: job.ID, After: job.After, Ref: ref})
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -63,8 +64,10 @@ func (q *Queue) Enqueue(ctx context.Context, task string, job *wire.Job) error {
 
 // Explain adds the cure to the error of publishing a job, where there is one.
 func (q *Queue) Explain(err error) error {
-	if err = MarkFull(err); errors.Is(err, ErrFull) {
-		return fmt.Errorf("the queue is full: wait for the workers, or raise the limits of stream %s: %w", q.Stream(), err)
+	err = MarkFull(err)
+	if errors.Is(err, ErrFull) && !errors.Is(err, ErrDisk) {
+		cure := "wait for the workers, or raise the limits of stream " + q.Stream()
+		return fmt.Errorf("the queue is full: %s: %w", cure, err)
 	}
 	return err
 }
@@ -78,22 +81,29 @@ func owns(task string, stub *wire.Job) bool {
 // Fetch returns the whole job that stub points to.
 func (q *Queue) Fetch(ctx context.Context, task string, stub *wire.Job) (*wire.Job, error) {
 	if !owns(task, stub) || stub.Ref.Bytes <= 0 || stub.Ref.Bytes > wire.MaxJobBytes {
-		return nil, fmt.Errorf("%w: its ref must name an object job.<task>.<key>.<suffix> of at most %d bytes", ErrBadJob, wire.MaxJobBytes)
+		const refusal = "%w: its ref must name an object job.<task>.<key>.<suffix> of at most %d bytes"
+		return nil, fmt.Errorf(refusal, ErrBadJob, wire.MaxJobBytes)
 	}
 	data, err := q.objects.read(ctx, stub.Ref)
 	if errors.Is(err, ErrNotFound) {
 		return nil, fmt.Errorf("%w: %w", ErrBadJob, err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	job, err := wire.DecodeJob(data)
-	if err == nil && (job.Ref != nil || job.ID != stub.ID || job.After != stub.After || job.Fingerprint() != stub.Ref.Fingerprint) {
+	if err == nil && !standsFor(stub, job) {
 		err = errors.New("the object is not the job that the message describes")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrBadJob, err)
 	}
 	return job, nil
+}
+
+func standsFor(stub, job *wire.Job) bool {
+	sameNames := job.ID == stub.ID && job.After == stub.After
+	return job.Ref == nil && sameNames && job.Fingerprint() == stub.Ref.Fingerprint
 }
 
 // Release deletes the object of a job that has been answered, if it has one.
@@ -106,7 +116,10 @@ func (q *Queue) Release(ctx context.Context, task string, stub *wire.Job) error 
 
 // Publisher returns a handle for pipelined publishing, on which every publish ends in an ack or an error.
 func (q *Queue) Publisher() (jetstream.JetStream, error) {
-	return jetstream.NewWithAPIPrefix(q.nc, q.api, jetstream.WithDefaultTimeout(requestTimeout), jetstream.WithPublishAsyncTimeout(requestTimeout))
+	return jetstream.NewWithAPIPrefix(q.nc, q.api,
+		jetstream.WithDefaultTimeout(requestTimeout),
+		jetstream.WithPublishAsyncTimeout(requestTimeout),
+	)
 }
 
 // At returns the message at a sequence of the queue, or [ErrNotFound] once it has left.

@@ -100,10 +100,12 @@ func (rv *Reviews) claimRetry(ctx context.Context, item *Record, d wire.Decision
 		other, revision, err := rv.retrying(ctx, item)
 		if err != nil {
 			return err
-		} else if other != nil {
+		}
+		if other != nil {
 			return &RetryingError{*other}
 		}
-		_, err = rv.state.bucket.write(ctx, change{key: retryKey(item), value: claim, ttl: retryLife, ifRevision: &revision})
+		ifUnclaimed := change{key: retryKey(item), value: claim, ttl: retryLife, ifRevision: &revision}
+		_, err = rv.state.bucket.write(ctx, ifUnclaimed)
 		if !isConflict(err) {
 			return MarkFull(err)
 		}

@@ -34,12 +34,18 @@ const scanBuffer = 4 << 20
 
 // Scan visits outcomes, oldest first, in bounded memory.
 func (out *Outcomes) Scan(ctx context.Context, scan Scan, visit func(*Record) error) error {
-	config := jetstream.OrderedConsumerConfig{FilterSubjects: scan.Subjects, HeadersOnly: scan.HeadersOnly, InactiveThreshold: 30 * time.Second}
+	config := jetstream.OrderedConsumerConfig{
+		FilterSubjects:    scan.Subjects,
+		HeadersOnly:       scan.HeadersOnly,
+		InactiveThreshold: 30 * time.Second,
+	}
 	switch {
 	case scan.From > 0:
-		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, scan.From
+		config.DeliverPolicy = jetstream.DeliverByStartSequencePolicy
+		config.OptStartSeq = scan.From
 	case !scan.Since.IsZero():
-		config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &scan.Since
+		config.DeliverPolicy = jetstream.DeliverByStartTimePolicy
+		config.OptStartTime = &scan.Since
 	}
 	consumer, err := out.stream.OrderedConsumer(ctx, config)
 	if err != nil {
@@ -62,12 +68,14 @@ func (out *Outcomes) Scan(ctx context.Context, scan Scan, visit func(*Record) er
 			return nil
 		}
 		var r *Record
-		if r, pending, err = next(ctx, consumer, messages); r != nil {
+		r, pending, err = next(ctx, consumer, messages)
+		if r != nil {
 			err = visit(r)
 		}
 		if errors.Is(err, ErrStop) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -84,7 +92,9 @@ func (out *Outcomes) readAhead(consumer jetstream.Consumer) jetstream.PullMessag
 }
 
 // next returns the next outcome, if one comes soon, and how many follow it.
-func next(ctx context.Context, consumer jetstream.Consumer, messages jetstream.MessagesContext) (*Record, uint64, error) {
+func next(
+	ctx context.Context, consumer jetstream.Consumer, messages jetstream.MessagesContext,
+) (*Record, uint64, error) {
 	m, err := messages.Next(jetstream.NextMaxWait(2 * time.Second))
 	switch {
 	case ctx.Err() != nil:
@@ -117,7 +127,11 @@ func (out *Outcomes) dropConsumer(ctx context.Context, consumer jetstream.Consum
 // Count returns how many outcomes are stored on a subject.
 func (out *Outcomes) Count(ctx context.Context, subject string) (uint64, error) {
 	consumer, err := out.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
-		FilterSubject: subject, AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: 10 * time.Second,
+		FilterSubject:     subject,
+		AckPolicy:         jetstream.AckNonePolicy,
+		MemoryStorage:     true,
+		Replicas:          1,
+		InactiveThreshold: 10 * time.Second,
 	})
 	if err != nil {
 		return 0, err
@@ -140,8 +154,10 @@ func (out *Outcomes) Reader(ctx context.Context, name, subject string) (jetstrea
 	if err != nil {
 		return nil, err
 	}
-	if have := consumer.CachedInfo().Config; have.FilterSubject != subject || have.AckPolicy != jetstream.AckExplicitPolicy {
-		return nil, fmt.Errorf("the name belongs to a consumer that does not read %s with explicit acks: choose another", subject)
+	have := consumer.CachedInfo().Config
+	if have.FilterSubject != subject || have.AckPolicy != jetstream.AckExplicitPolicy {
+		const refusal = "the name belongs to a consumer that does not read %s with explicit acks: choose another"
+		return nil, fmt.Errorf(refusal, subject)
 	}
 	return consumer, nil
 }

@@ -34,6 +34,19 @@ func (s *State) Put(ctx context.Context, key string, value []byte, ttl time.Dura
 	return err
 }
 
+// create writes a lasting key, and reports false if it has a value already.
+func (s *State) create(ctx context.Context, key string, value []byte) (bool, error) {
+	m, err := s.bucket.entry(ctx, key)
+	if err != nil || len(m.Data) > 0 {
+		return false, err
+	}
+	_, err = s.bucket.write(ctx, change{key: key, value: value, ifRevision: &m.Seq})
+	if isConflict(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 // Get reads a key, or returns [ErrNotFound].
 func (s *State) Get(ctx context.Context, key string) ([]byte, error) {
 	m, err := s.bucket.entry(ctx, key)

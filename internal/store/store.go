@@ -116,7 +116,8 @@ func (s *Store) Restore(ctx context.Context) (made []string, _ error) {
 // checkVersion refuses servers that do not honour a wildcard guard.
 func checkVersion(version string) error {
 	v := make([]int, 3)
-	if n, _ := fmt.Sscanf(version, "%d.%d.%d", &v[0], &v[1], &v[2]); n == 3 && slices.Compare(v, []int{2, 11, 8}) < 0 {
+	n, _ := fmt.Sscanf(version, "%d.%d.%d", &v[0], &v[1], &v[2])
+	if n == 3 && slices.Compare(v, []int{2, 11, 8}) < 0 {
 		return fmt.Errorf("nats-server %s can store two outcomes for one job: upgrade to 2.11.8 or later", version)
 	}
 	return nil

@@ -16,7 +16,7 @@ func unfit(stream string, faults []string) error {
 	if len(faults) == 0 {
 		return nil
 	}
-	cure := fmt.Sprintf("emend changes no stream that exists: use `nats stream edit %s`, or another nats.prefix", stream)
+	cure := "emend changes no stream that exists: use `nats stream edit " + stream + "`, or another nats.prefix"
 	return fmt.Errorf("%w: stream %s %s. %s", ErrUnfit, stream, strings.Join(faults, "; and "), cure)
 }
 
@@ -26,7 +26,8 @@ func durabilityFaults(c jetstream.StreamConfig) (faults []string) {
 		faults = append(faults, "is kept in memory and would be lost at a restart (use file storage)")
 	}
 	if c.MaxAge > 0 {
-		faults = append(faults, fmt.Sprintf("has a max age of %v and would drop what is older (set max age to 0)", c.MaxAge))
+		const fault = "has a max age of %v and would drop what is older (set max age to 0)"
+		faults = append(faults, fmt.Sprintf(fault, c.MaxAge))
 	}
 	bounded := c.MaxBytes > 0 || c.MaxMsgs > 0
 	if bounded && c.Discard != jetstream.DiscardNew {
@@ -34,7 +35,8 @@ func durabilityFaults(c jetstream.StreamConfig) (faults []string) {
 	}
 	format, _ := strconv.Atoi(c.Metadata[formatKey]) // a stream that emend did not make has none
 	if format > wire.Format {
-		faults = append(faults, fmt.Sprintf("has format %d and this emend reads up to %d (upgrade emend)", format, wire.Format))
+		const fault = "has format %d and this emend reads up to %d (upgrade emend)"
+		faults = append(faults, fmt.Sprintf(fault, format, wire.Format))
 	}
 	return faults
 }

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/emend/emend/consumer/wire"
 )
 
@@ -40,11 +38,12 @@ func (cl *Cleanup) sweepTask(ctx context.Context, task string, cutoff time.Time)
 
 // sweepObjects deletes the objects of one task, or with "*" of all, that nothing points to.
 func (cl *Cleanup) sweepObjects(ctx context.Context, only string, cutoff time.Time) error {
-	return cl.objects.dropIf(ctx, func(kind, task, key string, o *jetstream.ObjectInfo) (bool, error) {
-		if only != "*" && task != only || o.ModTime.After(cutoff) {
+	return cl.objects.dropIf(ctx, func(o object) (bool, error) {
+		otherTask := only != "*" && o.task != only
+		if otherTask || o.stored.After(cutoff) {
 			return false, nil
 		}
-		used, err := cl.pointedTo(ctx, kind, task, key, o)
+		used, err := cl.isUsed(ctx, o)
 		return !used, err
 	})
 }
@@ -90,28 +89,43 @@ func (cl *Cleanup) isFinished(ctx context.Context, task string, c *Checkpoint) b
 // jobLag is the longest that a producer may take between storing a job's object and enqueuing it.
 const jobLag = time.Hour
 
-func (cl *Cleanup) pointedTo(ctx context.Context, kind, task, key string, o *jetstream.ObjectInfo) (used bool, err error) {
-	switch kind {
+// isUsed reports whether some message may point to an object.
+func (cl *Cleanup) isUsed(ctx context.Context, o object) (bool, error) {
+	switch o.kind {
 	case jobObject:
-		oldest, err := cl.get(ctx, cl.queue.Stream(), nextOn(cl.layout.Jobs(task), 1))
-		return err == nil && oldest.Time.Before(o.ModTime.Add(jobLag)), IgnoreMissing(err)
-	case outcomeObject:
-		if _, err := cl.state.Get(ctx, decisionKey(task, key)); !errors.Is(err, ErrNotFound) {
-			return true, err
+		oldest, err := cl.get(ctx, cl.queue.Stream(), nextOn(cl.layout.Jobs(o.task), 1))
+		if err != nil {
+			return false, IgnoreMissing(err)
 		}
-		err = cl.each(ctx, cl.outcomes.Stream(), cl.outcomes.guard(task, key), func(m *message) error {
-			used = used || m.record().Object() == o.Name
-			return nil
-		})
+		return oldest.Time.Before(o.stored.Add(jobLag)), nil
+	case outcomeObject:
+		used, err := cl.hasOutcomeFor(ctx, o)
 		if used || err != nil {
 			return used, err
 		}
+		return cl.hasCheckpoint(ctx, o) // its worker may be about to write the outcome
 	case checkpointObject:
-	default:
-		return true, nil
+		return cl.hasCheckpoint(ctx, o)
 	}
-	// A job that still has a checkpoint may need either kind.
-	keys, err := cl.checkpoints.Keys(ctx, task+"."+key+".>")
+	return true, nil
+}
+
+// hasOutcomeFor reports whether an outcome points to o, or a decision that waits for room may.
+func (cl *Cleanup) hasOutcomeFor(ctx context.Context, o object) (bool, error) {
+	_, err := cl.state.Get(ctx, decisionKey(o.task, o.key))
+	if !errors.Is(err, ErrNotFound) {
+		return true, err
+	}
+	found := false
+	err = cl.each(ctx, cl.outcomes.Stream(), cl.outcomes.guard(o.task, o.key), func(m *message) error {
+		found = found || m.record().Object() == o.name
+		return nil
+	})
+	return found, err
+}
+
+func (cl *Cleanup) hasCheckpoint(ctx context.Context, o object) (bool, error) {
+	keys, err := cl.checkpoints.Keys(ctx, o.task+"."+o.key+".>")
 	return len(keys) > 0, err
 }
 
@@ -120,11 +134,11 @@ func (cl *Cleanup) sweepReviews(ctx context.Context) error {
 	// A Scan would be quicker, but its buffer would add a third to a worker's memory.
 	return cl.each(ctx, cl.outcomes.Stream(), cl.layout.Outcomes(wire.Review, "*", "*"), func(m *message) error {
 		r := m.record()
-		tokens := strings.Split(r.Subject, ".")
-		current, err := cl.outcomes.Current(ctx, tokens[2], tokens[3])
+		task, key := r.job()
+		current, err := cl.outcomes.Current(ctx, task, key)
 		if err != nil || current.Seq == r.Seq {
 			return IgnoreMissing(err)
 		}
-		return cl.outcomes.drop(ctx, r, false)
+		return cl.outcomes.Drop(ctx, r)
 	})
 }
