@@ -86,7 +86,7 @@ func (r *rig) write(id string, status repair.Status, text string) {
 // filesWith lists the files under dir that have text.
 func filesWith(t *testing.T, dir, text string) (files []string) {
 	t.Helper()
-	noError(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+	noError(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
 		if data, _ := os.ReadFile(path); bytes.Contains(data, []byte(text)) {
 			files = append(files, path)
 		}
