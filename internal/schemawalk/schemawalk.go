@@ -19,6 +19,7 @@ import (
 const Any = "*"
 
 // A Place is the subschemas that describe one part of a value, each known by its JSON Pointer.
+// It is not safe for concurrent use.
 type Place struct {
 	schema any
 
@@ -27,13 +28,16 @@ type Place struct {
 
 	// unknown says that a reference could not be followed, so that anything may be here.
 	unknown bool
+
+	// steps remembers the results of Step, as paths share their beginnings.
+	steps map[string]Place
 }
 
 // Root returns the place of the whole value, given a schema from [jsonvalue.Parse].
 func Root(schema any) Place { return expand(schema, []string{""}) }
 
 func expand(schema any, entries []string) Place {
-	p := Place{schema: schema, entries: entries}
+	p := Place{schema: schema, entries: entries, steps: map[string]Place{}}
 	seen := map[string]bool{}
 	for pending := slices.Clone(entries); len(pending) > 0; {
 		pointer := pending[0]
@@ -58,6 +62,9 @@ func expand(schema any, entries []string) Place {
 
 // Step returns the place of a key, an index or [Any] inside the value at p.
 func (p Place) Step(token string) Place {
+	if next, ok := p.steps[token]; ok {
+		return next
+	}
 	var entries []string
 	for _, pointer := range p.all {
 		keywords := p.keywords(pointer)
@@ -78,6 +85,7 @@ func (p Place) Step(token string) Place {
 	}
 	next := expand(p.schema, entries)
 	next.unknown = next.unknown || p.unknown
+	p.steps[token] = next
 	return next
 }
 

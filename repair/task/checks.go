@@ -20,6 +20,10 @@ const DefaultRemoteTimeout = 5 * time.Second
 
 const maxPlaces = 100
 
+// maxCheckedPaths bounds the time that a huge inline task takes to load. A rule
+// on an impossible key beyond it still fails, on every reply.
+const maxCheckedPaths = 4096
+
 // item is the JSON Pointer of an entry in one of the file's lists.
 func item(list string, i int) string { return fmt.Sprintf("/%s/%d", list, i) }
 
@@ -144,6 +148,10 @@ func (c *compiler) rule(rule check.Rule, pointer, name string) (*check.CompiledR
 		return nil, c.file.Errorf(pointer, "%s: %w", name, err)
 	}
 	for _, path := range compiled.OutputPaths() {
+		c.pathsChecked++
+		if c.pathsChecked > maxCheckedPaths {
+			break
+		}
 		gap := c.reply.FindGap(path)
 		if gap == nil {
 			continue

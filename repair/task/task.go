@@ -89,13 +89,19 @@ type compiler struct {
 
 	// reply is what the task's form says of a reply's value.
 	reply schemawalk.Place
+
+	// pathsChecked counts the paths of rules that were looked up in reply.
+	pathsChecked int
 }
 
 // warn notes, once, what is likely a mistake at pointer.
 func (c *compiler) warn(pointer, message string) {
 	const maxWarnings = 200
+	if len(c.task.Warnings) == maxWarnings {
+		return
+	}
 	warning := c.file.Errorf(pointer, "%s", message).Error()
-	if len(c.task.Warnings) < maxWarnings && !slices.Contains(c.task.Warnings, warning) {
+	if !slices.Contains(c.task.Warnings, warning) {
 		c.task.Warnings = append(c.task.Warnings, warning)
 	}
 }

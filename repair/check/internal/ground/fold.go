@@ -232,7 +232,7 @@ func foldRune(r rune) text {
 	for _, plain := range plainForm(r) {
 		folded = append(folded, char{r: plain, flags: classify(plain) | own})
 	}
-	folded.join(0, len(folded))
+	folded.join(0, folded.skipBack(len(folded), space))
 	return folded
 }
 

@@ -159,7 +159,7 @@ func offerChoice(best attempt, ruledOut []attempt) (choice fault, several bool) 
 			break
 		}
 		wants = append(wants, want)
-		length = length + len(want)
+		length += len(want)
 	}
 	choice = *best.decisive
 	choice.want = strings.Join(wants, " or ")
