@@ -142,7 +142,7 @@ func groundedPaths(t testing.TB, paths ...string) (g check.Grounded) {
 }
 
 func TestGroundedPaths(t *testing.T) {
-	s := subjectOf(t, "tea tea Oslo", `{"lines":[{"d":"tea","x":"free"},{"d":"tea"},{"d":"fee"},{"d":null},{}],"to":{"a/b":"Oslo","ok":true}}`)
+	s := subjectOf(t, "tea tea Oslo", `{"lines":[{"d":"tea","x":"free"},{"d":"tea"},{"d":"fee"},{"d":null},{}],"to":{"a/b":"Oslo","ok":true},"total":7}`)
 	found, _ := groundedPaths(t, "/lines/*/d", "/to", "/absent").Check(t.Context(), s)
 	want := []repair.Span{{Path: "/lines/0/d", Start: 0, End: 3}, {Path: "/lines/1/d", Start: 4, End: 7}, {Path: "/to/a~1b", Start: 8, End: 12}}
 	if !slices.Equal(found.Evidence, want) || len(found.Problems) != 1 || found.Problems[0].Path != "/lines/2/d" {

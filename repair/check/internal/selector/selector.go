@@ -52,11 +52,14 @@ func (s Selector) Covers(pointer string) (picked, named bool) {
 		if pointer == "" {
 			return false, false
 		}
-		step, _, _ := strings.Cut(pointer[1:], "/")
-		if want != schemawalk.Any && want != step {
+		if want == schemawalk.Any {
+			want, _, _ = strings.Cut(pointer[1:], "/")
+		}
+		rest, ok := strings.CutPrefix(pointer[1:], want)
+		if !ok || rest != "" && rest[0] != '/' {
 			return false, false
 		}
-		pointer = pointer[1+len(step):]
+		pointer = rest
 	}
 	return true, pointer == ""
 }
