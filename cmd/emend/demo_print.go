@@ -66,7 +66,8 @@ func (d *demoRun) printOutcome(o *wire.Outcome) {
 		status = d.paint(yellow, fmt.Sprintf("✗ %-9s", o.Status))
 		where = "  → review queue"
 	}
-	d.tell("%s  %-9s  %-7s  %-10s  %s%s", status, o.Task, o.ID, plural(o.Attempts, "attempt"), shortCost(o.Usage), where)
+	d.tell("%s  %-9s  %-7s  %-10s  %s%s",
+		status, o.Task, o.ID, plural(o.Attempts, "attempt"), shortCost(o.Usage), where)
 
 	origins := slices.Repeat([]demo.Origin{"live"}, len(o.History)+1)
 	if d.replay != nil {

@@ -33,8 +33,8 @@ valid, how many are correct, the accuracy of each field and the cost. Cases are
 JSON Lines with id, input and truth, or a table with those columns. Given several
 tasks or models, it scores each task on each model, side by side.
 
-Only what the truth has is judged. Numbers are compared by value, lists by position,
-and text without regard to case or the amount of white space, unless --exact.
+Only what the truth has is judged. Numbers are compared by value, lists by position
+unless they are sets, and text without regard to case or white space, unless --exact.
 It needs no broker and keeps nothing. Exit status 1 means a missed threshold or a failure.`,
 		Example: `  emend eval --task sentiment.yaml cases.jsonl --misses
   emend eval --task old.yaml --task new.yaml cases.jsonl --limit 100

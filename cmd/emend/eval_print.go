@@ -58,8 +58,9 @@ func scoreRows(scores []eval.Score) [][]any {
 		}
 		share := func(n int) any { return countOf(n, s.Cases) }
 		column := []any{
-			s.File, s.Cases, share(s.Valid), share(s.Correct), share(s.ValidButWrong), share(s.Statuses[repair.Repaired]),
-			s.Attempts, s.Usage.Tokens(), cost, spent(s.USDPerCorrect, s.TokensPerCorrect),
+			s.File, s.Cases, share(s.Valid), share(s.Correct), share(s.ValidButWrong),
+			share(s.Statuses[repair.Repaired]), s.Attempts, s.Usage.Tokens(),
+			cost, spent(s.USDPerCorrect, s.TokensPerCorrect),
 		}
 		for i, cell := range column {
 			rows[i] = append(rows[i], cell)
@@ -95,7 +96,8 @@ func missRows(s eval.Score) [][]any {
 		name := m.ID + " (" + m.Place + ")"
 		if len(m.Problems) > 0 {
 			p := m.Problems[0]
-			rows = append(rows, []any{name, review.Place(p.Path), fmt.Sprintf("fallback (%s): %s", m.Reason, p.Message)})
+			what := fmt.Sprintf("fallback (%s): %s", m.Reason, p.Message)
+			rows = append(rows, []any{name, review.Place(p.Path), what})
 		}
 		for _, d := range m.Wrong {
 			got := jsonvalue.Brief(d.Got)

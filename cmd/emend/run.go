@@ -65,8 +65,8 @@ answers are kept in your cache folder for %d days; documents are kept only for r
 	flags.StringVar(&r.maxUSD, "max-usd", "", "stop before this run spends more than `AMOUNT` dollars")
 	flags.Int64Var(&r.total.Tokens, "max-tokens", 0, "stop before this run uses more than `N` tokens")
 	flags.IntVar(&r.concurrency, "concurrency", 0, "most jobs in progress (default the config's, or 64)")
-	flags.DurationVar(&r.maxWait, "max-wait", 0,
-		"give up when an outage or a limit stops all work for this long (default 2m, or 20s for an outage from the start)")
+	flags.DurationVar(&r.maxWait, "max-wait", 0, "give up when an outage or a limit stops all work for this long "+
+		"(default 2m, or 20s for an outage from the start)")
 	flags.BoolVar(&r.forecast, "forecast", false, "estimate tokens and cost, and make no call")
 	flags.IntVar(&r.sample, "sample", 0, "run only `N` records, spread over the input, and project the cost of all")
 	_ = cmd.MarkFlagRequired("task") // the flag exists

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -170,13 +171,7 @@ func TestDecisionsStandThroughEditsOfTaskAndFile(t *testing.T) {
 }
 
 func TestReviewItemsAndRetriesFollowTheirRows(t *testing.T) {
-	var mended atomic.Bool
-	s := newRunSite(t, func(c repairtest.Call) repairtest.Turn {
-		if mended.Load() {
-			return repairtest.Turn{Text: "9"}
-		}
-		return echo(c)
-	})
+	s, mended := newMendableSite(t)
 	state := "--state=state"
 	s.write("in.csv", "id,input\n1,x\n2,y\n3,4\n")
 	s.expect(exitReview, "1=attempts 2=attempts 3=4", 7, state)
@@ -254,4 +249,40 @@ func TestARowsModelIsPartOfWhatItWasAnsweredFor(t *testing.T) {
 	s.write("in.jsonl", `{"id":"a","input":"1","model":"strong"}`)
 	s.expectOn(0, "a=1", 1, "in.jsonl")
 	s.expectOn(0, "a=1", 0, "in.jsonl")
+}
+
+func TestRunsOnDifferentFilesGoOnSideBySide(t *testing.T) {
+	release := make(chan struct{})
+	s := newRunSite(t, func(c repairtest.Call) repairtest.Turn {
+		turn := echo(c)
+		if turn.Text == "2" {
+			turn.Wait = release
+		}
+		return turn
+	})
+	s.write("in.csv", "id,input\na,1\nb,2\n")
+	slow := s.start(runArgs()...)
+	s.awaitCalls(2)
+	s.write("other.csv", "id,input\na,3\nb,1\n")
+	if p := s.expectOn(0, "a=3 b=1", 2, "other.csv"); !strings.Contains(p.stderr.String(), "cannot be used now") {
+		t.Errorf("nothing is said of the folder in use: %s", p.stderr.String())
+	}
+	close(release)
+	if slow.wait() != 0 || s.pairs(slow) != "a=1 b=2" {
+		t.Errorf("the first run gives %q", s.pairs(slow))
+	}
+	s.expectOn(0, "a=1 b=2 a=3 b=1", 0, "in.csv", "other.csv")
+}
+
+func TestRunSavesTheAnswersToAPipe(t *testing.T) {
+	s := newRunSite(t, echo)
+	for _, rows := range []string{"1", `2\n1`, `2\n1\n3`} {
+		piped := exec.CommandContext(t.Context(), "sh", "-c", `printf 'input\n`+rows+`' | emend run --task n.yaml --model m`)
+		piped.Dir = s.dir
+		piped.Env = append(os.Environ(), s.env...)
+		if out, err := piped.CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, out)
+		}
+	}
+	s.wantCalls(3)
 }

@@ -135,14 +135,19 @@ func TestRunKeepsCallsInFlightAndDropsAnOldBacklog(t *testing.T) {
 	s.expect(0, "d=4 a=1", 1)
 }
 
-func TestRunWritesReviewDecisions(t *testing.T) {
-	var mended atomic.Bool
-	s := newRunSite(t, func(c repairtest.Call) repairtest.Turn {
+// newMendableSite has a model that echoes, and that answers 9 once it is mended.
+func newMendableSite(t *testing.T) (s runSite, mended *atomic.Bool) {
+	mended = new(atomic.Bool)
+	return newRunSite(t, func(c repairtest.Call) repairtest.Turn {
 		if mended.Load() {
 			return repairtest.Turn{Text: "9"}
 		}
 		return echo(c)
-	})
+	}), mended
+}
+
+func TestRunWritesReviewDecisions(t *testing.T) {
+	s, mended := newMendableSite(t)
 	state := "--state=state"
 	s.write("in.csv", "id,input\na,x\nb,y\nc,z\n")
 	s.write("value.json", "7")

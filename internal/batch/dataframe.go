@@ -42,11 +42,7 @@ func refuseDataFrame(text io.Reader) error {
 // isDataFrame knows the forms in which an object's members are the columns, the rows or the parts of a table.
 func isDataFrame(members []field) bool {
 	names := namesOf(members)
-	describesData := slices.Contains(names, "columns") || slices.Contains(names, "schema") || slices.Contains(names, "index")
-	if i := slices.Index(names, "data"); i >= 0 && describesData && members[i].value.Kind() == '[' {
-		return true
-	}
-	if areRowNumbers(names) {
+	if areRowNumbers(names) || areTableParts(names) {
 		return true
 	}
 	first := members[0].value
@@ -56,6 +52,13 @@ func isDataFrame(members []field) bool {
 	labels := labelsOf(first)
 	differs := func(f field) bool { return !slices.Equal(labelsOf(f.value), labels) }
 	return len(labels) > 0 && !slices.ContainsFunc(members[1:], differs)
+}
+
+// areTableParts says that the names are "data", and those of what describes it.
+func areTableParts(names []string) bool {
+	describes := func(name string) bool { return name == "columns" || name == "index" || name == "schema" }
+	other := func(name string) bool { return !describes(name) && name != "data" && name != "name" }
+	return slices.Contains(names, "data") && slices.ContainsFunc(names, describes) && !slices.ContainsFunc(names, other)
 }
 
 // labelsOf returns an object's keys, an array's indexes, and nothing for any other value.

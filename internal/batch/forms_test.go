@@ -34,7 +34,10 @@ func TestNoKeyOfARecordIsLost(t *testing.T) {
 	if err != nil || in.Rows != 1 {
 		t.Fatal(err)
 	}
-	for r := range in.Records() {
+	for r, err := range in.Records() {
+		if err != nil {
+			t.Fatal(err)
+		}
 		r.Job.ID = ""
 		got, _ := wire.Encode(&r.Job)
 		const want = `{"input":"x","meta":{"after":3},"budget":{"attempts":1},"deadline":"2031-05-04T10:00:00Z","model":"strong"}`
@@ -66,6 +69,7 @@ func TestAWholeTableIsNeverOneJob(t *testing.T) {
 	}
 	for _, content := range []string{
 		`{"input":{"from":"a","to":"b"}}`, `{"id":1,"input":{"0":"a"}}`, `[{"input":{"0":"a"}}]`, `{"input":["a","b"]}`,
+		`{"input":"x","index":3,"data":[1]}`,
 		`{"input":{"n":1},"truth":{"n":2}}` + "\n" + `{"input":"x"}`,
 	} {
 		if got, err := read(t, Options{}, content); err != nil || strings.Contains(got[0], "!") {
@@ -180,5 +184,16 @@ func TestAnOutputIsReplacedOnlyWhenWhole(t *testing.T) {
 	entries, _ := os.ReadDir(".")
 	if info, _ := os.Stat("real.csv"); len(entries) != 2 || info.Mode().Perm() != 0o600 {
 		t.Errorf("the folder has %v, and the file the mode %v", entries, info.Mode())
+	}
+}
+
+func TestATableWithNoRowsKeepsItsColumns(t *testing.T) {
+	in, err := Open(t.Context(), nil, strings.NewReader("id,note,input,date\n"), Options{Columns: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer in.Close()
+	if !slices.Equal(in.Columns, []string{"note", "date"}) {
+		t.Errorf("the columns are %q", in.Columns)
 	}
 }

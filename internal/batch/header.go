@@ -133,7 +133,8 @@ func (t *table) repeatsHeading(cells []string) bool {
 var (
 	errOtherHeader = errors.New("this row is another header, with other columns or in another order: " +
 		"give the tables as separate files")
-	errHeaderOrInput = errors.New("the row is the same as the header: delete it, or rename the column if it is an input")
+	errHeaderOrInput = errors.New("the row is the same as the header: " +
+		"delete it, or rename the column if it is an input")
 )
 
 // isOtherHeader says that a row names the input column and one more, which no row of data does.

@@ -156,6 +156,9 @@ func (in *Input) survey(ctx context.Context, s *source, text *bufio.Reader) erro
 	var dec jsontext.Decoder
 	var hasInput bool
 	var missing error
+	if in.options.Columns && s.table != nil {
+		in.noteColumns(s.table.otherColumns())
+	}
 	err := in.read(s, text, func(r Record) error {
 		in.Rows++
 		hash.Write([]byte(r.Job.ID))

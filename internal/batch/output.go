@@ -53,7 +53,8 @@ func CreateOutput(path string) (*OutputFile, error) {
 
 // isDescriptor says that a path stands for a stream that the shell has opened, even if a file is behind it.
 func isDescriptor(path string) bool {
-	return strings.HasPrefix(path, "/dev/std") || strings.HasPrefix(path, "/dev/fd/") || strings.HasPrefix(path, "/proc/")
+	starts := func(prefix string) bool { return strings.HasPrefix(path, prefix) }
+	return starts("/dev/std") || starts("/dev/fd/") || starts("/proc/")
 }
 
 func checkWritable(path string) error {

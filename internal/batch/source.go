@@ -82,7 +82,8 @@ func (in *Input) addMatches(ctx context.Context, pattern string, missing error) 
 
 func hidden(path string) bool {
 	name := filepath.Base(path)
-	return strings.HasPrefix(name, ".") || strings.EqualFold(name, "Thumbs.db") || strings.EqualFold(name, "desktop.ini")
+	windowsOwn := strings.EqualFold(name, "Thumbs.db") || strings.EqualFold(name, "desktop.ini")
+	return strings.HasPrefix(name, ".") || windowsOwn
 }
 
 func (in *Input) addFolder(dir string) error {

@@ -79,6 +79,17 @@ func (t *table) read(text io.Reader, emit func(Record) error) error {
 	}
 }
 
+// otherColumns returns the named columns that come back in meta, as fields with no values.
+func (t *table) otherColumns() []field {
+	var others []field
+	for i, name := range t.distinctNames() {
+		if name != "" && !t.takes(i) {
+			others = append(others, field{name: name})
+		}
+	}
+	return others
+}
+
 func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
 
 func allBlank(cells []string) bool {

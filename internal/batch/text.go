@@ -66,7 +66,8 @@ func findEncoding(name string) (encoding.Encoding, error) {
 	}
 	e, err := htmlindex.Get(name)
 	if err != nil {
-		return nil, fmt.Errorf("--encoding %.40q is unknown: use a name such as windows-1252, utf-16le or shift_jis", name)
+		return nil, fmt.Errorf("--encoding %.40q is unknown: "+
+			"use a name such as windows-1252, utf-16le or shift_jis", name)
 	}
 	if e == unicode.UTF8 {
 		return encoding.Nop, nil // its decoder would replace what it should refuse
