@@ -24,7 +24,7 @@ func TestCostIsExact(t *testing.T) {
 	price := &budget.Price{Input: usd(t, "0.50"), Output: usd(t, "1.50")}
 	var l budget.Ledger
 	for i, input := range []int64{300, 430, 560} {
-		l.Settle(budget.Usage{InputTokens: input, OutputTokens: 60}, price)
+		l.Spent.Settle(budget.Usage{InputTokens: input, OutputTokens: 60}, price)
 		if got, want := l.Spent.Usage.USD.String(), []string{"0.00024", "0.000545", "0.000915"}[i]; got != want {
 			t.Errorf("after %d calls: $%s, want $%s", i+1, got, want)
 		}
@@ -67,8 +67,8 @@ func TestParseUSD(t *testing.T) {
 
 func TestCostIsUnknownOnceAnyPartIs(t *testing.T) {
 	var l budget.Ledger
-	l.Settle(budget.Usage{InputTokens: 1}, nil)
-	l.Settle(budget.Usage{InputTokens: 1}, &budget.Price{Input: budget.Dollar})
+	l.Spent.Settle(budget.Usage{InputTokens: 1}, nil)
+	l.Spent.Settle(budget.Usage{InputTokens: 1}, &budget.Price{Input: budget.Dollar})
 	if l.Spent.Usage.USD != nil {
 		t.Errorf("cost $%v, want none", l.Spent.Usage.USD)
 	}
@@ -132,7 +132,7 @@ func TestAModelThatWritesAllItMayNeverOverruns(t *testing.T) {
 				break
 			}
 			calls++
-			l.Settle(budget.Usage{InputTokens: r.Input, CacheWriteTokens: r.Input * rnd.Int64N(2), OutputTokens: r.Output}, price)
+			l.Spent.Settle(budget.Usage{InputTokens: r.Input, CacheWriteTokens: r.Input * rnd.Int64N(2), OutputTokens: r.Output}, price)
 		}
 		if used := l.Spent.Usage; used.Tokens() > l.Limits.Tokens || used.Cost() > l.Limits.USD {
 			t.Fatalf("spent %d tokens and $%v of %+v", used.Tokens(), used.Cost(), l.Limits)

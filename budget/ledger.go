@@ -39,6 +39,9 @@ type Usage struct {
 	// UnconfirmedTokens is the worst case of calls that may have been billed
 	// but were never answered. It stands outside the budget.
 	UnconfirmedTokens int64 `json:"unconfirmed_tokens,omitzero"`
+
+	// UnconfirmedUSD is the most that those calls can have cost, as far as their prices are known.
+	UnconfirmedUSD USD `json:"unconfirmed_usd,omitzero"`
 }
 
 // Tokens is input plus output.
@@ -64,6 +67,7 @@ func (u Usage) Plus(v Usage) Usage {
 		ReasoningTokens:   u.ReasoningTokens + v.ReasoningTokens,
 		Estimated:         u.Estimated || v.Estimated,
 		UnconfirmedTokens: u.UnconfirmedTokens + v.UnconfirmedTokens,
+		UnconfirmedUSD:    u.UnconfirmedUSD.Plus(v.UnconfirmedUSD),
 	}
 	if (u.USD != nil || v.USD != nil) && !u.unpriced() && !v.unpriced() {
 		sum.USD = new(u.Cost().Plus(v.Cost()))
@@ -105,23 +109,59 @@ type Call struct {
 	// Output is the output cap wanted.
 	Output int64
 
+	// Extra is the most output that may be billed beyond the cap.
+	Extra int64
+
 	// Price is nil when unknown.
 	Price *Price
 }
 
-// Reservation is a call that fits the budget whatever the model writes.
-type Reservation struct {
-	Input int64
-
-	// Output is the cap to send.
-	Output int64
-
-	// Timeout is the working time left. Zero means no limit.
-	Timeout time.Duration
+// Worst is the most that the call can use. Its cost is zero when the price is unknown.
+func (c Call) Worst() Amount {
+	worst := Amount{Tokens: c.Input + c.Output + c.Extra}
+	if c.Price != nil {
+		worst.USD = c.Price.Worst(c.Input, c.Output+c.Extra)
+	}
+	return worst
 }
 
-// Tokens is the call's worst case.
-func (r Reservation) Tokens() int64 { return r.Input + r.Output }
+// WithOutput returns the call with another output cap.
+func (c Call) WithOutput(output int64) Call {
+	c.Output = output
+	return c
+}
+
+// OutputWithinTokens is the highest output cap under which the call uses at most so many tokens.
+func (c Call) OutputWithinTokens(tokens int64) int64 { return tokens - c.WithOutput(0).Worst().Tokens }
+
+// OutputWithinUSD is the highest output cap under which the call costs at most so much. The call must have a price.
+func (c Call) OutputWithinUSD(money USD) int64 {
+	left := money - c.WithOutput(0).Worst().USD
+	if left < 0 {
+		return 0
+	}
+	return affordable(left, c.Price.Output)
+}
+
+// Amount is spending, in both of the units that can be limited.
+type Amount struct {
+	Tokens int64 `json:"tokens"`
+	USD    USD   `json:"usd,omitzero"`
+}
+
+// Reservation is a call that fits the budget whatever the model writes.
+type Reservation struct {
+	Input int64 `json:"input"`
+
+	// Output is the cap to send.
+	Output int64 `json:"output"`
+
+	// Worst is the most that the call can use.
+	Worst Amount `json:"worst"`
+
+	// Timeout is the working time left. Zero means no limit.
+	Timeout time.Duration `json:"-"`
+}
 
 // Open returns an [ExceededError] when attempts or time rule out any further call.
 func (l *Ledger) Open(now time.Time) error {
@@ -138,31 +178,32 @@ func (l *Ledger) Open(now time.Time) error {
 
 // Reserve fits c into the tokens and money that are left, lowering its output
 // cap as needed. It returns an [ExceededError] when not even [MinOutput] fits,
-// and [ErrNoPrice] when money is limited but cannot be counted. A job makes one
-// call at a time, so nothing is held between Reserve and [Ledger.Settle].
+// and [ErrNoPrice] when money is limited but cannot be counted. The reservation
+// must be settled before the next is made.
 func (l *Ledger) Reserve(c Call) (Reservation, error) {
-	r := Reservation{Input: c.Input, Output: c.Output}
-	least := min(c.Output, MinOutput)
-	if l.Limits.Timeout > 0 {
-		r.Timeout = max(l.Limits.Timeout-time.Duration(l.Spent.Worked), 1)
-	}
 	if l.Limits.USD > 0 && c.Price == nil {
-		return r, ErrNoPrice
+		return Reservation{}, ErrNoPrice
 	}
+	least := c.WithOutput(min(c.Output, MinOutput)).Worst()
 	if l.Limits.Tokens > 0 {
 		left := l.Limits.Tokens - l.Spent.Usage.Tokens()
-		if left < c.Input+least {
-			return r, exceeded("tokens", "the next call needs up to %d tokens; %d of %d are left",
-				c.Input+least, max(left, 0), l.Limits.Tokens)
+		if left < least.Tokens {
+			return Reservation{}, exceeded("tokens", "the next call needs up to %d tokens; %d of %d are left",
+				least.Tokens, max(left, 0), l.Limits.Tokens)
 		}
-		r.Output = min(r.Output, left-c.Input)
+		c.Output = min(c.Output, c.OutputWithinTokens(left))
 	}
 	if l.Limits.USD > 0 {
 		left := l.Limits.USD - l.Spent.Usage.Cost()
-		if need := c.Price.Worst(c.Input, least); left < need {
-			return r, exceeded("usd", "the next call needs up to $%v; $%v of $%v is left", need, max(left, 0), l.Limits.USD)
+		if left < least.USD {
+			return Reservation{}, exceeded("usd", "the next call needs up to $%v; $%v of $%v is left",
+				least.USD, max(left, 0), l.Limits.USD)
 		}
-		r.Output = min(r.Output, affordable(left-c.Price.Worst(c.Input, 0), c.Price.Output))
+		c.Output = min(c.Output, c.OutputWithinUSD(left))
+	}
+	r := Reservation{Input: c.Input, Output: c.Output, Worst: c.Worst()}
+	if l.Limits.Timeout > 0 {
+		r.Timeout = max(l.Limits.Timeout-time.Duration(l.Spent.Worked), 1)
 	}
 	return r, nil
 }
@@ -177,11 +218,23 @@ func affordable(money, rate USD) int64 {
 	return int64(min(q, math.MaxInt64))
 }
 
-// Settle records what a call used, and returns that usage with its cost.
-func (l *Ledger) Settle(u Usage, price *Price) Usage {
-	if u.USD = nil; price != nil {
-		u.USD = new(price.Cost(u))
+// Priced returns the usage with its cost: that at the price, or what the provider has billed if that is more.
+func (u Usage) Priced(price *Price) Usage {
+	if price != nil {
+		u.USD = new(max(price.Cost(u), u.Cost()))
 	}
-	l.Spent.Usage = l.Spent.Usage.Plus(u)
 	return u
+}
+
+// Settle records what a call used, and returns that usage with its cost.
+func (s *Spent) Settle(u Usage, price *Price) Usage {
+	u = u.Priced(price)
+	s.Usage = s.Usage.Plus(u)
+	return u
+}
+
+// Lose records the worst case of a call that may have been billed but was never answered.
+func (s *Spent) Lose(worst Amount) {
+	s.Usage.UnconfirmedTokens += worst.Tokens
+	s.Usage.UnconfirmedUSD = s.Usage.UnconfirmedUSD.Plus(worst.USD)
 }

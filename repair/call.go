@@ -2,209 +2,124 @@ package repair
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/emend/emend/budget"
 )
 
-// usefulCap is the lowest that a cap is brought down to on a guess.
-const usefulCap = 512
+// CallID tells a job's calls apart.
+type CallID int
 
-// ask makes the job's next call. Without an error, either a reply has been
-// added to the history, or the next call will differ from the one that failed.
-func (r *run) ask(ctx context.Context) error {
-	c, err := r.plan()
-	if err != nil {
-		return err
-	}
-	step := r.steps[c.step]
-	if err := c.delay(ctx, step.Delay); err != nil {
-		return err
-	}
-	var reply Reply
-	if p, ok := step.Model.(Pacer); ok {
-		reply, err = p.Pace(ctx, c.request, c)
-	} else {
-		reply, err = c.Call(ctx, step.Model, c.request)
-	}
-	if err != nil {
-		return c.failed(ctx, err)
-	}
+// Purpose says what a call asks for.
+type Purpose string
 
-	r.Spent.Worked += c.took
-	r.History = append(r.History, Attempt{
-		Model: cmp.Or(reply.Model, c.profile.Name), Reply: strings.ToValidUTF8(reply.Text, "\uFFFD"),
-		Patch: c.patch, Cut: reply.Cut, Millis: time.Duration(c.took).Milliseconds(),
-		Usage: c.settle(c.usage(reply), reply.Price),
-	})
-	if reply.Cut && !r.Shrunk {
-		r.Cap = max(r.Cap, 2*c.request.MaxOutput, 2*r.task.MaxOutput)
-	}
-	return nil
+// The purposes of a call.
+const (
+	PurposeFirst  Purpose = "first"
+	PurposeRepair Purpose = "repair"
+	PurposePatch  Purpose = "patch"
+)
+
+// Call is a model call that a job needs, fitted to its budget. It is part of
+// the job's [State] until its end is received.
+type Call struct {
+	ID      CallID  `json:"id"`
+	Purpose Purpose `json:"purpose"`
+
+	// Step is the call's place in the task's ladder, and ModelName and Price are those of its model.
+	Step      int           `json:"step,omitzero"`
+	ModelName string        `json:"model,omitzero"`
+	Price     *budget.Price `json:"price,omitzero"`
+
+	Reserved budget.Reservation `json:"reserved"`
+
+	// NotBefore is when the step's delay is over, or zero.
+	NotBefore time.Time `json:"not_before,omitzero"`
+
+	// Sent says that the call may have gone out.
+	Sent bool `json:"sent,omitzero"`
+
+	// Request is to be sent to Model. Neither is saved.
+	Model   Model    `json:"-"`
+	Request *Request `json:"-"`
 }
 
-func (c *call) delay(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
-		return nil
+func (s *State) pendingIndex(id CallID) int {
+	return slices.IndexFunc(s.Pending, func(c Call) bool { return c.ID == id })
+}
+
+func (s *State) awaitsCall() bool {
+	return slices.ContainsFunc(s.Pending, func(c Call) bool { return c.Sent })
+}
+
+// Send notes that a pending call is about to go out. A state that is saved
+// after this, and recovered, counts the call as lost.
+func (s *State) Send(id CallID) {
+	i := s.pendingIndex(id)
+	if i < 0 || s.Pending[i].Sent {
+		return
 	}
-	if err := c.Waiting(ctx); err != nil {
-		return err
+	s.Pending[i].Sent = true
+	s.InFlight += s.Pending[i].Reserved.Worst.Tokens
+}
+
+// Receive books the end of a pending call: its reply, or its error. An error
+// that is no [*CallError] means that the call was not made. A call that is not
+// pending is ignored, so none is booked twice.
+func (s *State) Receive(id CallID, reply Reply, err error) {
+	i := s.pendingIndex(id)
+	if i < 0 {
+		return
 	}
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+	call := s.Pending[i]
+	s.Pending = slices.Concat(s.Pending[:i], s.Pending[i+1:]) // a copy, since the caller may be ranging over the calls
+	if call.Sent {
+		s.InFlight -= call.Reserved.Worst.Tokens
 	}
+	if err == nil {
+		s.receiveReply(&call, reply)
+	} else if failure, ok := errors.AsType[*CallError](err); ok {
+		s.receiveFailure(&call, failure)
+	}
+}
+
+func (s *State) receiveReply(call *Call, reply Reply) {
+	s.Spent.Worked += budget.Duration(reply.Took)
+	s.History = append(s.History, Attempt{
+		Model:  cmp.Or(reply.Model, call.ModelName),
+		Reply:  strings.ToValidUTF8(reply.Text, "\uFFFD"),
+		Patch:  call.Purpose == PurposePatch,
+		Cut:    reply.Cut,
+		Usage:  s.Spent.Settle(call.usage(reply), cmp.Or(reply.Price, call.Price)),
+		Millis: reply.Took.Milliseconds(),
+	})
+	if reply.Cut && !s.Shrunk {
+		s.Cap = max(s.Cap, 2*call.Reserved.Output)
+	}
+	s.Failures = Failures{}
+	s.NotBefore = time.Time{}
 }
 
 // usage is what a reply reports, with high estimates for what it does not.
-func (c *call) usage(reply Reply) budget.Usage {
+func (c *Call) usage(reply Reply) budget.Usage {
 	u := reply.Usage
-	if u.OutputTokens <= 0 && (reply.Text != "" || u.InputTokens <= 0) {
-		u.OutputTokens, u.Estimated = c.reserved.Output, true
+	outputMissing := u.OutputTokens <= 0 && (reply.Text != "" || u.InputTokens <= 0)
+	if outputMissing {
+		u.Estimated = true
+		u.OutputTokens = c.Reserved.Output
 		if !reply.Cut {
-			u.OutputTokens = min(likelyCount(reply.Text), c.reserved.Output)
+			u.OutputTokens = min(estimateTokens(reply.Text), c.Reserved.Output)
 		}
 	}
 	if u.InputTokens <= 0 {
-		u.InputTokens, u.Estimated = min(c.input(likelyCount), c.reserved.Input), true
+		u.Estimated = true
+		u.InputTokens = c.Reserved.Input
+		if c.Request != nil {
+			u.InputTokens = min(c.Model.Profile().input(c.Request, estimateTokens), c.Reserved.Input)
+		}
 	}
 	return u
-}
-
-func (c *call) settle(u budget.Usage, price *budget.Price) budget.Usage {
-	ledger := c.run.ledger()
-	u = ledger.Settle(u, cmp.Or(price, c.profile.Price))
-	c.run.Spent = ledger.Spent
-	return u
-}
-
-// failed decides what follows a call that gave no reply.
-func (c *call) failed(ctx context.Context, err error) error {
-	r := c.run
-	e, named := errors.AsType[*CallError](err)
-	if !named || ctx.Err() != nil {
-		return err
-	}
-	_, paced := r.steps[c.step].Model.(Pacer)
-	reason := ReasonProvider
-	switch {
-	case c.timedOut:
-		r.Spent.Worked += c.took
-		return &ending{ReasonTimeout, fmt.Sprintf("the call was cancelled when the working time of %v was used up", r.limits.Timeout)}
-	case e.Fault == Refused:
-		reason = ReasonRefused
-	case e.Fault == TooLarge:
-		if reason = ReasonTooLarge; c.shrink(e.FitOutput) {
-			return nil
-		}
-	case e.Fault.mayPass() && !paced:
-		return cmp.Or(c.Waiting(ctx), err) // only a pacer can tell this job's failure from an outage
-	}
-	r.Spent.Worked += c.took
-	for next := c.step + 1; next < len(r.steps); next++ {
-		if r.steps[next].Model.Profile().Name != c.profile.Name {
-			r.Floor, r.Cap, r.Shrunk = next, 0, false
-			return nil
-		}
-	}
-	return &ending{reason, strings.TrimSuffix(e.Error()+": "+e.Detail, ": ")}
-}
-
-// shrink lowers the output cap for a request that was too large, if that can help.
-func (c *call) shrink(fit int64) bool {
-	sent := c.request.MaxOutput
-	if fit == 0 {
-		fit = max(sent/4, usefulCap)
-	}
-	if fit < budget.MinOutput || fit >= sent || c.run.Shrunk && fit > sent/2 && fit != usefulCap {
-		return false
-	}
-	c.run.Cap, c.run.Shrunk = fit, true
-	return true
-}
-
-// Call implements [Meter].
-func (c *call) Call(ctx context.Context, m Model, req *Request) (Reply, error) {
-	r := c.run
-	if c.Spare() < 0 {
-		return Reply{}, &ending{ReasonProvider, fmt.Sprintf("%d calls were sent and never answered", r.Lost)}
-	}
-	c.waiting, r.InFlight = false, c.reserved.Tokens()
-	defer func() { r.InFlight = 0 }()
-	if err := r.save(ctx); err != nil {
-		return Reply{}, err
-	}
-	if err := ctx.Err(); err != nil {
-		return Reply{}, err
-	}
-
-	timed, cancel := context.WithTimeout(ctx, c.reserved.Timeout)
-	defer cancel()
-	began := time.Now()
-	reply, err := m.Complete(timed, req)
-	c.took = budget.Duration(time.Since(began))
-	c.timedOut = err != nil && timed.Err() != nil && ctx.Err() == nil
-	if err == nil {
-		return reply, nil
-	}
-	e, named := errors.AsType[*CallError](err)
-	if !named {
-		if timed.Err() == nil {
-			return Reply{}, err
-		}
-		e = &CallError{Fault: Hung, Cause: "hung", Unconfirmed: true}
-	}
-	if err := c.account(e); err != nil {
-		return Reply{}, err
-	}
-	if ctx.Err() != nil {
-		return Reply{}, ctx.Err()
-	}
-	return Reply{}, e
-}
-
-// account books a failed try. A try that was billed leaves less for the next,
-// which a pacer may make with the same request.
-func (c *call) account(e *CallError) error {
-	if e.Fault == Limited {
-		c.run.RateLimited++
-	}
-	if e.Usage.Tokens() == 0 {
-		if e.Unconfirmed {
-			c.run.lose(c.reserved.Tokens())
-		}
-		return nil
-	}
-	c.settle(e.Usage, nil)
-	if !e.Fault.mayPass() {
-		return nil
-	}
-	err := c.reserve(c.reserved.Output)
-	c.request.MaxOutput = c.reserved.Output
-	return err
-}
-
-// Waiting implements [Meter].
-func (c *call) Waiting(ctx context.Context) error {
-	if c.waiting {
-		return nil
-	}
-	c.waiting = true
-	return c.run.save(ctx)
-}
-
-// Spare implements [Meter].
-func (c *call) Spare() int { return MaxLost - 1 - c.run.Lost }
-
-func (r *run) save(ctx context.Context) error {
-	if r.job.Save == nil {
-		return nil
-	}
-	return r.job.Save(ctx, r.State)
 }

@@ -1,16 +1,18 @@
 // Package repair gets a valid value out of an unreliable language model.
 //
-// [Run] calls the model, checks the reply, says what was wrong and asks again,
-// within a budget. A value is returned as valid only when it passed every
-// check. An outcome is final; an error means "later". The package knows no
-// broker: it is durable through one callback, [Job.Save].
+// The loop is a step function. [Task.Next] judges what a job has received and
+// says which calls to make, or gives the outcome; [State.Receive] books how a
+// call ended. Neither calls a model or waits, so a job can be saved between any
+// two steps and go on elsewhere. [Run] drives a job from start to end.
+//
+// A value is returned as valid only when it passed every check. An outcome is
+// final; an error means "later".
 package repair
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/emend/emend/budget"
 )
@@ -38,26 +40,29 @@ type Job struct {
 	// Model, unless nil, replaces the task's ladder.
 	Model Model
 
-	// State, unless nil, is resumed and kept current, so that a job that ended
-	// in an error can be run again without paying twice.
+	// State is resumed and kept current, so that a job that ended in an error
+	// can be run again without paying twice. [Run] also takes nil.
 	State *State
-
-	// Save, unless nil, is called before each call, with State.InFlight set,
-	// and before each long wait, without. Its error ends the run.
-	Save func(ctx context.Context, s *State) error
 }
 
-// run is one job on its way through the loop.
+// WithDeadline returns a context that ends at the job's deadline, if it has one.
+func (j *Job) WithDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
+	if j.Budget.Deadline.IsZero() {
+		return ctx, func() {}
+	}
+	return context.WithDeadline(ctx, j.Budget.Deadline)
+}
+
+// run is a job under its task, for the length of one [Task.Next].
 type run struct {
 	*State
 	task   *Task
 	job    Job
 	steps  []Step
 	limits budget.Limits
-	first  *Request
 }
 
-// ending is an outcome on its way up from where it was decided.
+// ending is a fallback on its way up from where it was decided.
 type ending struct {
 	reason Reason
 	detail string
@@ -65,41 +70,38 @@ type ending struct {
 
 func (e *ending) Error() string { return e.detail }
 
-// Run takes a job to its outcome. It returns an error when ctx ends, when a
-// check or a model fails in a way that waiting may cure, and for an [ErrJob].
-// Wrap the task's models with package pace to have 429s and outages waited out.
-func Run(ctx context.Context, t *Task, job Job) (Outcome, error) {
-	r, err := start(t, job)
+// Next takes a job one step on: it judges the reply that has come, if any, and
+// returns either the outcome or the calls to make. It calls no model.
+//
+// Mark each call with [State.Send] before it goes out, and hand its end to
+// [State.Receive]. Until then Next returns nothing more. A call that was not
+// sent is planned anew by the next Next. An error is an [ErrJob] or an [ErrCheck].
+func (t *Task) Next(ctx context.Context, job Job) ([]Call, *Outcome, error) {
+	r, err := newRun(t, job)
 	if err != nil {
-		return Outcome{}, err
+		return nil, nil, err
 	}
-	timed := ctx
-	if !r.limits.Deadline.IsZero() {
-		var cancel context.CancelFunc
-		timed, cancel = context.WithDeadline(ctx, r.limits.Deadline)
-		defer cancel()
+	if r.awaitsCall() {
+		return nil, nil, nil
 	}
-	out, err := r.loop(timed)
-	if err == nil {
-		return out, nil
+	r.Pending = nil
+
+	out, err := r.decide(ctx)
+	if out == nil && err == nil {
+		err = r.plan()
 	}
 	if e, ok := errors.AsType[*ending](err); ok {
-		return r.GiveUp(t, e.reason, e.detail), nil
+		return nil, new(r.GiveUp(t, e.reason, e.detail)), nil
 	}
 	if e, ok := errors.AsType[*budget.ExceededError](err); ok {
-		return r.GiveUp(t, Reason(e.Limit), e.Detail), nil
+		return nil, new(r.GiveUp(t, Reason(e.Limit), e.Detail)), nil
 	}
-	if timed.Err() != nil && ctx.Err() == nil {
-		return r.GiveUp(t, ReasonDeadline, "the deadline passed while the job was in progress"), nil
-	}
-	return Outcome{}, err
+	return r.Pending, out, err
 }
 
-func start(t *Task, job Job) (*run, error) {
-	r := &run{State: job.State, task: t, job: job, steps: t.Steps, limits: job.Budget.Or(t.Budget).Or(budget.Default())}
-	if r.State == nil {
-		r.State = new(State)
-	}
+func newRun(t *Task, job Job) (*run, error) {
+	job.Budget = t.limitsOf(job)
+	r := &run{State: job.State, task: t, job: job, steps: t.Steps, limits: job.Budget}
 	if job.Model != nil {
 		r.steps = []Step{{Model: job.Model}}
 	}
@@ -111,43 +113,73 @@ func start(t *Task, job Job) (*run, error) {
 			return nil, fmt.Errorf("%w: %w %q", ErrJob, budget.ErrNoPrice, step.Model.Profile().Name)
 		}
 	}
-	var err error
-	if r.first, err = t.FirstRequest(job.Input); err != nil {
-		return nil, err
-	}
-	if r.InFlight == FirstCall {
-		if c, err := r.plan(); err == nil {
-			r.InFlight = c.reserved.Tokens()
-		}
-	}
-	r.resume()
 	return r, nil
 }
 
-func (r *run) ledger() *budget.Ledger { return &budget.Ledger{Limits: r.limits, Spent: r.Spent} }
+func (t *Task) limitsOf(job Job) budget.Limits { return job.Budget.Or(t.Budget).Or(budget.Default()) }
 
-func (r *run) loop(ctx context.Context) (Outcome, error) {
-	for {
-		for len(r.History) == r.Spent.Attempts {
-			if err := r.ledger().Open(time.Now()); err != nil {
-				return Outcome{}, err
-			}
-			if err := r.ask(ctx); err != nil {
-				return Outcome{}, err
-			}
-		}
-		v, err := r.judge(ctx)
-		if err != nil {
-			return Outcome{}, err
-		}
-		if len(v.Problems) > 0 {
-			continue
-		}
-		if r.task.Flag != nil {
-			if why := r.task.Flag(ctx, &Subject{Input: r.job.Input, Output: v.Value}); why != "" {
-				return Outcome{}, &ending{ReasonFlagged, why}
-			}
-		}
-		return r.accept(v), nil
+// decide acts on what the job has received since the last step. It returns a
+// valid outcome, an [ending] or another error, or nothing if another call is needed.
+func (r *run) decide(ctx context.Context) (*Outcome, error) {
+	if r.InFlight == unknownFirstCall {
+		r.loseFirstCall()
 	}
+	if r.Failed != nil {
+		if err := r.getPastFailure(); err != nil {
+			return nil, err
+		}
+	}
+	timed, cancel := r.job.WithDeadline(ctx)
+	defer cancel()
+	out, err := r.judgeReplies(timed)
+	pastDeadline := timed.Err() != nil && ctx.Err() == nil
+	if errors.Is(err, ErrCheck) && pastDeadline {
+		return nil, &ending{ReasonDeadline, "the deadline passed while the job was in progress"}
+	}
+	return out, err
+}
+
+// judgeReplies judges the replies that are not yet attempts: the newest, or all
+// of them if the task has changed since they came.
+func (r *run) judgeReplies(ctx context.Context) (*Outcome, error) {
+	if r.TaskVersion != r.task.Version {
+		if err := r.adoptTask(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if len(r.History) == r.Spent.Attempts {
+		return nil, nil
+	}
+	v, err := r.judge(ctx)
+	if err != nil || len(v.Problems) > 0 {
+		return nil, err
+	}
+	if r.task.Flag != nil {
+		why := r.task.Flag(ctx, &Subject{Input: r.job.Input, Output: v.Value})
+		if why != "" {
+			return nil, &ending{ReasonFlagged, why}
+		}
+	}
+	return new(r.accept(v)), nil
+}
+
+// adoptTask forgets what another version of the task made of the replies. It
+// judges all but the newest again, which is left to the caller. What was spent stays spent.
+func (r *run) adoptTask(ctx context.Context) error {
+	history := r.History
+	defer func() { r.History = history }()
+	r.Spent.Attempts = 0
+	r.Last = nil
+	r.Best = nil
+	r.Floor = 0
+	for n := 1; n < len(history); n++ {
+		r.History = history[:n]
+		_, err := r.judge(ctx)
+		if errors.Is(err, ErrCheck) {
+			r.Spent.Attempts = len(history) - 1
+			return err
+		}
+	}
+	r.TaskVersion = r.task.Version
+	return nil
 }

@@ -142,17 +142,14 @@ func TestACheckThatIsDownCostsNothing(t *testing.T) {
 func TestASavedStateGoesOnWhereItStopped(t *testing.T) {
 	model := says(`{"n":-1}`, `{"n":-2}`)
 	task := newTask(t, countSchema, model)
-	var saved []byte
-	_, err := repair.Run(t.Context(), task, repair.Job{Input: sheep, Save: func(_ context.Context, s *repair.State) (err error) {
-		if saved, err = json.Marshal(s); s.Spent.Attempts == 1 {
-			return errors.New("killed")
-		}
-		return err
-	}})
-	var state repair.State
-	if err == nil || json.Unmarshal(saved, &state) != nil {
-		t.Fatalf("error %v, state %s", err, saved)
-	}
+	job := repair.Job{Input: sheep, State: new(repair.State)}
+	first := nextCall(t, task, job)
+	job.State.Send(first.ID)
+	reply, err := repair.Send(t.Context(), first.Model, first.Request)
+	job.State.Receive(first.ID, reply, err)
+	job.State.Send(nextCall(t, task, job).ID)
+
+	state := reloaded(t, job.State)
 	inFlight := state.InFlight
 	out := run(t, task, repair.Job{State: &state})
 	expect(t, out, "fallback 3 attempts")

@@ -45,6 +45,9 @@ type Profile struct {
 	// TokensPerByte is the most input tokens that the model has billed for a
 	// byte of prompt. It corrects estimates for a coarse vocabulary. Zero means unknown.
 	TokensPerByte float64
+
+	// Paced says that Complete may wait before it calls, and so keeps to [Request.Timeout] by itself.
+	Paced bool
 }
 
 // Role says who wrote a [Message].
@@ -78,6 +81,13 @@ type Request struct {
 	MaxOutput int64
 
 	Temperature float64
+
+	// Timeout is the working time that the call may take, or zero for any. [Send] keeps to it.
+	Timeout time.Duration
+
+	// Failures, unless nil, is what the job's earlier calls have met. The caller
+	// keeps it, and tries again by itself, so a paced model returns every failure.
+	Failures *Failures
 }
 
 // Image is a picture that follows the text of a message.
@@ -120,6 +130,9 @@ type Reply struct {
 
 	// Quota is what the provider said of its rate limits.
 	Quota Quota
+
+	// Took is the call's working time. [Send] sets it.
+	Took time.Duration
 }
 
 // Quota is a provider's report of its rate limits.
@@ -209,6 +222,13 @@ type CallError struct {
 	FitOutput int64
 
 	Quota Quota
+
+	// Took is the call's working time, and TimedOut says that this was all of [Request.Timeout]. [Send] sets them.
+	Took     time.Duration
+	TimedOut bool
+
+	// Blame says whose failure this is. Package pace sets it.
+	Blame Blame
 }
 
 func (e *CallError) Error() string {

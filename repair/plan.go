@@ -2,103 +2,156 @@ package repair
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"time"
 
 	"github.com/emend/emend/budget"
 )
 
-// call is the next request of a job, fitted to its budget. It is that request's [Meter].
-type call struct {
-	run      *run
-	step     int
-	profile  Profile
-	request  *Request
-	patch    bool
-	reserved budget.Reservation
+func (r *run) ledger() *budget.Ledger { return &budget.Ledger{Limits: r.limits, Spent: r.Spent} }
 
-	took     budget.Duration // by the last try
-	timedOut bool            // the last try used up the working time
-	waiting  bool
+// plan makes the job's next call pending, if the budget allows one.
+func (r *run) plan() error {
+	if err := r.ledger().Open(time.Now()); err != nil {
+		return err
+	}
+	if r.Lost >= maxLost {
+		return &ending{ReasonProvider, fmt.Sprintf("%d calls were sent and never answered", r.Lost)}
+	}
+	call, err := r.nextCall()
+	if err != nil {
+		return err
+	}
+	if delay := r.steps[call.Step].Delay; delay > 0 && r.NotBefore.IsZero() {
+		r.NotBefore = time.Now().Add(delay)
+	}
+	call.NotBefore = r.NotBefore
+	r.Planned++
+	call.ID = r.Planned
+	r.Pending = []Call{call}
+	return nil
 }
 
-// plan builds the next request and reserves its worst case.
-func (r *run) plan() (*call, error) {
-	c := &call{run: r, step: min(max(r.Spent.Attempts, r.Floor), len(r.steps)-1)}
-	step := r.steps[c.step]
-	c.profile = step.Model.Profile()
+// loseFirstCall books a first call that may have been sent before anything was known of it.
+func (r *run) loseFirstCall() {
+	r.InFlight = 0
+	if call, err := r.nextCall(); err == nil { // a call that cannot be planned was never made
+		r.lose(call.Reserved.Worst)
+	}
+}
 
-	req := *r.first
-	c.request = &req
+// nextCall builds the next request and reserves its worst case.
+func (r *run) nextCall() (Call, error) {
+	req, err := r.task.FirstRequest(r.job.Input)
+	if err != nil {
+		return Call{}, err
+	}
+	first := *req
+	index := min(max(r.Spent.Attempts, r.Floor), len(r.steps)-1)
+	step := r.steps[index]
 	if step.Temperature != nil {
 		req.Temperature = *step.Temperature
 	}
-	if c.patch = r.task.patchable(r.State); c.patch {
-		req.Messages = slices.Concat(req.Messages, r.patchRequest())
-		req.Format = r.task.compiled().patchFormat
-	} else if len(r.History) > 0 {
-		feedback, repeats := r.feedback(r.task.Feedback)
-		req.Messages = slices.Concat(req.Messages, feedback)
-		req.Temperature = warmer(req.Temperature, repeats)
-	}
+	purpose := r.addFeedback(req)
 	if step.Instructions != "" {
 		req.Messages = slices.Clone(req.Messages)
 		req.Messages[len(req.Messages)-1].Text += "\n\n" + step.Instructions
 	}
 
-	want := cmp.Or(r.Cap, r.task.MaxOutput, c.profile.OutputCap, DefaultOutputCap)
-	err := c.reserve(min(want, cmp.Or(c.profile.MaxOutput, want)))
-	req.MaxOutput = c.reserved.Output
-	return c, err
+	profile := step.Model.Profile()
+	size := inputSize{profile: profile, first: &first, request: req, billed: r.billedInput(profile.Name)}
+	reserved, err := r.reserve(size, r.outputCap(profile))
+	req.MaxOutput = reserved.Output
+	req.Timeout = reserved.Timeout
+	req.Failures = new(r.Failures)
+	return Call{
+		Purpose: purpose, Step: index, ModelName: profile.Name, Price: profile.Price,
+		Reserved: reserved, Model: step.Model, Request: req,
+	}, err
 }
 
-// reserve counts the input by its bytes, which cannot be too few, as long as
-// that leaves half the cap. Nearer the limit it tokenises, unless even the
-// lowest count would not fit, with as wide a margin as leaves room for a reply.
-func (c *call) reserve(want int64) (err error) {
-	ledger := c.run.ledger()
-	by := func(tokens func(string) int64) (budget.Reservation, error) {
-		return ledger.Reserve(budget.Call{Input: c.input(tokens), Output: want, Price: c.profile.Price})
+// addFeedback turns the first request into a repair, unless no reply has come yet.
+func (r *run) addFeedback(req *Request) Purpose {
+	if len(r.History) == 0 {
+		return PurposeFirst
 	}
-	if c.reserved, err = by(byteCount); err == nil && c.reserved.Output >= want/2 {
-		return nil
+	if r.task.patchable(r.State) {
+		req.Messages = slices.Concat(req.Messages, r.patchRequest())
+		req.Format = r.task.compiled().patchFormat
+		return PurposePatch
 	}
-	if _, err := by(leastCount); err != nil {
-		return err
-	}
-	counted := estimates{}
-	if c.reserved, err = by(counted.wide); err == nil && c.reserved.Output >= min(want, usefulCap) {
-		return nil
-	}
-	c.reserved, err = by(counted.likely)
-	return err
+	feedback, repeats := r.feedback(r.task.Feedback)
+	req.Messages = slices.Concat(req.Messages, feedback)
+	req.Temperature = warmer(req.Temperature, repeats)
+	return PurposeRepair
 }
 
-// input is the request's input tokens, with text measured by tokens.
-func (c *call) input(tokens func(string) int64) int64 {
-	messages, source := c.request.Messages, len(c.run.first.Messages)
-	var schema int64
-	if f := c.run.first.Format; f != nil && c.profile.SchemaTwice {
-		schema = tokens(string(f.Schema))
+// outputCap is the cap that the next call wants, before the budget has its say.
+func (r *run) outputCap(p Profile) int64 {
+	want := cmp.Or(r.Cap, r.task.MaxOutput, p.OutputCap, DefaultOutputCap)
+	if r.task.MaxOutput == 0 && !r.Shrunk { // the model's own cap rises once it is seen to reason
+		want = max(want, p.OutputCap)
 	}
-	// What this model has billed for the same task and source is known, and only the rest is not.
-	var known int64
-	for _, a := range c.run.History {
-		if a.Model == c.profile.Name && !a.Usage.Estimated {
-			known = max(known, a.Usage.InputTokens)
+	if p.MaxOutput > 0 {
+		return min(want, p.MaxOutput)
+	}
+	return want
+}
+
+// billedInput is the most input that a model has billed this job for one call, or zero.
+func (r *run) billedInput(model string) int64 {
+	var most int64
+	for _, a := range r.History {
+		if a.Model == model && !a.Usage.Estimated {
+			most = max(most, a.Usage.InputTokens)
 		}
 	}
-	if known == 0 {
-		return requestFraming + c.profile.Framing + schema + count(messages, tokens)
-	}
-	known = max(known, count(messages[:source], leastCount))
-	return known + schema + count(messages[source:], tokens) + tokens(c.run.steps[c.step].Instructions)
+	return most
 }
 
-// Forecast returns about how many input tokens the first call for an input counts as, without a call.
-func (t *Task) Forecast(in Input) (int64, error) {
-	req, err := t.FirstRequest(in)
-	if err != nil {
-		return 0, err
+// reserve counts the input in the safest way that leaves the reply enough room:
+// by its bytes, which cannot be too few; by an estimate with a margin; or by the estimate alone.
+func (r *run) reserve(size inputSize, want int64) (budget.Reservation, error) {
+	ledger := r.ledger()
+	reserveBy := func(count counter) (budget.Reservation, error) {
+		p := size.profile
+		return ledger.Reserve(budget.Call{Input: size.tokens(count), Output: want, Extra: p.ExtraOutput, Price: p.Price})
 	}
-	return count(req.Messages, leastCount), nil
+	reserved, err := reserveBy(mostTokens)
+	if err == nil && reserved.Output >= want/2 {
+		return reserved, nil
+	}
+	if _, err := reserveBy(fewestTokens); err != nil { // so that a hopeless input is not tokenised
+		return budget.Reservation{}, err
+	}
+	estimates := newEstimates(size.profile)
+	reserved, err = reserveBy(estimates.withMargin)
+	if err == nil && reserved.Output >= min(want, usefulCap) {
+		return reserved, nil
+	}
+	return reserveBy(estimates.tokens)
+}
+
+// inputSize is what is known of a request's input tokens.
+type inputSize struct {
+	profile Profile
+
+	// request starts with the messages of first, for which the model has billed at most so much, or not at all.
+	first, request *Request
+	billed         int64
+}
+
+// tokens is the request's input, with the text that has not been billed measured by count.
+func (s inputSize) tokens(count counter) int64 {
+	if s.billed == 0 {
+		return s.profile.input(s.request, count)
+	}
+	known := max(s.billed, messagesInput(s.first.Messages, fewestTokens))
+	for i, m := range s.request.Messages {
+		if i >= len(s.first.Messages) || m.Text != s.first.Messages[i].Text {
+			known += messageFraming + count(m.Text)
+		}
+	}
+	return known + s.profile.schemaInput(s.request, count)
 }

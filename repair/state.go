@@ -2,28 +2,37 @@ package repair
 
 import (
 	"encoding/json"
+	"slices"
+	"time"
 
 	"github.com/emend/emend/budget"
 )
 
-// MaxLost bounds the calls of one job that may have been billed but were never answered.
-const MaxLost = 8
-
-// FirstCall stands, as [State.InFlight], for the worst case of a job's first call.
-const FirstCall = -1
-
 // State is all that a job needs to go on where it stopped. The zero value is a
 // new job. It survives a trip through JSON.
 type State struct {
+	// TaskVersion is that of the task by which the replies were judged.
+	TaskVersion string `json:"task_version,omitzero"`
+
 	Spent       budget.Spent `json:"spent"`
 	RateLimited int          `json:"rate_limited,omitzero"`
 
-	// InFlight is the worst case, in tokens, of a call that is about to be
-	// made. A state that is resumed with it set counts that call as lost.
+	// Pending has the calls whose end has not been received, and Planned is the id of the latest call.
+	Pending []Call `json:"pending,omitempty"`
+	Planned CallID `json:"planned,omitzero"`
+
+	// InFlight is the worst case, in tokens, of the pending calls that were sent.
 	InFlight int64 `json:"in_flight,omitzero"`
 
 	// Lost counts the calls behind Usage.UnconfirmedTokens.
 	Lost int `json:"lost,omitzero"`
+
+	// Failures are those that the job tries again after, and Failed is one that it does not.
+	Failures Failures    `json:"failures,omitzero"`
+	Failed   *FailedCall `json:"failed,omitzero"`
+
+	// NotBefore is when the delay of the present step is over.
+	NotBefore time.Time `json:"not_before,omitzero"`
 
 	// History has one entry more than Spent.Attempts while a paid reply awaits its checks.
 	History []Attempt `json:"history,omitempty"`
@@ -51,29 +60,43 @@ type Candidate struct {
 	Evidence []Span          `json:"evidence,omitempty"`
 }
 
-// Paid reports whether the job has spent, or may have spent, anything.
-func (s *State) Paid() bool { return len(s.History) > 0 || s.Lost > 0 || s.Spent.Usage.Tokens() > 0 }
+// unknownFirstCall stands, as [State.InFlight], for the worst case of a first call that has yet to be planned.
+const unknownFirstCall = -1
 
-func (s *State) lose(tokens int64) {
-	s.Lost++
-	s.Spent.Usage.UnconfirmedTokens += tokens
+// Started returns the state of a job whose first call may have been sent. It can
+// be saved before anything is known of that call, which [Task.Next] then counts as lost.
+func Started() State { return State{InFlight: unknownFirstCall} }
+
+// Recover prepares a saved state to go on after its run was cut off. The calls
+// that were sent count as lost, and the others are planned anew.
+func (s *State) Recover() {
+	if s.InFlight > 0 {
+		worst := budget.Amount{Tokens: s.InFlight}
+		for _, call := range s.Pending {
+			if call.Sent {
+				worst.USD += call.Reserved.Worst.USD
+			}
+		}
+		s.lose(worst)
+		s.InFlight = 0
+	}
+	s.Pending = nil
 }
 
-// resume accounts for the call that was in flight when the state was saved.
-func (s *State) resume() {
-	if s.InFlight > 0 {
-		s.lose(s.InFlight)
-	}
-	s.InFlight = 0
+func (s *State) lose(worst budget.Amount) {
+	s.Lost++
+	s.Spent.Lose(worst)
 }
 
 func (s *State) outcome(status Status) Outcome {
-	return Outcome{Status: status, Attempts: s.Spent.Attempts, RateLimited: s.RateLimited, Usage: s.Spent.Usage, History: s.History}
+	return Outcome{
+		Status: status, Attempts: s.Spent.Attempts, RateLimited: s.RateLimited, Usage: s.Spent.Usage, History: s.History,
+	}
 }
 
 // GiveUp ends a job as a fallback, with the best candidate that it has. The task may be nil.
 func (s *State) GiveUp(t *Task, reason Reason, detail string) Outcome {
-	s.resume()
+	s.Recover()
 	out := s.outcome(Fallback)
 	out.Reason, out.Detail = reason, detail
 	if t != nil {
@@ -102,6 +125,7 @@ func (s *State) accept(v Verdict) Outcome {
 	if s.Spent.Attempts > 1 {
 		out.Status = Repaired
 	}
+	out.History = slices.Clone(out.History)
 	for i := range out.History {
 		out.History[i].Reply = ""
 	}

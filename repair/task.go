@@ -68,6 +68,10 @@ type Task struct {
 
 	once   sync.Once
 	prompt prompt
+
+	// prefixTokens is the forecast for the messages that all jobs share.
+	forecastOnce sync.Once
+	prefixTokens int64
 }
 
 // Example is an input with its right reply.

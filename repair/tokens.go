@@ -1,10 +1,13 @@
 package repair
 
 import (
+	"math"
 	"sync"
 	"unicode/utf8"
 
 	"github.com/tiktoken-go/tokenizer/codec"
+
+	"github.com/emend/emend/budget"
 )
 
 // What chat templates add around the text, in tokens.
@@ -13,50 +16,82 @@ const (
 	messageFraming = 8
 )
 
-// Bound is the most input tokens that the messages can count as, since no
-// token is shorter than a byte.
-func (r *Request) Bound() int64 { return requestFraming + count(r.Messages, byteCount) }
+// A counter measures a text in tokens.
+type counter func(text string) int64
 
-func count(messages []Message, tokens func(string) int64) int64 {
+// mostTokens cannot be too low, since no token is shorter than a byte.
+func mostTokens(text string) int64 { return int64(len(text)) }
+
+// fewestTokens is the floor of [estimateTokens], had without tokenising.
+func fewestTokens(text string) int64 { return int64(len(text)+3) / 4 }
+
+// Bound is the most input tokens that the messages can count as.
+func (r *Request) Bound() int64 { return requestFraming + messagesInput(r.Messages, mostTokens) }
+
+// Worst is the most that the model can bill for a request.
+func (p Profile) Worst(req *Request) budget.Call {
+	return budget.Call{Input: p.input(req, mostTokens), Output: req.MaxOutput, Extra: p.ExtraOutput, Price: p.Price}
+}
+
+// input is the input tokens of a request to the model.
+func (p Profile) input(req *Request, count counter) int64 {
+	return requestFraming + p.Framing + messagesInput(req.Messages, count) + p.schemaInput(req, count)
+}
+
+func (p Profile) schemaInput(req *Request, count counter) int64 {
+	if req.Format == nil || !p.SchemaTwice {
+		return 0
+	}
+	return count(string(req.Format.Schema))
+}
+
+func messagesInput(messages []Message, count counter) int64 {
 	var n int64
 	for _, m := range messages {
-		n += messageFraming + tokens(m.Text)
+		n += messageFraming + count(m.Text)
 	}
 	return n
 }
 
-func byteCount(s string) int64 { return int64(len(s)) }
+// estimates counts texts for one model. It keeps each count, since tokenising is slow.
+type estimates struct {
+	tokensPerByte float64
+	known         map[string]int64
+}
 
-// leastCount is the floor of [likelyCount], had without tokenising.
-func leastCount(s string) int64 { return int64(len(s)+3) / 4 }
+func newEstimates(p Profile) estimates { return estimates{p.TokensPerByte, map[string]int64{}} }
 
-// estimates keeps the [likelyCount] of each text, since tokenising is slow.
-type estimates map[string]int64
-
-func (e estimates) likely(s string) int64 {
-	n, known := e[s]
+// tokens is [estimateTokens], or more if the model has been seen to bill more.
+func (e estimates) tokens(text string) int64 {
+	n, known := e.known[text]
 	if !known {
-		n = likelyCount(s)
-		e[s] = n
+		asBilled := int64(math.Ceil(e.tokensPerByte * float64(len(text))))
+		n = min(max(estimateTokens(text), asBilled), mostTokens(text))
+		e.known[text] = n
 	}
 	return n
 }
 
-// wide allows for a language that the model's vocabulary fits badly.
-func (e estimates) wide(s string) int64 { return min(e.likely(s)*4/3, byteCount(s)) }
+// withMargin allows for a language that the model's vocabulary fits badly.
+func (e estimates) withMargin(text string) int64 { return min(e.tokens(text)*4/3, mostTokens(text)) }
 
 var vocabulary = sync.OnceValue(codec.NewO200kBase)
 
-// likelyCount is a high estimate of the tokens in s. It starts from OpenAI's
-// vocabulary and allows for smaller ones, which split more words, capitals and
-// other scripts, and give each digit a token.
-func likelyCount(s string) int64 {
-	n, err := vocabulary().Count(s)
+// openAITokens counts a text by OpenAI's vocabulary.
+func openAITokens(text string) int64 {
+	n, err := vocabulary().Count(text)
 	if err != nil {
-		return byteCount(s)
+		return mostTokens(text)
 	}
-	var digits, capitals, wide int
-	for _, c := range []byte(s) {
+	return int64(n)
+}
+
+// estimateTokens is a high estimate. It starts from OpenAI's vocabulary and
+// allows for smaller ones, which split more words, capitals and other scripts,
+// and give each digit a token.
+func estimateTokens(text string) int64 {
+	var digits, capitals, wide int64
+	for _, c := range []byte(text) {
 		switch {
 		case c >= '0' && c <= '9':
 			digits++
@@ -66,6 +101,19 @@ func likelyCount(s string) int64 {
 			wide++
 		}
 	}
-	high := int64(n + n/5 + digits*2/3 + capitals/8 + wide/2)
-	return min(max(high, leastCount(s)), byteCount(s))
+	n := openAITokens(text)
+	high := n + n/5 + digits*2/3 + capitals/8 + wide/2
+	return min(max(high, fewestTokens(text)), mostTokens(text))
+}
+
+// Forecast returns about how many input tokens the first call for an input
+// counts as in OpenAI's vocabulary, without a call.
+func (t *Task) Forecast(in Input) (int64, error) {
+	req, err := t.FirstRequest(in)
+	if err != nil {
+		return 0, err
+	}
+	last := len(req.Messages) - 1
+	t.forecastOnce.Do(func() { t.prefixTokens = messagesInput(req.Messages[:last], openAITokens) })
+	return t.prefixTokens + messagesInput(req.Messages[last:], openAITokens), nil
 }

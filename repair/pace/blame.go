@@ -1,159 +1,147 @@
 package pace
 
 import (
-	"math"
+	"context"
 	"time"
 
 	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/pace/internal/breaker"
 )
 
-const (
-	// A job that fails while others pass gets this many tries, and more on an
-	// endpoint where jobs often fail and then pass.
-	fewestTries = 6
-	mostTries   = 20
+// Four rules say whose fault a failed call is:
+//
+//  1. A call that met a limit slows the endpoint down. A 429 pauses it and sets
+//     its rate; a server that is busy or queues calls gets fewer at a time.
+//  2. After any other failure a canary is sent. If that fails too, the endpoint
+//     is held, and canaries probe it.
+//  3. If the canary passes, the job tries a fixed number of times more, and then
+//     goes to its next model or to review.
+//  4. If many jobs of a task fail and none passes, the task is held whatever the
+//     canary says, and jobs probe it.
 
-	// wrongBlame is the chance accepted that a healthy job fails all its tries.
-	wrongBlame = 1e-6
+// manyJobs is the many of rule 4.
+const manyJobs = 8
 
-	// rejectedWait is how long a rejected job waits to see if others are too.
-	rejectedWait = 2 * time.Second
-
-	// singledOutWait outlasts any per-minute window.
-	singledOutWait = 70 * time.Second
-)
-
-// trouble is one job's failures at one health.
-type trouble struct {
-	err         *repair.CallError // the latest
-	first, last time.Time         // when the first and latest failed calls were sent
-	ended       time.Time         // when the latest failed
-	fails       int
-	run         int  // one more than the health's run that counts it
-	excused     bool // the latest fell in an outage
-	alone       bool // the latest was a 429 that no other job gets
-
-	// witnessed counts the times that it failed, another job passed, and it
-	// failed again. since counts its failures from the first such time.
-	witnessed, since int
-	mark             time.Time
+// tries is rule 3 for one kind of failure. The pause between tries doubles from first to longest.
+type tries struct {
+	count          int
+	first, longest time.Duration
 }
 
-// record notes a failed call. Failures of another kind start a new record.
-func (j *job) record(h *health, c *call, e *repair.CallError, now time.Time) *trouble {
-	t := j.troubles[h]
-	if t == nil || (t.err.Fault == repair.Limited) != (e.Fault == repair.Limited) {
-		t = &trouble{first: c.sent, mark: c.sent}
-		if j.troubles == nil {
-			j.troubles = map[*health]*trouble{}
-		}
-		j.troubles[h] = t
-	}
-	t.err, t.last, t.ended, t.excused = e, c.sent, now, false
-	if t.fails++; t.fails > 1 && h.witness(t).After(t.mark) {
-		t.witnessed, t.mark = t.witnessed+1, c.sent
-	}
-	if t.witnessed > 0 {
-		t.since++
-	}
-	return t
+var triesByFault = map[repair.Fault]tries{
+	repair.Down:     {count: 10, first: 100 * time.Millisecond, longest: time.Second},
+	repair.Busy:     {count: 10, first: 100 * time.Millisecond, longest: time.Second},
+	repair.Limited:  {count: 8, first: time.Second, longest: 30 * time.Second}, // which outlasts a minute's window
+	repair.Blocked:  {count: 2, first: 2 * time.Second, longest: 2 * time.Second},
+	repair.Rejected: {count: 2, first: 2 * time.Second, longest: 2 * time.Second},
+	repair.Hung:     {count: 1},
+	repair.Refused:  {count: 1},
 }
 
-// witness is when the latest call was sent whose passing counts against t. A
-// worker with a wrong key or a broken network fails while the others pass, so
-// their calls count only when this one's troubles are few.
-func (h *health) witness(t *trouble) time.Time {
-	if t.err.Fault == repair.Blocked || h.failing >= several || h.firm() {
-		return h.passed
-	}
-	return latest(h.passed, h.peers.passed)
-}
+// triesAsProbe replaces those while the task is held, so that even then no job is kept for ever.
+var triesAsProbe = tries{count: 10, first: 200 * time.Millisecond, longest: 30 * time.Second}
 
-// suspects says whether a job's failures look like its own. Being passed by
-// others proves less when jobs like it came through an outage meanwhile.
-func (h *health) suspects(t *trouble) bool {
-	unsent := t.err.Fault == repair.Down && t.err.Status == 0 && !t.err.Unconfirmed
-	return !unsent && (t.witnessed >= several || t.witnessed > 0 && h.recovered.Before(t.first))
-}
-
-// blame returns a fault when the failure is the job's own, and a wait while
-// calls in flight will tell.
-func (h *health) blame(j *job, t *trouble, now time.Time) verdict {
-	var own bool
-	switch t.err.Fault {
-	case repair.Hung, repair.Rejected:
-		return h.blameOnce(t, now)
-	case repair.Limited:
-		own = t.alone && t.since >= 2*fewestTries && t.last.Sub(latest(t.first, h.gate.throttle.pause.At)) > singledOutWait
-	default:
-		own = h.keepsFailing(j, t, now)
+// learnLimits is rule 1. It blames the provider for a failure that a limit explains.
+func (p *Permit) learnLimits(failure *repair.CallError, now time.Time) {
+	e := p.route.endpoint
+	// Other errors are not read, since a gateway's can state limits that its replies do not.
+	if failure.Fault == repair.Limited || failure.Usage.Tokens() > 0 {
+		e.limiter.Answered(p.limited, failure.Usage, failure.Quota, now)
 	}
-	if !own {
-		return verdict{}
-	}
-	e := *t.err
-	if e.Fault != repair.Down {
-		e.Fault = repair.Rejected
-	}
-	return verdict{fault: &e}
-}
-
-func (h *health) othersFailing(t *trouble) int {
-	if t.run == h.run+1 {
-		return h.allFailing() - 1
-	}
-	return h.allFailing()
-}
-
-// keepsFailing says whether a 5xx or a cut call is the job's own.
-func (h *health) keepsFailing(j *job, t *trouble, now time.Time) bool {
-	tries := min(max(int(math.Log(wrongBlame)/math.Log(h.stumbles/(h.stumbles+h.passes+1))), fewestTries), mostTries)
-	if h.suspects(t) && t.witnessed >= tries {
-		return true
-	}
-	if !h.suspects(t) || h.firm() || h.othersFailing(t) > 0 {
-		return false
-	}
-	return h.stranded(j, t) && !now.Before(t.retry()) || t.fails >= tries && t.since >= several
-}
-
-// blameOnce judges a hang or a rejection, which is not worth a second try
-// unless it turns out to be everybody's.
-func (h *health) blameOnce(t *trouble, now time.Time) verdict {
-	own := verdict{fault: t.err}
+	var explained bool
 	switch {
-	case h.firm() && !h.suspects(t):
-		t.excused = true
-		return verdict{}
-	case h.suspects(t):
-		return own
-	case t.excused || t.last.Before(h.revived):
-		return verdict{}
-	}
-	flying := h.flying + h.peers.flying
-	if t.err.Fault == repair.Hung {
-		// Calls that passed before the hang began to bite prove nothing.
-		unanswered := flying > 0 && (h.flying == 0 || h.sent.After(h.passed))
-		if h.vouched(t) && (!unanswered || latest(h.answered, h.peers.passed).After(t.ended)) || flying == 0 || flying+h.othersFailing(t)+1 < several {
-			return own
+	case failure.Blame != repair.BlameUnknown: // the caller has given the call up
+		return
+	case failure.Fault == repair.Limited:
+		e.limiter.NotAccepted(p.limited)
+		explained = !p.aloneLimited()
+		if explained && e.limiter.Refused(p.limited, failure, now) {
+			e.paused(now)
 		}
-		return verdict{wait: true}
+	case failure.Fault == repair.Busy:
+		explained = e.inFlight.Busy(p.flight)
+	case failure.TimedOut || failure.Cause == "timeout":
+		explained = e.inFlight.TimedOut(p.flight, now)
 	}
-	if until := t.ended.Add(rejectedWait); !h.vouched(t) && now.Before(until) {
-		return verdict{wait: true, until: until}
+	if explained {
+		failure.Blame = repair.BlameProvider
 	}
-	if !h.vouched(t) && flying > 0 {
-		return verdict{wait: true}
-	}
-	return own
 }
 
-// singleOut records a 429, and says whether it is this job's alone: the job
-// was refused before, and since then others have passed and none been refused.
-func (h *health) singleOut(j *job, c *call, e *repair.CallError, now time.Time) bool {
-	before := j.troubles[h]
-	quiet := before != nil && !h.gate.throttle.pause.At.After(before.ended)
-	t := j.record(h, c, e, now)
-	t.alone = !h.firm() && (quiet && t.witnessed > 0 || t.witnessed >= fewestTries)
-	return t.alone
+// aloneLimited reports whether the job keeps getting 429s while no other call
+// does. Those come from no limit that a pause would help.
+func (p *Permit) aloneLimited() bool {
+	e, past := p.route.endpoint, p.failures()
+	othersLimited := e.limiter.Pause().At.After(past.LimitedAt)
+	othersPassed := e.lastReply.After(past.LimitedAt)
+	return !othersLimited && (past.Limited >= 4 || (past.Limited >= 2 && othersPassed))
+}
+
+// blame is rules 2 to 4, for a failure that no limit explains.
+func (p *Permit) blame(ctx context.Context, failure *repair.CallError) {
+	if failure.Fault == repair.TooLarge { // which the provider has said of this very request
+		failure.Blame = repair.BlameJob
+		return
+	}
+	p.countFailingJob()
+
+	verdict := checkResult{up: true} // a refusal is an answer, and needs no canary
+	if failure.Fault != repair.Refused {
+		verdict = p.route.checkEndpoint(ctx)
+	}
+
+	e := p.route.endpoint
+	e.fleet.mu.Lock()
+	defer e.fleet.mu.Unlock()
+	metOutage := e.outages != p.outagesBefore
+	if !verdict.up || metOutage {
+		e.task(p.task).failing = 0
+		failure.Blame = repair.BlameProvider
+		return
+	}
+	allowed := triesByFault[failure.Fault]
+	if p.holdTaskIfManyFail(failure, verdict.rejection) {
+		allowed = triesAsProbe
+	}
+	allowed.apply(failure, p.failures().Own)
+}
+
+// countFailingJob comes before the canary, so that jobs that fail together are all counted before any is blamed.
+func (p *Permit) countFailingJob() {
+	e := p.route.endpoint
+	e.fleet.mu.Lock()
+	defer e.fleet.mu.Unlock()
+	if p.failures().Own == 0 {
+		e.task(p.task).failing++
+	}
+}
+
+// holdTaskIfManyFail is rule 4, and reports whether the task is held. A canary
+// that is rejected as the job was stands for many jobs.
+func (p *Permit) holdTaskIfManyFail(failure, canaryRejection *repair.CallError) bool {
+	e := p.route.endpoint
+	health := e.task(p.task)
+	rejectedAlike := canaryRejection != nil && canaryRejection.Fault == failure.Fault
+	opens := health.State == breaker.Closed && (health.failing >= manyJobs || rejectedAlike)
+	staysOpen := health.State == breaker.HalfOpen && p.probes
+	if opens || staysOpen {
+		cause := *failure
+		cause.Detail = withoutDocument(failure.Detail, p.req)
+		if rejectedAlike {
+			cause = *canaryRejection
+		}
+		e.trip(&health.Breaker, &cause, time.Now())
+	}
+	return health.State != breaker.Closed
+}
+
+// apply is rule 3, for a job that has been blamed so many times before.
+func (t tries) apply(failure *repair.CallError, before int) {
+	if before+1 >= t.count {
+		failure.Blame = repair.BlameJob
+		return
+	}
+	const longestAsked = time.Minute
+	failure.Blame = repair.BlameJobForNow
+	failure.RetryAfter = max(min(t.first<<before, t.longest), min(failure.RetryAfter, longestAsked))
 }

@@ -6,69 +6,118 @@ import (
 	"time"
 
 	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/pace/internal/breaker"
 )
 
-// canary asks whether an endpoint works when no job can: the jobs in hand are
-// the last, and all fail or may lose no more calls. It belongs to no job's account.
-var canary = &repair.Request{MaxOutput: 16, Messages: []repair.Message{
-	{Role: repair.System, Text: "This is a health check."}, {Role: repair.User, Text: "Reply with OK."},
-}}
-
-const (
-	// lastJobsWait is how long the last jobs of a batch fail before the canary goes.
-	lastJobsWait = 3 * time.Second
-
-	// fewJobs is the most that a canary may testify against. More are an
-	// outage, even if it is one that spares a small request.
-	fewJobs = 8
-)
-
-// stranded says whether the job may not be sent until the endpoint is seen to work.
-func (h *health) stranded(j *job, t *trouble) bool {
-	return t != nil && j.spent() && t.err.Unconfirmed && !h.vouched(t)
+// canary asks whether an endpoint works. It has no document, and is in no job's account.
+var canary = &repair.Request{
+	Messages: []repair.Message{
+		{Role: repair.System, Text: "This is a health check."},
+		{Role: repair.User, Text: "Reply with OK."},
+	},
+	MaxOutput: 16,
+	Timeout:   30 * time.Second,
 }
 
-// canaryDue is when a canary should stand in for the later job that would show
-// t to be the job's own. It is zero unless calls passed beside the job, and
-// the provider has not said that the trouble is its own.
-func (h *health) canaryDue(t *trouble) time.Time {
-	if t == nil || h.task != "" || h.fresh > 0 || h.allFailing() > fewJobs {
-		return time.Time{}
-	}
-	e, answered := t.err, latest(h.answered, h.peers.passed)
-	sent := e.Fault == repair.Down && e.Status != 0 || e.Unconfirmed
-	admitted := e.Status == 502 || e.Status == 503 || e.Status == 529 || e.RetryAfter > 0
-	due := latest(t.first, answered).Add(lastJobsWait)
-	if !sent || admitted || !answered.After(t.first.Add(-time.Second)) || h.canary.After(due) {
-		return time.Time{}
-	}
-	return due
+// canaryTask gives canaries a turn of their own in the line. No task has this name.
+const canaryTask = " canary"
+
+// check is a canary in flight. All jobs that fail meanwhile wait for its result.
+type check struct {
+	done   chan struct{}
+	result checkResult
 }
 
-// sing sends the canary in the job's place. A slow endpoint gets longer each time.
-func (j *job) sing(ctx context.Context, c *call) {
-	f, g, h := j.model.fleet, c.route.gate, c.healths[0]
-	t := j.troubles[h]
-	timed, cancel := context.WithTimeout(ctx, min(max(c.sent.Sub(t.first), lastJobsWait), longestGap))
-	defer cancel()
-	reply, err := c.route.Model.Complete(timed, canary)
-	failure, _ := errors.AsType[*repair.CallError](err)
+// checkResult is what a canary showed. With neither up nor down it showed nothing, as when it met a 429.
+type checkResult struct {
+	up   bool
+	down *repair.CallError
 
-	now := f.lock()
-	defer f.unlock()
-	defer g.dispatch(now)
-	g.land(c)
-	f.purse.settle(c, c.charge.actual(&reply, err, failure), now)
+	// rejection is set, with up, when the endpoint answered that it will not serve the canary.
+	rejection *repair.CallError
+}
 
-	// A server that dislikes the canary is up, but that is weak evidence against a job.
-	disliked := failure != nil && (failure.Fault == repair.Rejected || failure.Fault == repair.Refused)
-	alone := h.othersFailing(t) == 0 && h.answered.After(j.began)
+// checkEndpoint finds out whether the endpoint works, after a job's call has
+// failed. If it does not, the endpoint is held.
+func (r route) checkEndpoint(ctx context.Context) checkResult {
+	e := r.endpoint
+	e.fleet.mu.Lock()
+	if e.outage.State != breaker.Closed {
+		defer e.fleet.mu.Unlock()
+		return checkResult{down: e.outage.Cause}
+	}
+	c, inFlight := e.check, e.check != nil
+	if !inFlight {
+		c = &check{done: make(chan struct{})}
+		e.check = c
+	}
+	e.fleet.mu.Unlock()
+
+	if !inFlight {
+		c.result = r.sendCanary(ctx)
+		e.endCheck(c)
+	}
+	select {
+	case <-c.done:
+		return c.result
+	case <-ctx.Done():
+		return checkResult{}
+	}
+}
+
+func (e *endpoint) endCheck(c *check) {
+	e.fleet.mu.Lock()
+	defer e.fleet.mu.Unlock()
+	e.check = nil
+	if c.result.down != nil {
+		e.outages++
+		e.trip(&e.outage, c.result.down, time.Now())
+	}
+	close(c.done)
+}
+
+// probeOutageIfDue sends the canary to a held endpoint when that is due, and ends the hold if it passes.
+func (r route) probeOutageIfDue(ctx context.Context) {
+	e := r.endpoint
+	e.fleet.mu.Lock()
+	due := e.outage.ProbeDue(time.Now())
+	if due {
+		e.outage.Probe()
+	}
+	e.fleet.mu.Unlock()
+	if !due {
+		return
+	}
+
+	result := r.sendCanary(ctx)
+
+	e.fleet.mu.Lock()
+	defer e.fleet.mu.Unlock()
 	switch {
-	case !h.canaryDue(t).IsZero() && (err == nil || disliked && alone):
-		h.served(c, now)
-	case h.stranded(j, t) && (err == nil || disliked):
-		h.resume(now)
+	case e.outage.State != breaker.HalfOpen: // an operator has cleared it
+	case result.up:
+		e.closeBreaker(&e.outage, time.Now())
+	case result.down != nil:
+		e.trip(&e.outage, result.down, time.Now())
+	default:
+		e.outage.CancelProbe()
 	}
-	h.canary = now
-	c.release(now)
+}
+
+func (r route) sendCanary(ctx context.Context) checkResult {
+	p := &Permit{route: r, task: canaryTask, req: canary}
+	if err := p.start(ctx); err != nil {
+		return checkResult{}
+	}
+	_, err := p.send(ctx)
+	failure, failed := errors.AsType[*repair.CallError](err)
+	switch {
+	case err == nil:
+		return checkResult{up: true}
+	case !failed || failure.Blame == repair.BlameProvider:
+		return checkResult{}
+	case failure.Fault == repair.Rejected || failure.Fault == repair.Refused || failure.Fault == repair.TooLarge:
+		return checkResult{up: true, rejection: failure}
+	}
+	return checkResult{down: failure}
 }

@@ -80,11 +80,14 @@ func TestOutageHoldsTheQueue(t *testing.T) {
 						t.Errorf("holds are %+v", h)
 					}
 				}
-				wasted := p.count(failed)
+				wasted := p.count(func(c sentCall) bool { return failed(c) && !isCanary(c.job) })
 				if inFlight := workers * slots; wasted > inFlight+45 && err != errHang || wasted > 2*inFlight+15 && err == errHang {
 					t.Errorf("%d calls were wasted with %d in flight", wasted, inFlight)
 				}
-				checkProbes(t, p, w.start.Add(time.Minute))
+				if canaries := p.count(func(c sentCall) bool { return isCanary(c.job) }); canaries > 30*workers {
+					t.Errorf("%d canaries were sent", canaries)
+				}
+				checkProbes(t, p, w.start.Add(2*time.Minute), err != err429)
 				w.expect(t, length+30*time.Second+jobTimeout+time.Minute, 500, 0)
 				w.expectHolds(t, slices.Concat(slices.Repeat([]string{err.Cause + " true"}, workers), slices.Repeat([]string{err.Cause + " false"}, workers))...)
 			})
@@ -92,12 +95,13 @@ func TestOutageHoldsTheQueue(t *testing.T) {
 	}
 }
 
-// checkProbes wants one call at a time, from another job each time, and none overdue.
-func checkProbes(t *testing.T, p *provider, from time.Time) {
+// checkProbes wants no probe overdue and, in an outage, none with a document.
+func checkProbes(t *testing.T, p *provider, from time.Time, outage bool) {
 	t.Helper()
 	var last sentCall
 	p.count(func(c sentCall) bool {
-		if gap := c.at.Sub(last.at); last.at.After(from) && (gap < time.Second || gap > 30*time.Second || c.job == last.job) {
+		gap := c.at.Sub(last.at)
+		if last.at.After(from) && (gap > time.Minute || outage && !isCanary(c.job)) {
 			t.Errorf("probe by %s came %v after that by %s", c.job, gap, last.job)
 		}
 		last = c
@@ -138,8 +142,8 @@ func TestLoneJob(t *testing.T) {
 			w.submit("t", 1)
 			w.workers(1, 4, pace.Endpoint{Model: p})
 			w.expect(t, jobTimeout+time.Second, 0, 1)
-			if n := p.count(failed); n != 1 {
-				t.Errorf("%d calls, want 1", n)
+			if n, want := p.count(failed), map[*repair.CallError]int{errHang: 1, errRejected: 2}[err]; n != want {
+				t.Errorf("%d calls, want %d", n, want)
 			}
 		})
 	}
@@ -162,9 +166,6 @@ func TestPoisonJobs(t *testing.T) {
 	within := map[*repair.CallError]time.Duration{err500: 9 * time.Second, errCut: 9 * time.Second, errRejected: 4 * time.Second, errHang: 2*jobTimeout + 4*time.Second}
 	for name, c := range cases {
 		for err, limit := range within {
-			if err == errRejected && name == "the last few" {
-				continue // job after job, which holds the task
-			}
 			for _, workers := range []int{1, 4} {
 				bubble(t, fmt.Sprint(name, "/", err.Cause, workers), func(t *testing.T, w *world) {
 					w.submit("t", c.jobs)
@@ -202,7 +203,7 @@ func TestOnlyOneJobIsRefused(t *testing.T) {
 			w.submit("t", 500)
 			w.workers(1, 16, pace.Endpoint{Model: failing(err, 20*time.Millisecond, among("t20"))})
 			w.expect(t, 2*time.Minute, 499, 1)
-			if e, _ := errors.AsType[*repair.CallError](w.ending("t20").err); e == nil || e.Fault != repair.Rejected {
+			if e, _ := errors.AsType[*repair.CallError](w.ending("t20").err); e == nil || e.Blame != repair.BlameJob {
 				t.Errorf("ended with %v", e)
 			}
 			if after := w.ending("t499").after; after > 7*time.Second {
@@ -242,10 +243,11 @@ func TestWorkerWithBadKeyHoldsOnlyItself(t *testing.T) {
 			w.submit("t", 1000)
 			sick := w.worker(16, "t", pace.Endpoint{Model: failing(err, 0, between(0, time.Hour))})
 			well := w.worker(16, "t", pace.Endpoint{Model: failing(err, 200*time.Millisecond, among())})
-			time.Sleep(time.Minute)
-			if good, bad := w.tally(); good < 950 || bad > 0 || len(sick.Holds()) != 1 || len(well.Holds()) != 0 {
-				t.Errorf("%d passed, %d failed; holds %+v and %+v", good, bad, sick.Holds(), well.Holds())
+			time.Sleep(5 * time.Second)
+			if len(sick.Holds()) != 1 || len(well.Holds()) != 0 {
+				t.Errorf("holds %+v and %+v", sick.Holds(), well.Holds())
 			}
+			w.expect(t, time.Minute, 1000, 0)
 		})
 	}
 }
@@ -348,7 +350,7 @@ func TestDeadlineEndsAnyWait(t *testing.T) {
 			if _, err := m.Complete(t.Context(), request("first")); err != nil {
 				t.Fatal(err)
 			}
-			ctx, cancel := context.WithDeadline(pace.WithTask(t.Context(), "t"), w.start.Add(1700*time.Millisecond))
+			ctx, cancel := context.WithDeadline(t.Context(), w.start.Add(1700*time.Millisecond))
 			defer cancel()
 			_, err := m.Complete(ctx, request("late"))
 			if took := time.Since(w.start); !errors.Is(err, context.DeadlineExceeded) || took != 1700*time.Millisecond {

@@ -136,8 +136,8 @@ func TestConfiguredLimit(t *testing.T) {
 				t.Errorf("%d calls in a minute, want just under 1200", n)
 			}
 			w.locked(func() {
-				if waiting := w.pulled["t"] - len(w.ends); waiting > 30 || w.saves > 260 {
-					t.Errorf("%d jobs wait in workers; %d were saved", waiting, w.saves)
+				if waiting := w.pulled["t"] - len(w.ends); waiting > 30 || w.left > 260 {
+					t.Errorf("%d jobs wait in workers; %d were sent back", waiting, w.left)
 				}
 			})
 		})
@@ -225,7 +225,7 @@ func (instant) Complete(context.Context, *repair.Request) (repair.Reply, error) 
 
 func BenchmarkFreePath(b *testing.B) {
 	m := pace.NewFleet(pace.FleetConfig{}).Model(pace.Endpoint{Model: instant{}})
-	ctx, req := pace.WithTask(b.Context(), "t"), request("job")
+	ctx, req := b.Context(), request("job")
 	b.ReportAllocs()
 	for b.Loop() {
 		if _, err := m.Complete(ctx, req); err != nil {

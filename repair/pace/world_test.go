@@ -2,6 +2,7 @@ package pace_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -153,47 +154,14 @@ func request(job string) *repair.Request {
 
 var document = strings.Repeat("word", 80)
 
-// meter stands for the loop's: it times a try, counts lost calls and lends out the slot.
-type meter struct {
-	slots chan struct{}
-	lent  bool
-	lost  int
-	w     *world
+// jobTimeout is the working time of a job.
+const jobTimeout = 20 * time.Second
+
+// job is what a worker's checkpoint keeps of a job.
+type job struct {
+	name     string
+	failures repair.Failures
 }
-
-const (
-	jobTimeout = 20 * time.Second
-	spareCalls = 8
-)
-
-func (m *meter) Call(ctx context.Context, model repair.Model, req *repair.Request) (repair.Reply, error) {
-	if m.lent {
-		select {
-		case m.slots <- struct{}{}:
-			m.lent = false
-		case <-ctx.Done():
-			return repair.Reply{}, ctx.Err()
-		}
-	}
-	ctx, cancel := context.WithTimeout(ctx, jobTimeout)
-	defer cancel()
-	reply, err := model.Complete(ctx, req)
-	if e, ok := err.(*repair.CallError); ok && e.Unconfirmed { //nolint:errorlint // never wrapped here
-		m.lost++
-	}
-	return reply, err
-}
-
-func (m *meter) Waiting(context.Context) error {
-	if !m.lent {
-		m.lent = true
-		<-m.slots
-		m.w.locked(func() { m.w.saves++ })
-	}
-	return nil
-}
-
-func (m *meter) Spare() int { return spareCalls - m.lost }
 
 // world is a queue of jobs and the workers that pull from it.
 type world struct {
@@ -208,7 +176,8 @@ type world struct {
 	pulled map[string]int
 	ends   map[string]ending // by job
 	holds  []string
-	saves  int
+	back   map[string][]*job // sent back to the queue, where they come first
+	left   int // how often a job was
 	named  int
 	more   chan struct{}
 }
@@ -222,7 +191,7 @@ type ending struct {
 func newWorld(t *testing.T) *world {
 	ctx, cancel := context.WithCancel(t.Context())
 	w := &world{ctx: ctx, board: newBoard(), start: time.Now(), more: make(chan struct{}),
-		queued: map[string]int{}, pulled: map[string]int{}, ends: map[string]ending{}}
+		queued: map[string]int{}, pulled: map[string]int{}, ends: map[string]ending{}, back: map[string][]*job{}}
 	t.Cleanup(func() { cancel(); w.wg.Wait() })
 	return w
 }
@@ -237,21 +206,42 @@ func (w *world) locked(f func()) {
 func (w *world) submit(task string, n int) {
 	w.locked(func() {
 		w.queued[task] += n
-		close(w.more)
-		w.more = make(chan struct{})
+		w.announce()
 	})
 }
 
+func (w *world) announce() {
+	close(w.more)
+	w.more = make(chan struct{})
+}
+
 // pull returns a job, or what to wait on for one.
-func (w *world) pull(task string) (job string, more <-chan struct{}) {
+func (w *world) pull(task string) (j *job, more <-chan struct{}) {
 	w.locked(func() {
 		more = w.more
-		if n := w.pulled[task]; n < w.queued[task] {
-			job = fmt.Sprint(task, n)
+		if back := w.back[task]; len(back) > 0 {
+			j, w.back[task] = back[0], back[1:]
+		} else if n := w.pulled[task]; n < w.queued[task] {
+			j = &job{name: fmt.Sprint(task, n)}
 			w.pulled[task]++
 		}
 	})
-	return job, more
+	return j, more
+}
+
+// sendBack returns a job to the queue after a delay, as a worker does with one that has to wait.
+func (w *world) sendBack(task string, j *job, wait *pace.WaitError) {
+	delay := time.Until(wait.Until)
+	if wait.Held {
+		delay = min(max(delay, 100*time.Millisecond), time.Second)
+	}
+	w.locked(func() { w.left++ })
+	time.AfterFunc(delay, func() {
+		w.locked(func() {
+			w.back[task] = append(w.back[task], j)
+			w.announce()
+		})
+	})
 }
 
 // tally counts the jobs that have ended, well and badly.
@@ -293,7 +283,7 @@ func (w *world) worker(slots int, tasks string, endpoints ...pace.Endpoint) *wor
 	w.wg.Go(func() { f.Run(ctx) })
 	pool := make(chan struct{}, slots)
 	for task := range strings.FieldsSeq(tasks) {
-		w.wg.Go(func() { w.serve(pace.WithTask(ctx, task), k.model, task, pool) })
+		w.wg.Go(func() { w.serve(ctx, k.model, task, pool) })
 	}
 	return k
 }
@@ -309,30 +299,50 @@ func (w *world) workers(n, slots int, endpoints ...pace.Endpoint) (all []*worker
 func (w *world) serve(ctx context.Context, model *pace.Model, task string, slots chan struct{}) {
 	for ctx.Err() == nil {
 		slots <- struct{}{}
-		var job string
+		var j *job
+		var again <-chan time.Time
 		n, changed := model.Room(task)
 		if n > 0 {
-			job, changed = w.pull(task)
+			j, changed = w.pull(task)
+		} else {
+			again = time.After(100 * time.Millisecond)
 		}
-		if job != "" {
-			w.wg.Go(func() { w.work(ctx, model, job, &meter{slots: slots, w: w}) })
+		if j != nil {
+			w.wg.Go(func() {
+				w.work(ctx, model, task, j)
+				<-slots
+			})
 			time.Sleep(50 * time.Microsecond)
 			continue
 		}
 		<-slots
 		select {
 		case <-changed:
+		case <-again:
 		case <-ctx.Done():
 		}
 	}
 }
 
-func (w *world) work(ctx context.Context, model *pace.Model, job string, m *meter) {
-	reply, err := model.Pace(ctx, request(job), m)
-	if !m.lent {
-		<-m.slots
-	}
-	if ctx.Err() == nil {
-		w.locked(func() { w.ends[job] = ending{reply, err, time.Since(w.start)} })
+// work calls until the job has its reply, is blamed or has to wait.
+func (w *world) work(ctx context.Context, model *pace.Model, task string, j *job) {
+	for ctx.Err() == nil {
+		req := request(j.name)
+		req.Timeout, req.Failures = jobTimeout, &j.failures
+		var reply repair.Reply
+		permit, err := model.Acquire(ctx, task, req)
+		if err == nil {
+			reply, err = permit.Call(ctx)
+		}
+		if wait, ok := errors.AsType[*pace.WaitError](err); ok {
+			w.sendBack(task, j, wait)
+			return
+		}
+		if e, ok := errors.AsType[*repair.CallError](err); ok && e.Blame != repair.BlameJob {
+			j.failures.Add(e)
+		} else if ctx.Err() == nil {
+			w.locked(func() { w.ends[j.name] = ending{reply, err, time.Since(w.start)} })
+			return
+		}
 	}
 }

@@ -1,0 +1,279 @@
+package pace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/emend/emend/budget"
+	"github.com/emend/emend/budget/spend"
+	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/pace/internal/breaker"
+	"github.com/emend/emend/repair/pace/internal/inflight"
+	"github.com/emend/emend/repair/pace/internal/limiter"
+)
+
+// Permit is one call's turn at an endpoint. Use it once, by [Permit.Call] or [Permit.Release].
+type Permit struct {
+	route route
+	task  string
+	req   *repair.Request
+
+	// impatient says that the caller would rather be sent away than wait long.
+	impatient bool
+
+	// probes says that the call is the one that its task's breaker lets through.
+	probes bool
+
+	// reserved is set aside under the spend caps. Its output cap may be below the request's.
+	reserved budget.Call
+
+	// leftLine is closed when the call has been started, or dismissed.
+	size     limiter.Size
+	leftLine chan struct{}
+
+	// These are set when the call is started.
+	started       time.Time
+	outagesBefore int
+	limited       limiter.Call
+	flight        inflight.Call
+}
+
+func (p *Permit) failures() repair.Failures {
+	if p.req.Failures == nil {
+		return repair.Failures{}
+	}
+	return *p.req.Failures
+}
+
+// admit takes a job's call past the breakers and to its turn.
+func (p *Permit) admit(ctx context.Context) error {
+	p.route.probeOutageIfDue(ctx)
+	if p.mayKnowOfOutage() {
+		p.route.checkEndpoint(ctx)
+	}
+	if err := p.passBreakers(); err != nil {
+		return err
+	}
+	return p.start(ctx)
+}
+
+// mayKnowOfOutage reports whether the job has lost a call, perhaps in another
+// worker, since this one last saw the endpoint work. It is not to lose one in each.
+func (p *Permit) mayKnowOfOutage() bool {
+	lostAt := p.failures().LostAt
+	if lostAt.IsZero() {
+		return false
+	}
+	e := p.route.endpoint
+	e.fleet.mu.Lock()
+	defer e.fleet.mu.Unlock()
+	return lostAt.After(e.lastReply)
+}
+
+// failedJobsWait is how long a probe that is due is kept for a job that has not
+// failed yet, since one that has proves little by failing again.
+const failedJobsWait = 500 * time.Millisecond
+
+func (p *Permit) passBreakers() error {
+	e := p.route.endpoint
+	e.fleet.mu.Lock()
+	defer e.fleet.mu.Unlock()
+	now := time.Now()
+	health := e.task(p.task)
+	switch {
+	case e.inLongPause(now):
+		return &WaitError{Until: e.limiter.Pause().Until, Held: true}
+	case e.outage.State != breaker.Closed:
+		return waitForProbe(e.outage.NextProbe, now)
+	case health.State == breaker.Closed:
+		return nil
+	}
+	due := health.NextProbe
+	if p.failures().Own > 0 {
+		due = due.Add(failedJobsWait)
+	}
+	if health.State == breaker.HalfOpen || now.Before(due) {
+		return waitForProbe(due, now)
+	}
+	health.Probe()
+	p.probes = true
+	return nil
+}
+
+func waitForProbe(due, now time.Time) error {
+	if !due.After(now) { // it is in flight
+		due = now.Add(100 * time.Millisecond)
+	}
+	return &WaitError{Until: due, Held: true}
+}
+
+// stopped reports whether a hold has begun since the call passed the breakers.
+func (p *Permit) stopped(now time.Time) bool {
+	e := p.route.endpoint
+	switch {
+	case p.req == canary:
+		return e.inLongPause(now)
+	case p.probes:
+		return e.inLongPause(now) || e.outage.State != breaker.Closed
+	}
+	return e.held(p.task, now)
+}
+
+// start takes the call past the spend caps and through the line.
+func (p *Permit) start(ctx context.Context) error {
+	err := p.reserve(ctx)
+	if err == nil {
+		err = p.awaitTurn(ctx)
+	}
+	if err != nil {
+		p.Release()
+	}
+	return err
+}
+
+func (p *Permit) reserve(ctx context.Context) error {
+	f := p.route.endpoint.fleet
+	reserved, err := f.spend.Reserve(ctx, p.route.model.Profile().Worst(p.req), patience)
+	if reached, ok := errors.AsType[*spend.ReachedError](err); ok {
+		return f.holdForCap(reached)
+	}
+	if errors.Is(err, spend.ErrNoRoomYet) {
+		return &WaitError{Until: time.Now(), Held: true}
+	}
+	if err == nil {
+		p.reserved = reserved
+	}
+	return err
+}
+
+// Release gives back a permit whose call is not made.
+func (p *Permit) Release() {
+	e := p.route.endpoint
+	e.fleet.spend.Settle(p.reserved, budget.Amount{})
+	e.fleet.mu.Lock()
+	defer e.fleet.mu.Unlock()
+	if !p.started.IsZero() {
+		e.limiter.NotAccepted(p.limited)
+		e.inFlight.End(p.flight)
+	}
+	p.cancelProbe()
+	e.dispatch(time.Now())
+	*p = Permit{route: p.route, task: p.task, req: p.req, impatient: p.impatient}
+}
+
+// cancelProbe lets another job probe, unless this one's end has moved the breaker on.
+func (p *Permit) cancelProbe() {
+	if p.probes {
+		p.route.endpoint.task(p.task).CancelProbe()
+	}
+}
+
+// Call makes the call. A [*repair.CallError] from it has its Blame set, which
+// can take a canary call. If a pause or a hold has begun since the permit was
+// given, nothing is sent and the error is a [*WaitError].
+func (p *Permit) Call(ctx context.Context) (repair.Reply, error) {
+	if p.expired() {
+		p.Release()
+		return repair.Reply{}, &WaitError{Until: time.Now(), Held: true}
+	}
+	reply, err := p.send(ctx)
+	if failure, ok := errors.AsType[*repair.CallError](err); ok && failure.Blame == repair.BlameUnknown {
+		p.blame(ctx, failure)
+	}
+	if err != nil {
+		f := p.route.endpoint.fleet
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		p.cancelProbe()
+	}
+	return reply, err
+}
+
+func (p *Permit) expired() bool {
+	e := p.route.endpoint
+	e.fleet.mu.Lock()
+	defer e.fleet.mu.Unlock()
+	now := time.Now()
+	return p.stopped(now) || now.Before(e.limiter.Pause().Until)
+}
+
+// send calls the endpoint, and tells the caps and the limits how that went.
+func (p *Permit) send(ctx context.Context) (repair.Reply, error) {
+	req := p.req
+	lowered := p.reserved.Output < req.MaxOutput
+	if lowered {
+		req = new(*req)
+		req.MaxOutput = p.reserved.Output
+	}
+	reply, err := repair.Send(ctx, p.route.model, req)
+	failure, _ := errors.AsType[*repair.CallError](err)
+	tracker := p.route.endpoint.fleet.spend
+	if err != nil {
+		tracker.Settle(p.reserved, p.costOfFailure(failure))
+		p.endInFailure(failure)
+		return reply, err
+	}
+
+	reply.Model = cmp.Or(reply.Model, p.route.model.Profile().Name)
+	reply.Price = cmp.Or(reply.Price, p.reserved.Price)
+	cutByCap := lowered && reply.Cut
+	if cutByCap {
+		tracker.SawReply(p.reserved.Output, true)
+	} else if p.req != canary {
+		tracker.SawReply(reply.Usage.OutputTokens, false)
+	}
+	tracker.Settle(p.reserved, p.cost(reply.Usage, reply.Price))
+	p.endInReply(&reply)
+	if cutByCap { // which must not cost the job an attempt
+		return repair.Reply{}, &repair.CallError{
+			Fault: repair.Blocked, Cause: causeSpendCap, Blame: repair.BlameProvider,
+			Usage: reply.Usage, Unconfirmed: reply.Usage.Tokens() == 0,
+		}
+	}
+	return reply, nil
+}
+
+// cost is what a usage counts against the spend caps. What it does not report counts in full.
+func (p *Permit) cost(u budget.Usage, price *budget.Price) budget.Amount {
+	u.InputTokens = cmp.Or(u.InputTokens, p.reserved.Input)
+	u.OutputTokens = cmp.Or(u.OutputTokens, p.reserved.Output)
+	return budget.Amount{Tokens: u.Tokens(), USD: u.Priced(price).Cost()}
+}
+
+// costOfFailure counts what may have been billed in full. The failure is nil when the model could not name it.
+func (p *Permit) costOfFailure(failure *repair.CallError) budget.Amount {
+	if failure == nil || failure.Unconfirmed {
+		return p.reserved.Worst()
+	}
+	return budget.Amount{Tokens: failure.Usage.Tokens(), USD: failure.Usage.Priced(p.reserved.Price).Cost()}
+}
+
+func (p *Permit) endInReply(reply *repair.Reply) {
+	e := p.route.endpoint
+	e.fleet.mu.Lock()
+	defer e.fleet.mu.Unlock()
+	now := time.Now()
+	e.inFlight.End(p.flight)
+	e.limiter.Answered(p.limited, reply.Usage, reply.Quota, now)
+	e.lastReply = now
+	if p.req != canary {
+		reply.Took -= e.inFlight.Answered(p.flight, p.req.Timeout, now)
+		e.fleet.capHold = capHold{}
+		e.passed(p.task, now)
+	}
+	e.dispatch(now)
+}
+
+func (p *Permit) endInFailure(failure *repair.CallError) {
+	e := p.route.endpoint
+	e.fleet.mu.Lock()
+	defer e.fleet.mu.Unlock()
+	now := time.Now()
+	e.inFlight.End(p.flight)
+	if failure != nil {
+		p.learnLimits(failure, now)
+	}
+	e.dispatch(now)
+}

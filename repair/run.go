@@ -1,0 +1,93 @@
+package repair
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// Run takes a job to its outcome. It returns an error when ctx ends, when a
+// check or a model fails in a way that waiting may cure, and for an [ErrJob].
+// Wrap the task's models with package pace to have 429s and outages waited out.
+func Run(ctx context.Context, t *Task, job Job) (Outcome, error) {
+	if job.State == nil {
+		job.State = new(State)
+	}
+	job.State.Recover()
+	job.Budget = t.limitsOf(job)
+	timed, cancel := job.WithDeadline(ctx)
+	defer cancel()
+	for {
+		calls, out, err := t.Next(ctx, job)
+		if err != nil {
+			return Outcome{}, err
+		}
+		if out != nil {
+			return *out, nil
+		}
+		for _, call := range calls {
+			err := complete(timed, job.State, call)
+			if ctx.Err() != nil && err != nil {
+				return Outcome{}, ctx.Err()
+			}
+			if err != nil && timed.Err() == nil { // after the deadline, Next gives the outcome
+				return Outcome{}, err
+			}
+		}
+	}
+}
+
+// complete makes a call and books it. It returns a failure that the loop cannot go on from.
+func complete(ctx context.Context, s *State, call Call) error {
+	if wait := time.Until(call.NotBefore); wait > 0 {
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+		}
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	s.Send(call.ID)
+	reply, err := Send(ctx, call.Model, call.Request)
+	s.Receive(call.ID, reply, err)
+	if e, ok := errors.AsType[*CallError](err); ok && e.blame() != BlameUnknown {
+		return nil
+	}
+	return err
+}
+
+// Send makes one call within the request's timeout, and notes how long it took.
+// A call that is cut off on the way ends in a [*CallError], since it may have been billed.
+func Send(ctx context.Context, m Model, req *Request) (Reply, error) {
+	if m.Profile().Paced {
+		return m.Complete(ctx, req)
+	}
+	timed := ctx
+	if req.Timeout > 0 {
+		var cancel context.CancelFunc
+		timed, cancel = context.WithTimeout(ctx, req.Timeout)
+		defer cancel()
+	}
+	began := time.Now()
+	reply, err := m.Complete(timed, req)
+	if err == nil {
+		reply.Took = time.Since(began)
+		return reply, nil
+	}
+
+	var failure CallError // a copy, since a model may return one error to many callers
+	if named, ok := errors.AsType[*CallError](err); ok {
+		failure = *named
+	} else if timed.Err() != nil {
+		failure = CallError{Fault: Hung, Cause: "hung", Unconfirmed: true}
+	} else {
+		return Reply{}, err
+	}
+	failure.Took = time.Since(began)
+	failure.TimedOut = timed.Err() != nil && ctx.Err() == nil
+	if ctx.Err() != nil {
+		failure.Blame = BlameProvider // the job has done nothing wrong
+	}
+	return Reply{}, &failure
+}
