@@ -18,7 +18,8 @@ import (
 type Config struct {
 	Layout wire.Layout
 
-	// Concurrency caps the jobs in progress, over all tasks. Zero means 64.
+	// Concurrency caps the jobs in progress, over all tasks. Zero means 64. A
+	// task with none in progress may pass it, by up to an eighth.
 	Concurrency int
 
 	// MaxBytes caps the size of the jobs in progress together. Zero means 64 MiB.
@@ -27,8 +28,11 @@ type Config struct {
 	// Limits is the ceiling on any job's budget. Zero fields mean [budget.DefaultCeiling].
 	Limits budget.Limits
 
-	// Caps limit spending above the job, for models made by [Worker.Fleet].
+	// Caps limit spending above the job.
 	Caps pace.Caps
+
+	// SpendBoard, unless nil, keeps the hourly and daily spending in place of the broker.
+	SpendBoard pace.Board
 
 	// Grace is how long calls in flight may go on at shutdown. Zero means 5 minutes.
 	Grace time.Duration

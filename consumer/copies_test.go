@@ -1,11 +1,12 @@
 package consumer_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
 	"github.com/emend/emend/consumer"
-	"github.com/emend/emend/internal/store"
+	"github.com/emend/emend/internal/natstest"
 )
 
 func TestCopiesThatAreHandedBackLeaveTheBudgetAlone(t *testing.T) {
@@ -16,7 +17,7 @@ func TestCopiesThatAreHandedBackLeaveTheBudgetAlone(t *testing.T) {
 	}
 	w := r.start(quick)
 	r.awaitCalls(1)
-	r.awaitStatus("four copies to wait", func(s store.TaskStatus) bool { return s.Waiting == 4 })
+	r.awaitRedeliveries(4)
 	w.stop()
 	time.AfterFunc(500*time.Millisecond, open) // the copies must do nothing meanwhile, which no event announces
 	r.must(w.wait())
@@ -26,26 +27,66 @@ func TestCopiesThatAreHandedBackLeaveTheBudgetAlone(t *testing.T) {
 	r.expectCalls(3)
 }
 
-func TestCopiesDoNotEachPayWhileAnotherWorkerHasTheJob(t *testing.T) {
-	waits, open := map[int]<-chan struct{}{}, map[int]func(){}
-	for n := 1; n <= 3; n++ {
-		waits[n], open[n] = gate(t)
+// awaitRedeliveries waits until so many jobs of the task "count" have been handed back and delivered again.
+func (r *rig) awaitRedeliveries(n int) {
+	r.Helper()
+	r.eventually("jobs to be delivered again", func() bool {
+		c, err := natstest.JetStream(r.store).Consumer(r.Context(), r.store.Queue.Stream(), "count")
+		return err == nil && c.CachedInfo().NumRedelivered >= n
+	})
+}
+
+func TestCopiesOnSeveralWorkersArePaidForOnce(t *testing.T) {
+	const jobs = 60
+	wait, open := gate(t)
+	r := newRig(t, func(c call) turn { return turn{Text: document(c), Wait: wait} })
+	for range 3 {
+		r.start(consumer.Config{})
 	}
-	r := newRig(t, func(c call) turn { return turn{Text: "no", Wait: waits[c.N]} })
-	r.start(consumer.Config{AckWait: 3 * time.Second, Concurrency: 1})
-	r.send("count", job("1", "sheep"))
-	r.awaitCalls(1)
-	r.start(quick)
-	open[1]()
-	r.awaitCalls(2)
-	for range 5 {
-		r.send("count", job("1", "sheep"))
+	r.sendMany(jobs, `{"n":1}`)
+	r.sendMany(jobs, `{"n":1}`)
+	r.awaitCalls(jobs)
+	r.awaitRedeliveries(jobs)
+	open()
+	if n := r.drained(); n != jobs {
+		t.Errorf("%d outcomes", n)
 	}
-	r.awaitStatus("four copies to wait", func(s store.TaskStatus) bool { return s.Waiting == 4 })
-	open[3]()
-	r.awaitStatus("the second worker to let go", func(s store.TaskStatus) bool { return s.Waiting <= 1 })
-	open[2]()
-	r.expect("1", "fallback 3 attempts")
+	r.expectCalls(jobs)
+	for i := range jobs {
+		if o := r.expect(fmt.Sprint(i), `first_try 1 {"n":1}`); o.Usage.UnconfirmedTokens != 0 {
+			t.Errorf("job %d reports a lost call", i)
+		}
+	}
+}
+
+func TestACopyThatComesAsItsJobEndsIsNotPaidFor(t *testing.T) {
+	const jobs = 300
+	r := newRig(t, echo)
+	for range 3 {
+		r.start(consumer.Config{Concurrency: 4})
+	}
+	for i := range 3 * jobs {
+		r.send("count", job(fmt.Sprint(i/3), `{"n":1}`))
+	}
 	r.drained()
-	r.expectCalls(4) // the first copy there cannot know
+	r.expectCalls(jobs)
+}
+
+func TestAFirstCallIsReportedWhenItsConsumerIsDeletedToo(t *testing.T) {
+	never, _ := gate(t)
+	r := newRig(t, func(c call) turn {
+		if c.N == 1 {
+			return turn{Wait: never}
+		}
+		return echo(c)
+	})
+	w := r.start(quick)
+	r.send("count", job("1", `{"n":1}`))
+	r.awaitCalls(1)
+	w.kill()
+	r.must(natstest.JetStream(r.store).DeleteConsumer(t.Context(), r.store.Queue.Stream(), "count"))
+	r.start(quick)
+	if o := r.expect("1", `first_try 1 {"n":1}`); o.Usage.UnconfirmedTokens == 0 {
+		t.Errorf("usage %+v", o.Usage)
+	}
 }

@@ -3,6 +3,7 @@ package consumer
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/recheck"
@@ -10,6 +11,34 @@ import (
 	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair"
 )
+
+// keepPrior writes the outcome that the job is to replace anew, if that stands, and reports whether it did.
+func (j *job) keepPrior() (kept bool, err error) {
+	if !mayStand(j.prior, j.msg.sent.Redo, j.whole) {
+		return false, nil
+	}
+	t, _, err := j.assignment.prepare(j.whole, j.w.cfg.Limits)
+	if err != nil {
+		return false, badJob(err)
+	}
+	var prior *wire.Outcome
+	err = j.w.persist(j.waits, "reading an outcome", func() (err error) {
+		prior, err = j.w.store.Outcomes.Load(j.waits, j.prior)
+		return err
+	}, store.ErrNotFound)
+	if err != nil {
+		return false, store.IgnoreMissing(err) // it has been replaced or forgotten just now
+	}
+	next, err := standingOutcome(j.calls, t.Task, j.whole, prior, j.checkpoint.Crashes >= maxCrashes)
+	if err != nil {
+		return false, j.lane.stalled(time.Time{})
+	}
+	if next == nil {
+		return false, nil
+	}
+	j.checkpoint.Answer = nil
+	return true, ignoreLost(j.outcome.write(j.waits, next, j.prior.Seq))
+}
 
 // mayStand reports whether the outcome that a job is to replace comes before a model's answer:
 // it is a reviewer's decision, or the job asks only for a recheck. Prior may be nil.

@@ -2,6 +2,8 @@ package consumer
 
 import (
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -10,8 +12,86 @@ var (
 		Cause: "outcomes_full", Lasting: true,
 		Cure: "the outcomes stream is full, so no call is made: raise its limits, or delete results that have been read",
 	}
-	stallHold = Hold{Cause: "check_down", Cure: "a check does not answer: start its validator; the replies are kept meanwhile"}
+	stallHold  = Hold{Cause: "check_down", Cure: "a check does not answer: start its validator; the replies are kept meanwhile"}
+	brokerHold = Hold{Cause: "broker_failing", Cure: "the broker is connected but fails requests: check its log and its disk"}
 )
+
+// condition is a hold that lasts while any job waits in it.
+type condition struct{ jobs, since atomic.Int64 }
+
+// enter reports whether the job is the first.
+func (c *condition) enter() bool {
+	first := c.jobs.Add(1) == 1
+	if first {
+		c.since.Store(time.Now().UnixNano())
+	}
+	return first
+}
+
+func (c *condition) leave() { c.jobs.Add(-1) }
+
+func (c *condition) holds() bool { return c.jobs.Load() > 0 }
+
+// as returns the condition in the words of h, if it holds.
+func (c *condition) as(h Hold) []Hold {
+	if !c.holds() {
+		return nil
+	}
+	h.Since = time.Unix(0, c.since.Load())
+	return []Hold{h}
+}
+
+// stall is the hold of a lane whose jobs wait for a check. It ends when a reply
+// is judged, or when no job has come back to try for a while.
+type stall struct {
+	mu           sync.Mutex
+	since, until time.Time
+}
+
+const longestStallDelay = 5 * time.Second
+
+// extend returns how long the stall has lasted.
+func (s *stall) extend() time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := time.Now()
+	if now.After(s.until) {
+		s.since = now
+	}
+	s.until = now.Add(6 * longestStallDelay)
+	return now.Sub(s.since)
+}
+
+func (s *stall) end() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.until = time.Time{}
+}
+
+func (s *stall) holds() []Hold {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if time.Now().After(s.until) {
+		return nil
+	}
+	h := stallHold
+	h.Since = s.since
+	return []Hold{h}
+}
+
+// stalled returns the wait of a job whose check cannot judge now. The longer that has lasted, the later it tries again.
+func (l *lane) stalled(deadline time.Time) error {
+	age := l.stall.extend()
+	if age == 0 { // the check's own error is left out, since it can quote the document
+		l.w.log.Warn().Str("task", l.feed.Task).Str("cause", stallHold.Cause).Msg("holding work: " + stallHold.Cure)
+		l.w.report.raise()
+	}
+	delay := min(max(age/3, 100*time.Millisecond), longestStallDelay)
+	if !deadline.IsZero() {
+		delay = min(delay, time.Until(deadline))
+	}
+	return &wait{delay: delay, held: true}
+}
 
 // Holds says, by task, why work waits in this worker.
 func (w *Worker) Holds() map[string][]Hold {
@@ -26,30 +106,22 @@ func (w *Worker) Holds() map[string][]Hold {
 	return holds
 }
 
-func (l *lane) holds() (holds []Hold) {
-	duty := l.duty.Load()
-	if p := l.w.state.pause(l.feed.Task, duty.version()); p != nil {
+func (l *lane) holds() []Hold {
+	var holds []Hold
+	a := l.assignment.Load()
+	if p := l.w.state.pause(l.feed.Task, a.version()); p != nil {
 		holds = append(holds, p.Hold)
 	}
-	if l.w.unpublished.Load() > 0 {
-		holds = append(holds, since(fullHold, l.w.fullSince.Load()))
-	}
-	if l.stalled.Load() > 0 {
-		holds = append(holds, since(stallHold, l.stalledSince.Load()))
-	}
-	for _, m := range duty.models {
-		if g, ok := m.(gate); ok {
-			for _, h := range g.Holds(l.feed.Task) {
-				holds = append(holds, Hold{Cause: h.Cause, Cure: h.Cure, Model: h.Model, Since: h.Since, Until: h.Until, Lasting: h.Lasting})
-			}
+	holds = slices.Concat(holds, l.w.outcomesFull.as(fullHold), l.w.brokerFailing.as(brokerHold), l.stall.holds())
+	for _, m := range a.models {
+		for _, h := range m.Holds(l.feed.Task) {
+			holds = append(holds, Hold{
+				Cause: h.Cause, Cure: h.Cure, Detail: h.Detail, Model: h.Model,
+				Since: h.Since, Until: h.Until, Lasting: h.Lasting,
+			})
 		}
 	}
 	return holds
-}
-
-func since(h Hold, unixNano int64) Hold {
-	h.Since = time.Unix(0, unixNano)
-	return h
 }
 
 // recall hands back a task's jobs, except those in a call.
@@ -66,8 +138,9 @@ func (w *Worker) pauseChanged(task string) {
 		if l.feed.Task != task {
 			continue
 		}
-		p := w.state.pause(task, l.duty.Load().version())
-		if l.breaker.reset(); p != nil {
+		p := w.state.pause(task, l.assignment.Load().version())
+		l.failures.reset()
+		if p != nil {
 			l.recall()
 		}
 		if l.feed.Stream == "" {

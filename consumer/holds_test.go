@@ -137,21 +137,14 @@ func TestPauseResumeAndCancel(t *testing.T) {
 	r.expectCalls(1)
 }
 
-func TestCancelDropsJobsThatWaitInAWorker(t *testing.T) {
+func TestCancelDropsJobsThatWait(t *testing.T) {
 	r := newRig(t, func(call) turn { return limited("3600") })
 	r.sendMany(5, `{"n":1}`)
 	r.start(consumer.Config{})
-	r.awaitStatus("waiting jobs", func(s store.TaskStatus) bool { return s.Waiting == 5 })
+	r.awaitHold("rate_limit")
+	r.awaitStatus("the jobs to be handed back", idle)
 	_, err := r.store.Cleanup.Cancel(t.Context(), "count")
 	r.must(err)
-	r.eventually("the worker to let go", func() bool {
-		var waiting bool
-		r.must(r.store.State.Each(t.Context(), store.WorkerKey, func(_ string, value []byte) error {
-			waiting = strings.Contains(string(value), `"waiting"`)
-			return nil
-		}))
-		return !waiting
-	})
 	if n := r.drained(); n != 0 {
 		t.Errorf("%d outcomes", n)
 	}

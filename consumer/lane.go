@@ -9,56 +9,46 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/emend/emend/internal/store"
-	"github.com/emend/emend/repair/pace"
 )
 
 // lane is one feed of one task in one worker: its consumer, and the jobs that it has in hand.
 type lane struct {
-	w    *Worker
-	feed store.Feed
-	duty atomic.Pointer[duty]
-
-	// ctx names the task to package pace, and ends with the worker's grace.
-	ctx     context.Context
-	changed signal
-	breaker breaker
+	w          *Worker
+	feed       store.Feed
+	assignment atomic.Pointer[assignment]
 
 	puller  *store.Puller // used by the pulling goroutine alone
 	ackWait atomic.Int64
 
-	// saved names the checkpoints that were there when the consumer was found. A
-	// consumer that is made anew counts deliveries from one again.
-	saved atomic.Pointer[map[string]bool]
+	// changed has the lane look again whether it may pull.
+	changed signal
 
-	jobs sync.WaitGroup
+	failures failureWindow
+	stall    stall
 
-	// last is the end of the [line].
-	last <-chan struct{}
+	// waiting counts the jobs that were handed back with a delay that has yet to
+	// pass, and held those among them that wait for a hold.
+	waiting, held atomic.Int64
 
-	// parked jobs wait without a slot; stalled ones, among them, for a check.
-	parked, stalled, stalledSince atomic.Int64
+	running sync.WaitGroup
 
 	mu     sync.Mutex
-	held   map[*delivery]struct{}
+	inHand map[*message]struct{}
+	byKey  map[string]*message // the first in hand for each job
 	closed bool
 
-	// shift ends when the jobs pulled in it are to be handed back.
-	shift    context.Context
-	endShift context.CancelFunc
+	// recallJobs ends the context under which the jobs in hand were pulled.
+	recallJobs context.CancelFunc
 }
 
 func newLane(w *Worker, feed store.Feed) *lane {
-	return &lane{w: w, feed: feed, ctx: pace.WithTask(w.working, feed.Task), changed: newSignal(), held: map[*delivery]struct{}{}}
+	return &lane{w: w, feed: feed, changed: newSignal(), inHand: map[*message]struct{}{}, byKey: map[string]*message{}}
 }
 
-func (l *lane) assign(d *duty) {
-	held := l.duty.Load() != nil && len(l.holds()) > 0
-	old := l.duty.Swap(d)
-	if old != nil && old.version() != d.version() {
-		l.breaker.reset()
-	}
-	if held { // or else its jobs would go on waiting for a model that has been replaced
-		l.recall()
+func (l *lane) assign(a *assignment) {
+	old := l.assignment.Swap(a)
+	if old != nil && old.version() != a.version() {
+		l.failures.reset()
 	}
 	l.changed.raise()
 }
@@ -78,12 +68,7 @@ func (l *lane) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	saved, err := l.w.store.Checkpoints.Keys(ctx, l.feed.Task+".>")
-	if err != nil {
-		return err
-	}
 	l.puller = l.w.store.Feeds.Puller(consumer)
-	l.saved.Store(&saved)
 	l.ackWait.Store(int64(consumer.CachedInfo().Config.AckWait))
 	return nil
 }
@@ -91,33 +76,34 @@ func (l *lane) connect(ctx context.Context) error {
 // run pulls until the lane is closed or the worker stops, and returns once its jobs are let go.
 func (l *lane) run() {
 	done := make(chan struct{})
-	var heart sync.WaitGroup
-	heart.Go(func() { l.beat(done) })
-	for shift := l.beginShift(); shift != nil; shift = l.beginShift() {
-		l.pull(shift)
+	var heartbeats sync.WaitGroup
+	heartbeats.Go(func() { l.sendHeartbeats(done) })
+	for ctx := l.untilRecall(); ctx != nil; ctx = l.untilRecall() {
+		l.pull(ctx)
 	}
 	l.puller.Close()
-	l.jobs.Wait()
+	l.running.Wait()
 	close(done)
-	heart.Wait()
+	heartbeats.Wait()
 }
 
-func (l *lane) beginShift() context.Context {
+// untilRecall returns a context that ends at the next recall, or nil if the lane is to stop.
+func (l *lane) untilRecall() (ctx context.Context) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.closed || l.w.pulling.Err() != nil {
 		return nil
 	}
-	l.shift, l.endShift = context.WithCancel(l.w.pulling)
-	return l.shift
+	ctx, l.recallJobs = context.WithCancel(l.w.pulling)
+	return ctx
 }
 
 // recall has the lane hand back every job that is not in a call.
 func (l *lane) recall() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.endShift != nil {
-		l.endShift()
+	if l.recallJobs != nil {
+		l.recallJobs()
 	}
 }
 
@@ -128,20 +114,8 @@ func (l *lane) close() {
 	l.recall()
 }
 
-// reconnect follows a pull that failed. The consumer may have been deleted.
-func (l *lane) reconnect(ctx context.Context, cause error) {
-	if ctx.Err() != nil {
-		return
-	}
-	l.w.log.Debug().Err(cause).Str("task", l.feed.Task).Msg("a pull failed")
-	if !sleep(ctx, 100*time.Millisecond) {
-		return
-	}
-	_ = l.w.persist(ctx, "finding the consumer of "+l.feed.Task, func() error { return l.connect(ctx) })
-}
-
-// beat tells the broker that the jobs in hand are being worked on.
-func (l *lane) beat(done <-chan struct{}) {
+// sendHeartbeats tells the broker that the jobs in hand are being worked on.
+func (l *lane) sendHeartbeats(done <-chan struct{}) {
 	for {
 		every := time.Duration(l.ackWait.Load()) / 6
 		select {
@@ -153,31 +127,66 @@ func (l *lane) beat(done <-chan struct{}) {
 			continue
 		}
 		l.mu.Lock()
-		for d := range l.held {
-			if time.Since(d.pulled) >= every {
-				_ = d.msg.InProgress() // a beat that is lost is followed by another
+		for m := range l.inHand {
+			if time.Since(m.pulled) >= every {
+				_ = m.InProgress() // one that is lost is followed by another
 			}
 		}
 		l.mu.Unlock()
 	}
 }
 
-func (l *lane) hold(d *delivery) {
-	l.jobs.Add(1)
-	l.mu.Lock()
-	l.held[d] = struct{}{}
-	l.mu.Unlock()
-}
-
-// unhold stops a job's heartbeat.
-func (l *lane) unhold(d *delivery) {
-	l.mu.Lock()
-	delete(l.held, d)
-	l.mu.Unlock()
-}
-
-func (l *lane) inHand() int {
+// add takes a message in hand, and reports whether an earlier one for the same job id is.
+func (l *lane) add(m *message) (hasTwin bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return len(l.held)
+	l.inHand[m] = struct{}{}
+	if m.sent == nil {
+		return false
+	}
+	if l.byKey[m.id.Key] != nil {
+		return true
+	}
+	l.byKey[m.id.Key] = m
+	return false
+}
+
+// remove ends a message's heartbeats.
+func (l *lane) remove(m *message) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.inHand, m)
+	if l.byKey[m.id.Key] == m {
+		delete(l.byKey, m.id.Key)
+	}
+}
+
+func (l *lane) countInHand() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.inHand)
+}
+
+// countWaiting counts a job that has been handed back, until its delay has passed.
+func (l *lane) countWaiting(w *wait) {
+	var held int64
+	if w.held {
+		held = 1
+	}
+	l.waiting.Add(1)
+	l.held.Add(held)
+	time.AfterFunc(w.delay, func() {
+		l.waiting.Add(-1)
+		l.held.Add(-held)
+		l.changed.raise()
+	})
+}
+
+// isCancelled reports whether a message is among those that `cancel` has dropped.
+func (l *lane) isCancelled(m *message) bool {
+	if l.feed.Stream != "" || m.Meta.Sequence.Stream > l.w.state.cancelledUpTo(l.feed.Task) {
+		return false
+	}
+	cancelled, err := l.w.store.Cleanup.Cancelled(l.w.working, l.feed.Task, m.Meta)
+	return err == nil && cancelled
 }

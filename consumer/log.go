@@ -2,7 +2,6 @@ package consumer
 
 import (
 	"cmp"
-	"errors"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -40,6 +39,9 @@ func (w *Worker) logHold(h pace.Hold, began bool) {
 	if began {
 		e, message = w.log.Warn(), "holding work: "+cmp.Or(h.Cure, h.Cause)
 	}
+	if began && h.Detail != "" {
+		e.Str("detail", h.Detail)
+	}
 	if h.Task != "" {
 		e.Str("task", h.Task)
 	}
@@ -52,17 +54,6 @@ func (w *Worker) logPause(task string, p *store.Pause) {
 		return
 	}
 	w.log.Warn().Str("task", task).Str("cause", p.Cause).Msg("the task is paused: " + p.Cure)
-}
-
-// logStall leaves out a check's own error, which can quote the document.
-func (w *Worker) logStall(task string, cause error) {
-	w.report.raise()
-	e := w.log.Warn().Str("task", task)
-	if call, ok := errors.AsType[*repair.CallError](cause); ok {
-		e.Str("cause", call.Cause).Msg("holding work: " + call.Error())
-		return
-	}
-	e.Str("cause", stallHold.Cause).Msg("holding work: " + stallHold.Cure)
 }
 
 // warnTrouble reports trouble with the broker, at most every ten seconds, since every job in hand meets the same.

@@ -11,7 +11,6 @@ import (
 
 	"github.com/emend/emend/consumer"
 	"github.com/emend/emend/consumer/wire"
-	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair"
 )
 
@@ -63,7 +62,10 @@ func TestALargeJobThatIsAnsweredBeforeItIsFetchedIsNoBadJob(t *testing.T) {
 		r.send("count", string(msg.Data))
 		r.awaitCalls(min(i+1, 2))
 	}
-	r.awaitStatus("a job to wait for its bytes", func(s store.TaskStatus) bool { return s.Waiting == 1 })
+	r.eventually("the third job to be claimed", func() bool {
+		keys, _ := r.store.Checkpoints.Keys(r.Context(), ">")
+		return len(keys) == 3
+	})
 
 	theirs, err := r.store.Outcomes.Draft(r.Context(), &wire.Outcome{
 		ID: "late", Key: wire.Key("late"), Task: "count", Fingerprint: late.Fingerprint(), Outcome: repair.Outcome{Status: repair.FirstTry},

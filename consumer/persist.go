@@ -15,35 +15,49 @@ import (
 // patience is how long a worker that is stopping waits for a broker that is away.
 const patience = 15 * time.Second
 
+// A broker operation that keeps failing is logged after warnAfter, and shown as a hold after holdAfter.
+const (
+	warnAfter = 3 * time.Second
+	holdAfter = 10 * time.Second
+)
+
 // persist repeats a broker operation until it succeeds, fails with one of the
 // final errors, or ctx ends. A job in hand is never given up for a broker's
 // restart or a change of leader.
 func (w *Worker) persist(ctx context.Context, what string, op func() error, final ...error) error {
-	err := op()
-	if err == nil {
-		return nil
+	isFinal := func(err error) bool {
+		return err == nil || slices.ContainsFunc(final, func(f error) bool { return errors.Is(err, f) })
 	}
-	pause, warned, working := newBackoff(10*time.Millisecond, time.Second), false, time.Now()
-	for began := working; ; err = op() {
-		if err == nil || slices.ContainsFunc(final, func(f error) bool { return errors.Is(err, f) }) {
-			return err
-		}
+	err := op()
+	if isFinal(err) {
+		return err
+	}
+	pause := backoff{pause: 10 * time.Millisecond, limit: time.Second}
+	began := time.Now()
+	lastRunning := began
+	var held bool
+	for ; !isFinal(err); err = op() {
 		if w.store.Conn().IsClosed() {
 			w.fail(errClosed)
 			return errClosed
 		}
 		w.failing.Store(true)
-		if w.pulling.Err() == nil {
-			working = time.Now()
-		}
-		if !warned && time.Since(began) > 3*time.Second {
-			warned = true
+		if time.Since(began) > warnAfter {
 			w.warnTrouble(what, err)
 		}
-		if time.Since(working) > patience || !sleep(ctx, pause.next()) {
+		if !held && time.Since(began) > holdAfter && w.store.Conn().IsConnected() {
+			held = true
+			w.brokerFailing.enter()
+			defer w.brokerFailing.leave()
+		}
+		if w.pulling.Err() == nil {
+			lastRunning = time.Now()
+		}
+		if time.Since(lastRunning) > patience || !sleep(ctx, pause.next()) {
 			return errors.Join(ctx.Err(), err)
 		}
 	}
+	return err
 }
 
 // startPatience is how long a worker that is starting waits for a cluster that is too.
@@ -62,8 +76,6 @@ func (w *Worker) settled(ctx context.Context, nc *nats.Conn, step func() error) 
 
 // backoff doubles a pause up to a limit, with jitter.
 type backoff struct{ pause, limit time.Duration }
-
-func newBackoff(first, limit time.Duration) backoff { return backoff{first, limit} }
 
 func (b *backoff) next() time.Duration {
 	d := b.pause/2 + rand.N(b.pause/2+1)

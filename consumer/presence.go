@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -12,10 +13,6 @@ import (
 const (
 	presenceEvery = 2 * time.Second
 	presenceTTL   = 15 * time.Second
-
-	// Leftovers are rare, so they are looked for seldom, and only once nothing can still be about to use them.
-	sweepEvery = time.Hour
-	sweepAge   = time.Hour
 )
 
 // announce keeps the worker's entry in the fleet's state current, for `status`.
@@ -35,24 +32,30 @@ func (w *Worker) announce(ctx context.Context) {
 }
 
 func (w *Worker) publishPresence(ctx context.Context) {
-	p, holds := store.Presence{Tasks: map[string]store.TaskPresence{}}, w.Holds()
+	holds := w.Holds()
+	p := store.Presence{Tasks: map[string]store.TaskPresence{}}
 	for _, l := range w.laneList() {
-		part, waiting := p.Tasks[l.feed.Task], int(l.parked.Load())
-		part.Version, part.Holds, part.Source = l.duty.Load().version(), holds[l.feed.Task], max(part.Source, l.feed.Stream)
-		part.Running, part.Waiting = part.Running+max(l.inHand()-waiting, 0), part.Waiting+waiting
+		part := p.Tasks[l.feed.Task]
+		part.Version = l.assignment.Load().version()
+		part.Holds = holds[l.feed.Task]
+		part.Source = cmp.Or(l.feed.Stream, part.Source)
+		part.Running += l.countInHand()
+		part.Waiting += int(l.waiting.Load())
 		p.Tasks[l.feed.Task] = part
 	}
-	if data, err := wire.Encode(&p); err == nil && w.store.Conn().IsConnected() {
-		if w.store.State.Put(ctx, store.WorkerKey+w.id, data, presenceTTL) != nil { // the next one follows soon
-			w.failing.Store(true)
-		}
+	data, err := wire.Encode(&p)
+	if err != nil || !w.store.Conn().IsConnected() {
+		return
+	}
+	if err := w.store.State.Put(ctx, store.WorkerKey+w.id, data, presenceTTL); err != nil { // the next one follows soon
+		w.failing.Store(true)
 	}
 }
 
 // publishDefinitions lets reviewers check their edits without the task files.
 func (w *Worker) publishDefinitions() {
 	for _, l := range w.laneList() {
-		t := l.duty.Load().task
+		t := l.assignment.Load().task
 		if t == nil || l.feed.Stream != "" {
 			continue
 		}
@@ -73,34 +76,4 @@ func shareDefinition(ctx context.Context, s *store.Store, t *task.Task) error {
 		return err
 	}
 	return s.ShareDefinition(ctx, t.Name, store.Definition{JSON: data})
-}
-
-// tend replaces streams that are gone, writes decisions that wait for room, and sweeps up leftovers.
-func (w *Worker) tend(ctx context.Context) {
-	sweep := time.Now().Add(time.Minute)
-	for sleep(ctx, 500*time.Millisecond) {
-		if w.store.Conn().IsConnected() && w.failing.Swap(false) {
-			w.restore(ctx)
-		}
-		for _, decision := range w.state.waitingDecisions() {
-			_ = w.store.Reviews.FinishDecision(ctx, decision) // it stays until it is written
-		}
-		if time.Now().After(sweep) {
-			if err := w.store.Cleanup.Sweep(ctx, time.Now().Add(-sweepAge)); err != nil && ctx.Err() == nil {
-				w.warnTrouble("sweeping up", err)
-			}
-			sweep = time.Now().Add(sweepEvery)
-		}
-	}
-}
-
-func (w *Worker) restore(ctx context.Context) {
-	made, err := w.store.Restore(ctx)
-	if len(made) > 0 {
-		w.log.Error().Strs("streams", made).Msg("these streams were gone, with all that they held, and have been made anew")
-		w.publishDefinitions()
-	}
-	if err != nil && ctx.Err() == nil {
-		w.warnTrouble("checking the streams", err)
-	}
 }

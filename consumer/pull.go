@@ -5,120 +5,132 @@ import (
 	"time"
 
 	"github.com/emend/emend/internal/store"
-	"github.com/emend/emend/repair/pace"
 )
 
 const (
 	// batchBytes bounds what one pull can bring, were every message as large as the broker
-	// allows. A broker cuts off a client for which it holds twice as much.
+	// allows. A broker cuts off a client for which it has twice as much pending.
 	batchBytes = 32 << 20
 
 	// idlePull is how long a pull waits on an empty queue. One that a broker's
 	// restart has swallowed is noticed a second later.
 	idlePull = 3 * time.Second
+
+	// spareHeld leaves room for fresh jobs when as many jobs wait for a hold as there are slots.
+	spareHeld = 16
+
+	// roomPoll is how often a lane that has no room looks again, since time alone can make some.
+	roomPoll = 100 * time.Millisecond
 )
 
-// A gate is a model that knows whether more jobs are worth pulling, and why not.
-type gate interface {
-	Room(task string) (n int, changed <-chan struct{})
-	Holds(task string) []pace.Hold
-}
-
-// pull takes jobs until the shift ends. It asks only for as many as it has
-// slots, since a job in a buffer would time out or wait while other workers
-// idle. On an empty queue it waits for one job and holds no slot meanwhile.
-func (l *lane) pull(shift context.Context) {
-	for backlog := true; ; {
-		room := l.awaitRoom(shift)
-		if room == 0 || l.w.slots.Acquire(shift, 1) != nil {
+// pull takes jobs until ctx ends. It asks only for as many as it has slots,
+// since a job in a buffer would time out or wait while other workers idle. On
+// an empty queue it waits for one job, and keeps no slot meanwhile.
+func (l *lane) pull(ctx context.Context) {
+	hasBacklog := true
+	for {
+		room := l.awaitRoom(ctx)
+		if room == 0 {
+			return
+		}
+		if err := l.w.slots.acquire(ctx, l.feed.Task, 1); err != nil {
 			return
 		}
 		var err error
-		if backlog {
-			backlog, err = l.pullBatch(shift, room)
+		if hasBacklog {
+			hasBacklog, err = l.pullBatch(ctx, room)
 		} else {
-			l.w.slots.Release(1)
-			backlog, err = l.pullOne(shift)
+			l.w.slots.release(l.feed.Task, 1)
+			hasBacklog, err = l.pullOne(ctx)
 		}
 		if err != nil {
-			l.reconnect(shift, err)
-			backlog = true // a pull that does not wait also finds out if the consumer is gone
+			l.reconnect(ctx, err)
+			hasBacklog = true // a pull that does not wait also finds out if the consumer is gone
 		}
 	}
 }
 
-// awaitRoom returns how many jobs the lane may take, or zero when the shift ends first.
-func (l *lane) awaitRoom(shift context.Context) int {
-	for shift.Err() == nil {
+// awaitRoom returns how many jobs the lane may take, or zero when ctx ends first.
+func (l *lane) awaitRoom(ctx context.Context) int {
+	for ctx.Err() == nil {
 		room, changed := l.room()
 		if room > 0 {
-			// While any job waits for its share of the bytes, this waits behind it.
-			if l.w.bytes.Acquire(shift, 1) != nil {
-				break
-			}
-			l.w.bytes.Release(1)
 			return room
 		}
 		select {
 		case <-changed:
 		case <-l.changed:
-		case <-shift.Done():
+		case <-time.After(roomPoll):
+		case <-ctx.Done():
 		}
 	}
 	return 0
 }
 
 func (l *lane) room() (n int, changed <-chan struct{}) {
-	w, duty := l.w, l.duty.Load()
-	if w.unpublished.Load() > 0 || w.state.pause(l.feed.Task, duty.version()) != nil {
+	w, a := l.w, l.assignment.Load()
+	paused := w.state.pause(l.feed.Task, a.version()) != nil
+	if paused || w.outcomesFull.holds() {
 		return 0, nil
 	}
-	// Jobs that wait lend out their slots, so their number needs a bound of its own.
-	n = min(w.cfg.Concurrency+spareParked-int(l.parked.Load()), max(batchBytes/int(max(w.store.Conn().MaxPayload(), 1)), 1))
-	if g, ok := duty.models[0].(gate); ok {
-		var room int
-		room, changed = g.Room(l.feed.Task)
-		n = min(n, room)
+	if changed := w.bytes.awaited(l.feed.Task); changed != nil {
+		return 0, changed
 	}
-	return n, changed
+	n, changed = a.models[0].Room(l.feed.Task)
+	// A hold on a later model or on a check must not draw the whole backlog into waiting.
+	n = min(n, w.cfg.Concurrency+spareHeld-int(l.held.Load()))
+	largest := max(w.store.Conn().MaxPayload(), 1)
+	return min(n, max(int(batchBytes/largest), 1)), changed
 }
-
-// spareParked leaves room for fresh jobs to probe a model with when all slots' worth of jobs wait.
-const spareParked = 16
 
 // pullBatch is called with one slot, and takes the others that are free.
-func (l *lane) pullBatch(shift context.Context, room int) (backlog bool, err error) {
+func (l *lane) pullBatch(ctx context.Context, room int) (hasBacklog bool, err error) {
 	slots := 1
-	for slots < room && l.w.slots.TryAcquire(1) {
+	for slots < room && l.w.slots.tryAcquire(l.feed.Task, 1) {
 		slots++
 	}
-	defer func() { l.w.slots.Release(int64(slots)) }()
 	asked := time.Now()
-	err = l.puller.Pull(shift, slots, 0, func(msg store.Delivery) {
+	err = l.puller.Pull(ctx, slots, 0, func(d store.Delivery) {
 		slots--
-		backlog = l.take(shift, msg, asked, 1)
+		hasBacklog = d.Meta.NumPending > 0 || d.Meta.NumDelivered > 1
+		l.start(ctx, d, asked, 1)
 	})
-	return backlog, err
+	l.w.slots.release(l.feed.Task, int64(slots))
+	return hasBacklog, err
 }
 
-func (l *lane) pullOne(shift context.Context) (backlog bool, err error) {
+func (l *lane) pullOne(ctx context.Context) (hasBacklog bool, err error) {
 	asked := time.Now()
-	err = l.puller.Pull(shift, 1, idlePull, func(msg store.Delivery) {
+	err = l.puller.Pull(ctx, 1, idlePull, func(d store.Delivery) {
 		var slots int64
-		if l.w.slots.TryAcquire(1) { // before the next pull can, which would put later jobs first
+		if l.w.slots.tryAcquire(l.feed.Task, 1) { // before the next pull can, which would put later jobs first
 			slots = 1
 		}
-		backlog = l.take(shift, msg, asked, slots)
+		hasBacklog = d.Meta.NumPending > 0 || d.Meta.NumDelivered > 1
+		l.start(ctx, d, asked, slots)
 	})
-	return backlog, err
+	return hasBacklog, err
 }
 
-// take starts work on a message, and reports whether more are queued.
-func (l *lane) take(shift context.Context, msg store.Delivery, asked time.Time, slots int64) bool {
-	d := &delivery{lane: l, duty: l.duty.Load(), shift: shift, msg: msg, pulled: asked, slots: slots, weight: 1}
-	d.ahead, d.behind = l.last, make(chan struct{})
-	l.last = d.behind
-	l.hold(d)
-	l.w.crew.start(d)
-	return msg.Meta.NumPending > 0
+// start begins the work on a delivery. Messages are decoded here, in their
+// order, so that of two inputs under one id the first is the one answered.
+func (l *lane) start(ctx context.Context, d store.Delivery, asked time.Time, slots int64) {
+	m := &message{Delivery: d, feed: l.feed, pulled: asked, ackWait: time.Duration(l.ackWait.Load())}
+	j := &job{w: l.w, lane: l, assignment: l.assignment.Load(), msg: m, waits: ctx, slots: slots}
+	if !m.isLargeResult(l.w.store) {
+		m.decode(j.assignment, m.Data)
+	}
+	j.hasTwin = l.add(m)
+	l.running.Go(j.run)
+}
+
+// reconnect follows a pull that failed. The consumer may have been deleted.
+func (l *lane) reconnect(ctx context.Context, cause error) {
+	if ctx.Err() != nil {
+		return
+	}
+	l.w.log.Debug().Err(cause).Str("task", l.feed.Task).Msg("a pull failed")
+	if sleep(ctx, 100*time.Millisecond) {
+		_ = l.w.persist(ctx, "finding the consumer of "+l.feed.Task, func() error { return l.connect(ctx) })
+	}
 }

@@ -15,7 +15,7 @@ import (
 )
 
 // sharedState is this worker's copy of the fleet's state, kept current by one
-// watch, so that no job pays a round trip for it. It is the [pace.Board] too.
+// watch, so that no job pays a round trip for it.
 type sharedState struct {
 	w      *Worker
 	loaded chan struct{}
@@ -25,22 +25,12 @@ type sharedState struct {
 	cancels   map[string]uint64
 	decisions map[string][]byte
 	resumed   string
-
-	// board is held while watchers are called, which keeps their calls in order.
-	board    sync.Mutex
-	paces    map[string][]byte
-	watchers map[*boardWatcher]struct{}
-}
-
-type boardWatcher struct {
-	prefix string
-	f      func(key string, value []byte)
 }
 
 func newSharedState(w *Worker) *sharedState {
 	return &sharedState{
 		w: w, loaded: make(chan struct{}), pauses: map[string]*store.Pause{}, cancels: map[string]uint64{},
-		decisions: map[string][]byte{}, paces: map[string][]byte{}, watchers: map[*boardWatcher]struct{}{},
+		decisions: map[string][]byte{},
 	}
 }
 
@@ -101,12 +91,13 @@ func (s *sharedState) apply(key string, value []byte) {
 	kind, name, _ := strings.Cut(key, ".")
 	switch kind + "." {
 	case store.PaceKey:
-		s.applyPace(name, value)
+		s.w.board.apply(name, value)
 	case store.PauseKey:
 		s.applyPause(name, value)
 	case store.DecisionKey:
 		s.mu.Lock()
-		if s.decisions[name] = value; value == nil {
+		s.decisions[name] = value
+		if value == nil {
 			delete(s.decisions, name)
 		}
 		s.mu.Unlock()
@@ -135,13 +126,21 @@ func (s *sharedState) applyPause(task string, value []byte) {
 	}
 	s.mu.Lock()
 	old := s.pauses[task]
-	if s.pauses[task] = p; p == nil {
+	s.pauses[task] = p
+	if p == nil {
 		delete(s.pauses, task)
 	}
 	s.mu.Unlock()
-	if (old == nil) != (p == nil) || p != nil && p.Version != old.Version {
+	if !samePause(old, p) {
 		s.w.pauseChanged(task)
 	}
+}
+
+func samePause(a, b *store.Pause) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.Version == b.Version
 }
 
 // pause returns what pauses a version of a task, or nil.
@@ -171,43 +170,4 @@ func (s *sharedState) waitingDecisions() [][]byte {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return slices.Collect(maps.Values(s.decisions))
-}
-
-func (s *sharedState) applyPace(key string, value []byte) {
-	s.board.Lock()
-	defer s.board.Unlock()
-	if old, known := s.paces[key]; known == (value != nil) && string(old) == string(value) {
-		return
-	}
-	if s.paces[key] = value; value == nil {
-		delete(s.paces, key)
-	}
-	for w := range s.watchers {
-		if strings.HasPrefix(key, w.prefix) {
-			w.f(key, value)
-		}
-	}
-}
-
-// Put implements [pace.Board].
-func (s *sharedState) Put(ctx context.Context, key string, value []byte, ttl time.Duration) error {
-	return s.w.store.State.Put(ctx, store.PaceKey+key, value, ttl)
-}
-
-// Watch implements [pace.Board].
-func (s *sharedState) Watch(prefix string, f func(key string, value []byte)) (stop func()) {
-	w := &boardWatcher{prefix, f}
-	s.board.Lock()
-	defer s.board.Unlock()
-	s.watchers[w] = struct{}{}
-	for key, value := range s.paces {
-		if strings.HasPrefix(key, prefix) {
-			f(key, value)
-		}
-	}
-	return func() {
-		s.board.Lock()
-		defer s.board.Unlock()
-		delete(s.watchers, w)
-	}
 }

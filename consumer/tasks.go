@@ -31,7 +31,8 @@ func (w *Worker) SetTasks(env task.Env, tasks ...*task.Task) error {
 		if seen[t.Name] {
 			return fmt.Errorf("the task name %q is taken", t.Name)
 		}
-		if seen[t.Name] = true; t.Output == nil || len(t.Steps) == 0 {
+		seen[t.Name] = true
+		if t.Output == nil || len(t.Steps) == 0 {
 			return fmt.Errorf("task %s needs an output and a model", t.Name)
 		}
 	}
@@ -69,7 +70,7 @@ func (w *Worker) apply(set *taskSet) error {
 	if w.pulling.Err() != nil {
 		return errors.New("the worker is stopping")
 	}
-	wanted, err := set.duties()
+	wanted, err := w.assignments(set)
 	if err == nil {
 		err = w.store.Feeds.CheckLoops(slices.Collect(maps.Keys(wanted)))
 	}

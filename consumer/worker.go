@@ -1,9 +1,10 @@
 // Package consumer is the worker: it pulls jobs from JetStream, runs the repair
 // loop on each, writes exactly one outcome, and only then acknowledges.
 //
-// A job moves one way: decode, look for its outcome, take its checkpoint, run
-// the loop, publish, ack. A worker keeps nothing on disk, so any worker can go
-// on where another stopped.
+// A job moves one way, as job.go shows: claim it, look for its outcome, drive the
+// loop (work.go), publish, acknowledge. A job that has to wait is saved and handed
+// back with a delay. A worker keeps nothing on disk, so any worker can go on
+// where another stopped.
 package consumer
 
 import (
@@ -17,7 +18,6 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/emend/emend/internal/store"
@@ -31,15 +31,15 @@ type Worker struct {
 	log   *zerolog.Logger
 	fleet *pace.Fleet
 	state *sharedState
+	board *board
 	store *store.Store
 
-	// Slots and bytes are pools for all tasks, served in order of arrival.
-	slots, bytes *semaphore.Weighted
-	inHand       inHand
-	crew         crew
+	slots, bytes *pool
 
-	// unpublished counts outcomes that wait for room in their stream.
-	unpublished, fullSince atomic.Int64
+	// claims counts the jobs that this worker has claimed.
+	claims atomic.Uint64
+
+	outcomesFull, brokerFailing condition
 
 	// failing says that a broker operation has failed lately, as it does when a stream is gone.
 	failing  atomic.Bool
@@ -67,13 +67,16 @@ func New(cfg Config) *Worker {
 	cfg = cfg.withDefaults()
 	w := &Worker{
 		cfg: cfg, id: strings.ToLower(rand.Text()[:12]), log: cfg.Log,
-		slots: semaphore.NewWeighted(int64(cfg.Concurrency)), bytes: semaphore.NewWeighted(cfg.MaxBytes),
+		slots: newPool(int64(cfg.Concurrency)), bytes: newPool(cfg.MaxBytes),
 		tasks: &taskSet{}, report: newSignal(), ready: make(chan struct{}), lanes: map[store.Feed]*lane{},
 	}
 	w.troubled.Interval = 10 * time.Second
 	w.working, w.abort = context.WithCancel(context.Background())
 	w.state = newSharedState(w)
-	w.fleet = pace.NewFleet(pace.FleetConfig{Board: w.state, Worker: w.id, Caps: cfg.Caps, OnHold: w.logHold})
+	w.board = newBoard(w)
+	w.fleet = pace.NewFleet(pace.FleetConfig{
+		Board: w.board, SpendBoard: cfg.SpendBoard, Worker: w.id, Caps: cfg.Caps, OnHold: w.logHold,
+	})
 	return w
 }
 
@@ -109,7 +112,7 @@ func (w *Worker) Run(ctx context.Context, nc *nats.Conn) error {
 	case <-w.state.loaded:
 		services.Go(func() { w.fleet.Run(serving) })
 		services.Go(func() { w.announce(serving) })
-		services.Go(func() { w.tend(w.pulling) })
+		services.Go(func() { w.keepUp(w.pulling) })
 		if err := w.settled(w.pulling, nc, w.begin); err != nil {
 			w.fail(err)
 		}
@@ -123,7 +126,6 @@ func (w *Worker) Run(ctx context.Context, nc *nats.Conn) error {
 	w.changing.Lock() // so that no lane is added meanwhile
 	w.running.Wait()
 	w.changing.Unlock()
-	w.crew.dismiss()
 	stopServing()
 	services.Wait()
 	if nc.IsConnected() {

@@ -166,17 +166,12 @@ func (r *run) judgeReplies(ctx context.Context) (*Outcome, error) {
 // adoptTask forgets what another version of the task made of the replies. It
 // judges all but the newest again, which is left to the caller. What was spent stays spent.
 func (r *run) adoptTask(ctx context.Context) error {
-	history := r.History
-	defer func() { r.History = history }()
-	r.Spent.Attempts = 0
 	r.Last = nil
 	r.Best = nil
 	r.Floor = 0
-	for n := 1; n < len(history); n++ {
-		r.History = history[:n]
-		_, err := r.judge(ctx)
-		if errors.Is(err, ErrCheck) {
-			r.Spent.Attempts = len(history) - 1
+	r.Spent.Attempts = max(len(r.History)-1, 0)
+	for i := range r.Spent.Attempts {
+		if _, err := r.judgeAttempt(ctx, i); errors.Is(err, ErrCheck) {
 			return err
 		}
 	}

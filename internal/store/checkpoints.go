@@ -16,7 +16,12 @@ import (
 // ErrTaken reports that someone else has written a checkpoint since it was read.
 var ErrTaken = errors.New("another worker has the job")
 
-// CheckpointID names one run of one job.
+// checkpointFormat is the version of a checkpoint. It is counted apart from that
+// of outcomes, so that a change to checkpoints leaves readers of results alone.
+const checkpointFormat = 1
+
+// CheckpointID names one run of one job. The hash of the input is a token of its
+// own in the key, so a write can also be made conditional on all jobs with that input.
 type CheckpointID struct {
 	Task, Key, Fingerprint string
 	After                  uint64
@@ -26,7 +31,7 @@ func (id CheckpointID) String() string {
 	return id.Task + "." + id.Key + "." + wire.Key(id.Fingerprint)[:12] + "." + strconv.FormatUint(id.After, 10)
 }
 
-// Checkpoint is a job's progress, for the next worker that gets it.
+// Checkpoint is a job's claim, and its progress for the next worker that gets it.
 type Checkpoint struct {
 	Format int `json:"format"`
 
@@ -39,6 +44,9 @@ type Checkpoint struct {
 
 	// Crashes counts workers that died at work on the job since its last attempt.
 	Crashes int `json:"crashes,omitzero"`
+
+	// Unjudged counts the times in a row that a working validator has failed on the job's reply.
+	Unjudged int `json:"unjudged,omitzero"`
 
 	// TaskVersion is that of the task that State was made under.
 	TaskVersion string       `json:"task_version,omitzero"`
@@ -83,8 +91,9 @@ func (cs *Checkpoints) stored(ctx context.Context, key string) (*Checkpoint, err
 	if err := json.Unmarshal(m.Data, c); err != nil {
 		return nil, fmt.Errorf("checkpoint %s: %w", key, err)
 	}
-	if c.Format > wire.Format {
-		return nil, fmt.Errorf("checkpoint %s has format %d and this emend reads up to %d: upgrade emend", key, c.Format, wire.Format)
+	if c.Format > checkpointFormat {
+		return nil, fmt.Errorf("checkpoint %s has format %d and this emend reads up to %d: upgrade emend",
+			key, c.Format, checkpointFormat)
 	}
 	return c, nil
 }
@@ -118,7 +127,8 @@ func (cs *Checkpoints) Save(ctx context.Context, id CheckpointID, c *Checkpoint)
 	} else if err != nil {
 		return err
 	}
-	c.Revision, c.Ref = revision, ref
+	c.Revision = revision
+	c.Ref = ref
 	return cs.objects.drop(ctx, objectOf(old))
 }
 
@@ -138,23 +148,30 @@ func (cs *Checkpoints) writeOverMarker(ctx context.Context, key string, data []b
 func (cs *Checkpoints) whose(ctx context.Context, id CheckpointID, c *Checkpoint) error {
 	stored, err := cs.stored(ctx, id.String())
 	switch {
-	case errors.Is(err, ErrNotFound) && c.Revision > 0, err == nil && stored.Writer != c.Writer && stored.Revision != c.Revision:
-		return ErrTaken
-	case IgnoreMissing(err) != nil:
+	case errors.Is(err, ErrNotFound):
+		if c.Revision > 0 {
+			return ErrTaken
+		}
+	case err != nil:
 		return err
-	case err == nil:
-		c.Revision, c.Ref = stored.Revision, stored.Ref
+	case stored.Writer != c.Writer && stored.Revision != c.Revision:
+		return ErrTaken
+	default:
+		c.Revision = stored.Revision
+		c.Ref = stored.Ref
 	}
 	return errors.New("an earlier write of the checkpoint was in the way")
 }
 
 func (cs *Checkpoints) pack(ctx context.Context, id CheckpointID, c Checkpoint) ([]byte, *wire.Ref, error) {
-	c.Format, c.Ref = wire.Format, nil
-	data, err := wire.Encode(&c)
+	c.Format = checkpointFormat
+	c.Ref = nil
+	data, err := c.encode()
 	if err != nil || len(data) <= cs.room(nil) {
 		return data, nil, err
 	}
-	if c.Ref, err = cs.objects.put(ctx, checkpointObject, id.Task, id.Key, data); err != nil {
+	c.Ref, err = cs.objects.put(ctx, checkpointObject, id.Task, id.Key, data)
+	if err != nil {
 		return nil, nil, err
 	}
 	c.Answer = nil
@@ -162,8 +179,20 @@ func (cs *Checkpoints) pack(ctx context.Context, id CheckpointID, c Checkpoint) 
 		Spent: c.State.Spent, RateLimited: c.State.RateLimited, InFlight: c.State.InFlight, Lost: c.State.Lost,
 		History: make([]repair.Attempt, c.State.Spent.Attempts),
 	}
-	data, err = wire.Encode(&c)
+	data, err = c.encode()
 	return data, c.Ref, err
+}
+
+// encode writes format 1, in which a state that has a "last" value has a "whole" one too.
+func (c *Checkpoint) encode() ([]byte, error) {
+	type state struct {
+		*repair.State
+		Whole *repair.Candidate `json:"whole,omitzero"`
+	}
+	return wire.Encode(&struct {
+		*Checkpoint
+		State state `json:"state"`
+	}{c, state{&c.State, c.State.Last}})
 }
 
 func objectOf(ref *wire.Ref) string {
@@ -209,8 +238,9 @@ func (cs *Checkpoints) clearCrashes(ctx context.Context, key string) error {
 	if err != nil || c.State.Lost+c.Crashes == 0 {
 		return err
 	}
-	c.State.Lost, c.Crashes = 0, 0
-	data, err := wire.Encode(c)
+	c.State.Lost = 0
+	c.Crashes = 0
+	data, err := c.encode()
 	if err != nil {
 		return err
 	}

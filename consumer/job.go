@@ -1,0 +1,318 @@
+package consumer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/store"
+)
+
+// A job that was at work in workers that died is run alone from soloCrashes
+// on, so that the crashes that condemn it are surely its own.
+const (
+	soloCrashes = 2
+	maxCrashes  = 4
+)
+
+// errAnswered says that the job has its outcome, from elsewhere.
+var errAnswered = errors.New("the job has been answered")
+
+// wait is the error of a job that has to wait. It is handed back with a delay,
+// so that it takes up nothing in the worker meanwhile.
+type wait struct {
+	delay time.Duration
+
+	// held says that it waits for a hold, as its task's other jobs would.
+	held bool
+}
+
+func (*wait) Error() string { return "the job has to wait" }
+
+// job is one message on its way to being acknowledged or handed back. It is used by one goroutine.
+type job struct {
+	w          *Worker
+	lane       *lane
+	assignment *assignment
+	msg        *message
+
+	// calls ends with the worker's grace. Waits ends sooner, when the job is
+	// recalled, and is for all that can be given up without losing money.
+	calls, waits context.Context
+
+	// slots and bytes are what the job has of the worker's pools.
+	slots, bytes int64
+
+	// hasTwin says that an earlier message with the same job id is in hand.
+	hasTwin bool
+
+	checkpoint checkpoint
+	outcome    outcomeWriter
+
+	// whole is the job with its input, and prior the outcome that it is to replace, if any.
+	whole *wire.Job
+	prior *store.Record
+}
+
+func (j *job) run() {
+	j.calls = j.w.working
+	j.checkpoint = checkpoint{w: j.w, msg: j.msg}
+	j.outcome = outcomeWriter{w: j.w, msg: j.msg, checkpoint: &j.checkpoint}
+	if observer := j.w.cfg.Observer; observer != nil {
+		j.calls, j.outcome.header = observer.Begin(j.calls, j.msg.feed.Task, j.msg.Header)
+		defer func() { observer.End(j.calls, j.outcome.written, j.msg.Meta.Timestamp) }()
+	}
+
+	err := j.answer()
+	if errors.Is(err, store.ErrBadJob) {
+		err = j.outcome.fileBadJob(j.waits, j.whole, j.assignment.version(), err)
+	}
+	j.settle(err)
+	j.w.bytes.release(j.msg.feed.Task, j.bytes)
+	j.w.slots.release(j.msg.feed.Task, j.slots)
+}
+
+// answer is the whole way of a job. It returns nil once the message has an outcome.
+func (j *job) answer() error {
+	if j.lane.isCancelled(j.msg) {
+		return nil
+	}
+	if err := j.read(); err != nil {
+		return err
+	}
+	if j.hasTwin {
+		return j.waitForCopy()
+	}
+
+	// The claim comes first. Whoever answers the job gives up its claim only
+	// after writing the outcome, so one of the two is always found.
+	claimErr := j.checkpoint.claim(j.waits)
+	if claimErr != nil && !errors.Is(claimErr, errCopy) {
+		return claimErr
+	}
+	isConflict, err := j.findPrior()
+	if err != nil {
+		return err
+	}
+	if claimErr != nil {
+		return j.waitForCopy()
+	}
+
+	if err := j.runAloneIfSuspect(); err != nil {
+		return err
+	}
+	if err := j.fetch(); err != nil {
+		return err
+	}
+	if isConflict {
+		return j.outcome.fileConflict(j.waits, j.whole, j.assignment.version())
+	}
+	if kept, err := j.keepPrior(); kept || err != nil {
+		return err
+	}
+	out, err := j.work()
+	if err != nil {
+		return err
+	}
+	err = j.outcome.publish(j.waits, j.whole, j.prior, out)
+	if err == nil {
+		j.lane.pauseIfFailing(j.calls, j.assignment, j.outcome.written)
+	}
+	return err
+}
+
+// read waits for the job's slot and bytes, and returns what makes its message a bad job.
+func (j *job) read() error {
+	if err := j.takeSlots(1); err != nil {
+		return err
+	}
+	if j.msg.isLargeResult(j.w.store) {
+		return j.readLargeResult()
+	}
+	if err := j.takeBytes(int64(len(j.msg.Data))); err != nil {
+		return err
+	}
+	return j.msg.bad
+}
+
+// readLargeResult decodes another task's outcome, of which the message is only the summary.
+func (j *job) readLargeResult() error {
+	record := j.msg.Record()
+	if summary, err := wire.DecodeOutcome(record.Data); err == nil && summary.Ref != nil {
+		if err := j.takeBytes(summary.Ref.Bytes); err != nil {
+			return err
+		}
+	}
+	var body []byte
+	err := j.w.persist(j.waits, "reading a large result", func() (err error) {
+		body, err = j.w.store.Outcomes.Body(j.waits, record)
+		return err
+	}, store.ErrNotFound)
+	if errors.Is(err, store.ErrNotFound) {
+		return badJob(err)
+	}
+	if err != nil {
+		return err
+	}
+	j.msg.decode(j.assignment, body)
+	return j.msg.bad
+}
+
+func (j *job) takeSlots(n int64) error {
+	if j.slots == n {
+		return nil
+	}
+	return j.retake(j.w.slots, &j.slots, n)
+}
+
+func (j *job) takeBytes(n int64) error {
+	return j.retake(j.w.bytes, &j.bytes, min(max(n, 0), j.w.cfg.MaxBytes/2)) // so that no job needs all others gone
+}
+
+// retake gives back what the job has of a pool before it waits for n, so that no two jobs wait for each other.
+func (j *job) retake(p *pool, have *int64, n int64) error {
+	p.release(j.msg.feed.Task, *have)
+	*have = 0
+	if err := p.acquire(j.waits, j.msg.feed.Task, n); err != nil {
+		return err
+	}
+	*have = n
+	return nil
+}
+
+// waitForCopy leaves the job to another message for it. This one comes back, ever later, to find the outcome.
+func (j *job) waitForCopy() error {
+	doublings := min(j.msg.Meta.NumDelivered-1, 6)
+	return &wait{delay: 100 * time.Millisecond << doublings}
+}
+
+// findPrior looks up the job's outcome. It fails with [errAnswered] if that is the
+// answer to this job, and reports whether it is one to another input.
+func (j *job) findPrior() (isConflict bool, err error) {
+	current, err := j.currentOutcome()
+	switch {
+	case err != nil || current == nil:
+		return false, err
+	case current.Seq == j.msg.id.After:
+		j.prior = current
+		return false, nil
+	case current.Fingerprint() == j.msg.id.Fingerprint:
+		j.w.log.Debug().Str("task", j.msg.id.Task).Str("key", j.msg.id.Key).Msg("already answered")
+		return false, errAnswered
+	}
+	return true, nil
+}
+
+// currentOutcome returns the job's outcome, or nil. A reviewer's decision that waits for room is waited for.
+func (j *job) currentOutcome() (current *store.Record, err error) {
+	id := j.msg.id
+	err = j.w.persist(j.waits, "reading an outcome", func() (err error) {
+		current, err = j.w.store.Outcomes.Current(j.waits, id.Task, id.Key)
+		return store.IgnoreMissing(err)
+	})
+	if err == nil && j.w.state.deciding(id.Task, id.Key) {
+		return nil, &wait{delay: time.Second, held: true}
+	}
+	return current, err
+}
+
+// runAloneIfSuspect takes all of the worker's slots for a job that may be killing workers.
+func (j *job) runAloneIfSuspect() error {
+	c := &j.checkpoint
+	if c.Crashes < soloCrashes || c.Crashes >= maxCrashes || c.Answer != nil {
+		return nil
+	}
+	if err := c.save(j.waits, true); err != nil {
+		return err
+	}
+	j.w.bytes.release(j.msg.feed.Task, j.bytes) // for which a job with a slot may be waiting
+	j.bytes = 0
+	if err := j.takeSlots(int64(j.w.cfg.Concurrency)); err != nil {
+		return err
+	}
+	return c.save(j.waits, false)
+}
+
+// fetch reads a job that came through the object store.
+func (j *job) fetch() error {
+	sent := j.msg.sent
+	if sent.Ref == nil {
+		j.whole = sent
+		return nil
+	}
+	if err := j.takeBytes(sent.Ref.Bytes); err != nil {
+		return err
+	}
+	err := j.w.persist(j.waits, "reading a large job", func() (err error) {
+		j.whole, err = j.w.store.Queue.Fetch(j.waits, j.msg.feed.Task, sent)
+		return err
+	}, store.ErrBadJob)
+	if err != nil { // whoever answers a large job deletes its object
+		_, answered := j.findPrior()
+		return cmp.Or(answered, err)
+	}
+	return nil
+}
+
+// settle is the one place that decides between acknowledging and handing back.
+// If either is lost the job is delivered again, and nothing is lost with it.
+func (j *job) settle(err error) {
+	if err == nil || errors.Is(err, errAnswered) || j.lane.isCancelled(j.msg) {
+		err = j.cleanUp()
+	} else if !errors.Is(err, errTakenOver) {
+		err = j.saveForNextWorker(err)
+	}
+	j.lane.remove(j.msg)
+	if err == nil {
+		_ = j.msg.Ack()
+		return
+	}
+	if errors.Is(err, errTakenOver) {
+		return
+	}
+	var delay time.Duration
+	if w, ok := errors.AsType[*wait](err); ok {
+		delay = w.delay
+		j.lane.countWaiting(w)
+	}
+	_ = j.msg.HandBack(context.WithoutCancel(j.calls), delay)
+}
+
+// cleanUp deletes what an answered job no longer needs. It comes before the
+// ack, so that if this worker dies the next delivery does it.
+func (j *job) cleanUp() error {
+	if j.msg.sent == nil {
+		return nil
+	}
+	s, ctx, id := j.w.store, j.w.working, j.msg.id
+	return j.w.persist(ctx, "cleaning up", func() error {
+		err := errors.Join(j.checkpoint.remove(ctx), s.Queue.Release(ctx, id.Task, j.msg.sent))
+		if id.After > 0 {
+			err = errors.Join(err, s.Outcomes.CloseReview(ctx, id.Task, id.Key, id.After))
+		}
+		return err
+	})
+}
+
+// lastWriteTime bounds the last write for a job that is being handed back.
+const lastWriteTime = 3 * time.Second
+
+// saveForNextWorker leaves an idle checkpoint, so that the job's next delivery is not taken for
+// a crash. It returns cause, or [errTakenOver] when the job is no longer this worker's to hand back.
+func (j *job) saveForNextWorker(cause error) error {
+	c := &j.checkpoint
+	_, isWait := errors.AsType[*wait](cause)
+	owned := c.owned
+	recalledBeforeClaim := !owned && !isWait && j.msg.sent != nil && !j.hasTwin && !j.msg.redelivered()
+	if !owned && !recalledBeforeClaim {
+		return cause // what explained this delivery, or failed to, does the same for the next
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(j.calls), lastWriteTime)
+	defer cancel()
+	if err := c.save(ctx, true); errors.Is(err, errTakenOver) && owned {
+		return err
+	}
+	return cause
+}

@@ -1,0 +1,196 @@
+package consumer
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/remote"
+	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/pace"
+)
+
+// work drives the repair loop until the job has its outcome, or has to wait.
+func (j *job) work() (out repair.Outcome, err error) {
+	c := &j.checkpoint
+	if c.Answer != nil {
+		return *c.Answer, nil
+	}
+	if c.Crashes >= maxCrashes {
+		return j.giveUp(wire.ReasonCrashed, fmt.Sprintf(
+			"%d workers died at work on this job, the last ones with no other job running", c.Crashes)), nil
+	}
+	defer j.recoverPanic(&out, &err)
+
+	t, run, err := j.assignment.prepare(j.whole, j.w.cfg.Limits)
+	if err != nil {
+		return out, badJob(err)
+	}
+	run.State = &c.State
+	c.TaskVersion = t.Version
+	for {
+		attempts := c.State.Spent.Attempts
+		calls, outcome, err := t.Next(j.calls, run)
+		if err != nil {
+			return j.cannotJudge(err, run.Budget.Deadline)
+		}
+		if c.State.Spent.Attempts > attempts {
+			c.Unjudged = 0
+			j.lane.stall.end()
+		}
+		if outcome != nil {
+			return *outcome, nil
+		}
+		for _, call := range calls {
+			err := j.call(&run, call)
+			if isPast(run.Budget.Deadline) {
+				break // Next gives the outcome
+			}
+			if err != nil {
+				return out, err
+			}
+		}
+	}
+}
+
+func isPast(deadline time.Time) bool { return !deadline.IsZero() && !time.Now().Before(deadline) }
+
+// call makes one call: acquire, checkpoint, call, receive. It returns nil when
+// the loop can go on, and otherwise why the job leaves the worker.
+func (j *job) call(run *repair.Job, call repair.Call) error {
+	waits, cancelWaits := run.WithDeadline(j.waits)
+	defer cancelWaits()
+	if err := waits.Err(); err != nil {
+		return err
+	}
+	if time.Now().Before(call.NotBefore) {
+		return j.waitUntil(&pace.WaitError{Until: call.NotBefore}, run, call)
+	}
+	if j.w.outcomesFull.holds() { // an answer could not be stored, so none is bought
+		return j.waitUntil(&pace.WaitError{Until: time.Now().Add(time.Second), Held: true}, run, call)
+	}
+	if err := j.checkpoint.beforeWait(j.calls); err != nil {
+		return err
+	}
+
+	permit, err := j.w.paced(call.Model).Acquire(waits, j.msg.feed.Task, call.Request)
+	if err != nil {
+		return j.afterCall(err, run, call)
+	}
+	if err := j.beforeCall(call); err != nil {
+		permit.Release()
+		run.State.Receive(call.ID, repair.Reply{}, err)
+		return err
+	}
+	calls, cancelCalls := run.WithDeadline(j.calls)
+	defer cancelCalls()
+	reply, err := permit.Call(calls)
+	run.State.Receive(call.ID, reply, err)
+	return j.afterCall(err, run, call)
+}
+
+// beforeCall makes sure that the call is worth its money, and that a crash will not hide it.
+func (j *job) beforeCall(call repair.Call) error {
+	wrote, err := j.checkpoint.beforeCall(j.calls, call.ID)
+	if err == nil && wrote { // a reviewer can have decided meanwhile
+		_, err = j.findPrior()
+	}
+	if err != nil {
+		return err
+	}
+	return j.waits.Err()
+}
+
+// afterCall turns the error of a call, or of the wait for it, into what the job does next.
+func (j *job) afterCall(err error, run *repair.Job, call repair.Call) error {
+	if w, ok := errors.AsType[*pace.WaitError](err); ok {
+		return j.waitUntil(w, run, call)
+	}
+	if _, booked := errors.AsType[*repair.CallError](err); err == nil || booked {
+		return nil
+	}
+	if j.waits.Err() != nil || isPast(run.Budget.Deadline) {
+		return err
+	}
+	return j.lane.stalled(run.Budget.Deadline) // a model of the user's own fails in a way that it does not name
+}
+
+// nearDeadline is how near its deadline a held job stays in the worker. In the
+// queue it would not be looked at again until the hold is over.
+const nearDeadline = time.Minute
+
+// waitUntil returns the job's [wait], or nil once it has waited in place.
+func (j *job) waitUntil(w *pace.WaitError, run *repair.Job, call repair.Call) error {
+	delay := time.Until(w.Until)
+	if w.Held {
+		// A hold can end at any moment. One on the first model stops the pulling
+		// too, so the job can be ready soon; otherwise it would come round and round.
+		longest := time.Second
+		if call.Step > 0 || run.Model != nil {
+			longest = 5 * time.Second
+		}
+		delay = min(max(delay, 100*time.Millisecond), longest)
+	}
+	deadline := run.Budget.Deadline
+	if deadline.IsZero() {
+		return &wait{delay, w.Held}
+	}
+	delay = min(delay, time.Until(deadline))
+	if !w.Held || time.Until(deadline) > nearDeadline {
+		return &wait{delay, w.Held}
+	}
+	sleep(j.waits, delay)
+	return j.waits.Err()
+}
+
+// maxUnjudged is how often in a row a working validator may fail on one reply. With the pauses that takes some ten seconds.
+const maxUnjudged = 8
+
+// cannotJudge follows an error of the loop. A job waits for a check that is
+// down, but not for ever for a validator that judges all but this one value.
+func (j *job) cannotJudge(cause error, deadline time.Time) (out repair.Outcome, err error) {
+	if errors.Is(cause, repair.ErrJob) {
+		return out, badJob(cause)
+	}
+	if j.calls.Err() != nil {
+		return out, cause
+	}
+	c := &j.checkpoint
+	e, onlyThisValue := errors.AsType[*remote.UnjudgedError](cause)
+	if !onlyThisValue {
+		c.Unjudged = 0
+		return out, j.lane.stalled(deadline)
+	}
+	c.Unjudged++
+	if c.Unjudged < maxUnjudged {
+		return out, &wait{delay: min(50*time.Millisecond<<c.Unjudged, 3*time.Second)}
+	}
+	c.State.Spent.Attempts = len(c.State.History)
+	c.State.Best = &repair.Candidate{JSON: e.Output}
+	detail := fmt.Sprintf("%v, %d times in a row, while it judges other values", e, c.Unjudged)
+	return j.giveUp(repair.ReasonProvider, detail), nil
+}
+
+func (j *job) recoverPanic(out *repair.Outcome, err *error) {
+	p := recover()
+	if p == nil {
+		return
+	}
+	// The panic's value may quote the document, so only the outcome has it.
+	j.w.log.Error().Str("task", j.msg.id.Task).Str("key", j.msg.id.Key).Bytes("stack", debug.Stack()).Msg("a job panicked")
+	*out = j.giveUp(wire.ReasonCrashed, fmt.Sprintf("panic: %.500q", fmt.Sprint(p)))
+	*err = nil
+}
+
+func (j *job) giveUp(reason repair.Reason, detail string) repair.Outcome {
+	var t *repair.Task
+	if j.assignment.task != nil {
+		t = j.assignment.task.Task
+	}
+	if j.checkpoint.TaskVersion == "" {
+		j.checkpoint.TaskVersion = j.assignment.version()
+	}
+	return j.checkpoint.State.GiveUp(t, reason, detail)
+}
