@@ -82,21 +82,21 @@ func (j *job) answer() error {
 	if err := j.read(); err != nil {
 		return err
 	}
-	if j.hasTwin {
-		return j.waitForCopy()
-	}
 
 	// The claim comes first. Whoever answers the job gives up its claim only
 	// after writing the outcome, so one of the two is always found.
-	claimErr := j.checkpoint.claim(j.waits)
-	if claimErr != nil && !errors.Is(claimErr, errCopy) {
-		return claimErr
+	claimed, err := j.claim()
+	if err != nil {
+		return err
 	}
 	isConflict, err := j.findPrior()
 	if err != nil {
 		return err
 	}
-	if claimErr != nil {
+	if isConflict {
+		return j.fileConflict()
+	}
+	if !claimed {
 		return j.waitForCopy()
 	}
 
@@ -105,9 +105,6 @@ func (j *job) answer() error {
 	}
 	if err := j.fetch(); err != nil {
 		return err
-	}
-	if isConflict {
-		return j.outcome.fileConflict(j.waits, j.whole, j.assignment.version())
 	}
 	if kept, err := j.keepPrior(); kept || err != nil {
 		return err
@@ -180,6 +177,25 @@ func (j *job) retake(p *pool, have *int64, n int64) error {
 	}
 	*have = n
 	return nil
+}
+
+// claim reports whether the job is now this message's, and not that of a copy or a twin.
+func (j *job) claim() (bool, error) {
+	if j.hasTwin {
+		return false, nil
+	}
+	err := j.checkpoint.claim(j.waits)
+	if errors.Is(err, errCopy) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (j *job) fileConflict() error {
+	if err := j.fetch(); err != nil {
+		return err
+	}
+	return j.outcome.fileConflict(j.waits, j.whole, j.assignment.version())
 }
 
 // waitForCopy leaves the job to another message for it. This one comes back, ever later, to find the outcome.

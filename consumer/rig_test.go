@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -37,6 +38,9 @@ type (
 
 // document is the input that a call is about.
 func document(c call) string {
+	if c.IsCanary() {
+		return "OK"
+	}
 	text := c.Messages[1].Text
 	return text[len("<input>\n") : len(text)-len("\n</input>")]
 }
@@ -219,14 +223,19 @@ func (r *rig) objects() (names []string) {
 	return names
 }
 
+// jobCalls counts the calls but for canaries.
+func (r *rig) jobCalls() int {
+	return len(slices.DeleteFunc(r.model.Calls(), call.IsCanary))
+}
+
 func (r *rig) awaitCalls(n int) {
 	r.Helper()
-	r.eventually(fmt.Sprint(n, " calls"), func() bool { return len(r.model.Calls()) >= n })
+	r.eventually(fmt.Sprint(n, " calls"), func() bool { return r.jobCalls() >= n })
 }
 
 func (r *rig) expectCalls(n int) {
 	r.Helper()
-	if got := len(r.model.Calls()); got != n {
+	if got := r.jobCalls(); got != n {
 		r.Errorf("%d calls, want %d", got, n)
 	}
 }

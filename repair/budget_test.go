@@ -88,7 +88,7 @@ func TestTimeLimitsCancelACallInFlight(t *testing.T) {
 			if reason == "deadline" {
 				limits = budget.Limits{Deadline: began.Add(10 * time.Second)}
 			}
-			model := repairtest.Script(turn{Text: `{}`, Delay: 4 * time.Second}, turn{Text: `{"n":7}`, Delay: time.Hour}, turn{Text: "OK"})
+			model := repairtest.Script(turn{Text: `{}`, Delay: 4 * time.Second}, turn{Text: `{"n":7}`, Delay: time.Hour})
 			out := run(t, newTask(t, countSchema, paced(model)), repair.Job{Budget: limits})
 			expect(t, out, "fallback 1 "+reason)
 			if time.Since(began) != 10*time.Second || out.Usage.UnconfirmedTokens == 0 {

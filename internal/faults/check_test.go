@@ -25,15 +25,13 @@ const (
 	wrong      finding = "wrong outcome"
 	condemned  finding = "ended as crashed"
 	overBudget finding = "over budget, beyond the unconfirmed tokens"
+	unreported finding = "billed more than the outcome reports"
 )
 
-// These are allowed, and counted so that they stay in view.
-const (
-	allowance finding = "over budget, within the unconfirmed tokens"
-	twinPaid  finding = "over budget, by first calls of copies queued at once"
-)
+// allowance is allowed, and counted so that it stays in view.
+const allowance finding = "over budget, within the unconfirmed tokens"
 
-var broken = []finding{unsent, lost, doubled, wrong, condemned, overBudget}
+var broken = []finding{unsent, lost, doubled, wrong, condemned, overBudget, unreported}
 
 // judge compares a job's outcomes with its right answer and the provider's bill.
 func judge(j *job, outcomes []*wire.Outcome) (found []finding) {
@@ -52,16 +50,13 @@ func judge(j *job, outcomes []*wire.Outcome) (found []finding) {
 	} else if !right(j, o) {
 		found = append(found, wrong)
 	}
-	switch over := j.billed.Load() - j.budget(); {
-	case o.Usage.Tokens() > j.budget():
+	switch billed := j.billed.Load(); {
+	case o.Usage.Tokens() > j.budget() || billed > j.budget()+o.Usage.UnconfirmedTokens:
 		found = append(found, overBudget)
-	case over <= 0:
-	case over <= o.Usage.UnconfirmedTokens:
+	case billed > o.Usage.Tokens()+o.Usage.UnconfirmedTokens:
+		found = append(found, unreported)
+	case billed > j.budget():
 		found = append(found, allowance)
-	case over <= o.Usage.UnconfirmedTokens+int64(j.copies.Load()-1)*j.firstCall.Load():
-		found = append(found, twinPaid)
-	default:
-		found = append(found, overBudget)
 	}
 	return found
 }
@@ -106,7 +101,7 @@ func describe(j *job, outcomes []*wire.Outcome) string {
 
 func (v verdict) String() string {
 	var b strings.Builder
-	for _, f := range slices.Concat(broken, []finding{allowance, twinPaid}) {
+	for _, f := range slices.Concat(broken, []finding{allowance}) {
 		fmt.Fprintf(&b, "\n%7d %s", len(v[f]), f)
 	}
 	return b.String()
@@ -114,7 +109,7 @@ func (v verdict) String() string {
 
 func TestJudge(t *testing.T) {
 	type outcomes = []*wire.Outcome
-	const limit, first = fullCall + lastCall, 1100
+	const limit = fullCall + lastCall
 	answer := func(edit func(*wire.Outcome)) *wire.Outcome {
 		o := &wire.Outcome{Key: wire.Key("job-8"), Meta: []byte("8"), Outcome: repair.Outcome{
 			Status: repair.Repaired, Attempts: 2, Value: []byte(`{"try":2,"answer":24}`), Usage: budget.Usage{OutputTokens: limit},
@@ -139,14 +134,13 @@ func TestJudge(t *testing.T) {
 		{"one token over", limit + 1, 1, outcomes{good}, []finding{overBudget}},
 		{"a reported crash", limit + 500, 1, outcomes{crash}, []finding{allowance}},
 		{"more than was reported", limit + 501, 1, outcomes{crash}, []finding{overBudget}},
-		{"a twin's first call", limit + first, 2, outcomes{good}, []finding{twinPaid}},
-		{"more than a twin's first call", limit + first + 1, 2, outcomes{good}, []finding{overBudget}},
+		{"a copy's first call", limit + 1100, 2, outcomes{good}, []finding{overBudget}},
+		{"a call left out", limit, 1, outcomes{answer(func(o *wire.Outcome) { o.Usage.OutputTokens-- })}, []finding{unreported}},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			j := &job{n: 8, needs: 2}
 			j.billed.Store(tt.billed)
-			j.firstCall.Store(first)
 			j.copies.Store(tt.copies)
 			if got := judge(j, tt.outcomes); !slices.Equal(got, tt.want) {
 				t.Errorf("judge() = %q, want %q", got, tt.want)

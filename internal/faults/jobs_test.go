@@ -50,8 +50,8 @@ type job struct {
 	// copies counts the messages that were, or may have been, queued before it was answered.
 	copies atomic.Int32
 
-	// billed is the provider's count of tokens, and firstCall that of one first attempt.
-	billed, firstCall atomic.Int64
+	// billed is the provider's count of tokens.
+	billed atomic.Int64
 }
 
 func newJobs(seed uint64, n int) []job {

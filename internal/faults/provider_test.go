@@ -42,6 +42,9 @@ func (p *provider) answer(c repairtest.Call) repairtest.Turn {
 	if trouble != nil && !trouble.Drop {
 		return *trouble
 	}
+	if c.IsCanary() {
+		return repairtest.Turn{Text: "OK", Drop: trouble != nil}
+	}
 	text := c.Text()
 	j, try := &p.jobs[lastNumber(jobNumber, text)], lastNumber(lastTry, text)+1
 	answer := -try
@@ -53,8 +56,6 @@ func (p *provider) answer(c repairtest.Call) repairtest.Turn {
 		Input: int64(len(text)+3) / 4, Output: c.MaxOutput,
 	}
 	p.calls.Add(1)
-	if j.billed.Add(turn.Input + turn.Output); try == 1 {
-		j.firstCall.Store(turn.Input + turn.Output)
-	}
+	j.billed.Add(turn.Input + turn.Output)
 	return turn
 }

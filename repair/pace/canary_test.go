@@ -8,9 +8,12 @@ import (
 
 	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/pace"
+	"github.com/emend/emend/repair/repairtest"
 )
 
-func isCanary(job string) bool { return strings.Contains(job, "health check") }
+func isCanary(job string) bool {
+	return repairtest.Call{Messages: []repair.Message{{Text: job}}}.IsCanary()
+}
 
 // disliking has p answer canaries with err, when it would have served them.
 func disliking(p *provider, err error) *provider {

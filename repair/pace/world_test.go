@@ -177,7 +177,7 @@ type world struct {
 	ends   map[string]ending // by job
 	holds  []string
 	back   map[string][]*job // sent back to the queue, where they come first
-	left   int // how often a job was
+	left   int               // how often a job was
 	named  int
 	more   chan struct{}
 }

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/emend/emend/budget"
@@ -80,6 +81,11 @@ func (c Call) Text() string {
 	return strings.Join(texts, "\n")
 }
 
+// IsCanary reports whether the call is the one with which package pace asks, after a failure, if the model works.
+func (c Call) IsCanary() bool {
+	return len(c.Messages) > 0 && strings.HasPrefix(c.Messages[0].Text, "This is a health check.")
+}
+
 // Model answers from a script, and cuts any reply that exceeds the call's
 // output cap. It is safe for concurrent use once its fields are set.
 type Model struct {
@@ -94,12 +100,23 @@ type Model struct {
 	calls  []Call
 }
 
-// Script returns a model that gives the turns in order. The last repeats.
+// Script returns a model that gives the turns in order. The last repeats. A
+// canary takes no turn: it passes, unless the script has ended on a failure.
 func Script(turns ...Turn) *Model {
 	if len(turns) == 0 {
 		turns = []Turn{{}}
 	}
-	return Func(func(c Call) Turn { return turns[min(c.N, len(turns))-1] })
+	var played atomic.Int64
+	last := turns[len(turns)-1]
+	return Func(func(c Call) Turn {
+		if !c.IsCanary() {
+			return turns[min(int(played.Add(1)), len(turns))-1]
+		}
+		if int(played.Load()) >= len(turns) && (last.failed() || last.Drop) {
+			return last
+		}
+		return Turn{Text: "OK"}
+	})
 }
 
 // Func returns a model that asks answer for each turn, concurrently if calls are concurrent.
