@@ -46,6 +46,9 @@ type Profile struct {
 	// byte of prompt. It corrects estimates for a coarse vocabulary. Zero means unknown.
 	TokensPerByte float64
 
+	// OpenAIVocabulary says that the model counts tokens as OpenAI's do.
+	OpenAIVocabulary bool
+
 	// Paced says that Complete may wait before it calls, and so keeps to [Request.Timeout] by itself.
 	Paced bool
 }

@@ -90,30 +90,36 @@ func openAITokens(text string) int64 {
 // allows for smaller ones, which split more words, capitals and other scripts,
 // and give each digit a token.
 func estimateTokens(text string) int64 {
-	var digits, capitals, wide int64
-	for _, c := range []byte(text) {
-		switch {
-		case c >= '0' && c <= '9':
-			digits++
-		case c >= 'A' && c <= 'Z':
-			capitals++
-		case c >= utf8.RuneSelf:
-			wide++
-		}
-	}
+	digits := countBytes(text, isDigit)
+	capitals := countBytes(text, func(c byte) bool { return c >= 'A' && c <= 'Z' })
+	wide := countBytes(text, func(c byte) bool { return c >= utf8.RuneSelf })
 	n := openAITokens(text)
 	high := n + n/5 + digits*2/3 + capitals/8 + wide/2
 	return min(max(high, fewestTokens(text)), mostTokens(text))
 }
 
-// Forecast returns about how many input tokens the first call for an input
-// counts as in OpenAI's vocabulary, without a call.
-func (t *Task) Forecast(in Input) (int64, error) {
-	req, err := t.FirstRequest(in)
-	if err != nil {
-		return 0, err
+func isDigit(c byte) bool { return c >= '0' && c <= '9' }
+
+func countBytes(text string, match func(byte) bool) (n int64) {
+	for _, c := range []byte(text) {
+		if match(c) {
+			n++
+		}
 	}
-	last := len(req.Messages) - 1
-	t.forecastOnce.Do(func() { t.prefixTokens = messagesInput(req.Messages[:last], openAITokens) })
-	return t.prefixTokens + messagesInput(req.Messages[last:], openAITokens), nil
+	return n
+}
+
+// Forecast returns about how many input tokens a model will bill for one of the task's requests.
+func (t *Task) Forecast(req *Request, p Profile) int64 {
+	prefix := t.compiled().prefix
+	t.forecastOnce.Do(func() { t.prefixTokens = messagesInput(prefix, openAITokens) })
+	tokens := t.prefixTokens + messagesInput(req.Messages[len(prefix):], openAITokens)
+	if p.OpenAIVocabulary {
+		return tokens
+	}
+	// Most others give each digit a token, where OpenAI's joins up to three.
+	for _, m := range req.Messages {
+		tokens += countBytes(m.Text, isDigit) * 2 / 3
+	}
+	return tokens
 }

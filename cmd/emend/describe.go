@@ -39,5 +39,12 @@ func describeUsage(u budget.Usage, scale float64) string {
 	if u.USD != nil {
 		text += ", " + budget.Rounded(u.USD.Float()*scale)
 	}
+	if u.UnconfirmedTokens > 0 {
+		lost := plural(int64(float64(u.UnconfirmedTokens)*scale), "token")
+		if u.UnconfirmedUSD > 0 {
+			lost += ", " + budget.Rounded(u.UnconfirmedUSD.Float()*scale)
+		}
+		text += fmt.Sprintf(" (and up to %s for calls that were never answered)", lost)
+	}
 	return text
 }

@@ -92,19 +92,20 @@ func (fc Forecaster) plan(ctx context.Context, job *wire.Job) (firstCall, error)
 		return firstCall{}, err
 	}
 	input := job.Document()
-	model := &standIn{profile: models[0]}
-	out, err := repair.Run(ctx, fc.Task.Task, repair.Job{Input: input, Budget: limits, Model: model})
-	if model.request == nil {
-		return firstCall{}, cmp.Or(err, fmt.Errorf("it would fall back with no call (%s): %s", out.Reason, out.Detail))
-	}
-	tokens, err := fc.Task.Forecast(input)
+	run := repair.Job{Input: input, Budget: limits, Model: standIn{profile: models[0]}, State: new(repair.State)}
+	calls, out, err := fc.Task.Next(ctx, run)
 	if err != nil {
 		return firstCall{}, err
 	}
+	if out != nil {
+		return firstCall{}, fmt.Errorf("it would fall back with no call (%s): %s", out.Reason, out.Detail)
+	}
+	request := calls[0].Request
+	tokens := fc.Task.Forecast(request, models[0])
 	if size := fc.largestContext(models); tokens >= size {
 		return firstCall{}, fmt.Errorf("the prompt has about %d tokens, and context_tokens is %d", tokens, size)
 	}
-	return firstCall{input: tokens, output: model.request.MaxOutput, price: models[0].Price}, nil
+	return firstCall{input: tokens, output: request.MaxOutput, price: models[0].Price}, nil
 }
 
 // models returns those that a job may call, in order. With none configured, it is one of which nothing is known.
@@ -148,15 +149,10 @@ func (fc Forecaster) largestContext(models []repair.Profile) int64 {
 	return largest
 }
 
-// standIn takes a model's place, notes the request and ends the job.
+// standIn takes a model's place while a call is planned. It is never called.
 type standIn struct {
+	repair.Model
 	profile repair.Profile
-	request *repair.Request
 }
 
-func (m *standIn) Profile() repair.Profile { return m.profile }
-
-func (m *standIn) Complete(_ context.Context, req *repair.Request) (repair.Reply, error) {
-	m.request = req
-	return repair.Reply{}, errors.New("a forecast makes no call")
-}
+func (m standIn) Profile() repair.Profile { return m.profile }

@@ -35,6 +35,7 @@ func (c *Config) BuildModels(fleet *pace.Fleet, wrap func(repair.Model) repair.M
 		e := pace.Endpoint{Model: client, Key: client.Endpoint(), CountsCap: client.CountsCap()}
 		e.RPM = m.RPM
 		e.TPM = m.TPM
+		e.Concurrency = m.Concurrency
 		if wrap != nil {
 			e.Model = wrap(client)
 		}

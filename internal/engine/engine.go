@@ -57,6 +57,9 @@ type Options struct {
 
 	// NoCalls says that no model will be called, so that none is needed, and no key.
 	NoCalls bool
+
+	// spendBoard, unless nil, keeps the hourly and daily spending in place of the broker.
+	spendBoard pace.Board
 }
 
 // Engine is a worker with its models and tasks.
@@ -91,6 +94,7 @@ func New(cfg *config.Config, o Options) (*Engine, error) {
 		MaxBytes:    cfg.MaxBytes,
 		Limits:      cfg.Ceiling(),
 		Caps:        e.caps(cfg),
+		SpendBoard:  o.spendBoard,
 		Grace:       time.Duration(cfg.Grace),
 		AckWait:     time.Duration(cfg.NATS.AckWait),
 		Log:         o.workerLog(),

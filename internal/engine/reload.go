@@ -95,6 +95,7 @@ func (e *Engine) reload(newer *config.Config, moreFiles []string) error {
 		old.models.RestoreLimits()
 		return err
 	}
+	e.worker.Fleet().SetCaps(e.caps(cfg))
 	if kept == nil {
 		old.models.Close()
 		e.worker.Fleet().Resume() // what held a model may just have been mended

@@ -1,7 +1,14 @@
 package engine
 
 import (
+	"fmt"
+	"path/filepath"
+
+	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/config"
+	"github.com/emend/emend/internal/fileboard"
+	"github.com/emend/emend/internal/runstate"
+	"github.com/emend/emend/repair/pace"
 	"github.com/emend/emend/repair/task"
 )
 
@@ -20,6 +27,9 @@ func NewSolo(cfg *config.Config, file string, o Options) (*Solo, error) {
 
 	o.Embedded = true
 	o.Quiet = true
+	if err := o.shareSpendingAmongRuns(cfg); err != nil {
+		return nil, err
+	}
 	e, err := New(cfg, o)
 	if err != nil {
 		return nil, err
@@ -30,6 +40,24 @@ func NewSolo(cfg *config.Config, file string, o Options) (*Solo, error) {
 	}
 	tasks[0].Source = nil
 	return &Solo{Engine: e, Task: tasks[0]}, nil
+}
+
+// shareSpendingAmongRuns has the hourly and daily caps of a config cover all of
+// the user's runs with it, each of which has a broker of its own.
+func (o *Options) shareSpendingAmongRuns(cfg *config.Config) error {
+	if o.NoCalls || (cfg.Spend.Hour == pace.Cap{} && cfg.Spend.Day == pace.Cap{}) {
+		return nil
+	}
+	path, err := filepath.Abs(cfg.Path)
+	if err != nil {
+		return err
+	}
+	board, err := fileboard.Open(runstate.CachePath("spend-" + wire.Key(path)[:12] + ".json"))
+	if err != nil {
+		return fmt.Errorf("the spend caps need a file that all runs share: %w", err)
+	}
+	o.spendBoard = board
+	return nil
 }
 
 // Open puts the task in force, and connects to the broker at which its remote checks answer.

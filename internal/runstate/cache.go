@@ -42,6 +42,12 @@ func findCache() *cache {
 	return &cache{dir: os.TempDir(), prefix: fmt.Sprintf("emend-%d-run-", os.Getuid())} // a container may have no home
 }
 
+// CachePath is the place of a file that all of the user's runs share.
+func CachePath(name string) string {
+	c := findCache()
+	return filepath.Join(c.dir, strings.TrimSuffix(c.prefix, "run-")+name)
+}
+
 // visitLock is held by a run that has opened another's folder for a moment.
 // The folder's own run waits for that, where it would refuse a folder that is in use.
 func visitLock(dir string) *flock.Flock { return flock.New(filepath.Join(dir, "visit.lock")) }

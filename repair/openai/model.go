@@ -103,6 +103,8 @@ func (m *Model) Profile() repair.Profile {
 		SchemaTwice:   slices.Contains(modes, Schema) && !l.dialect.schemaIsFree,
 		ExtraOutput:   l.extraOutput,
 		TokensPerByte: l.tokensPerByte,
+
+		OpenAIVocabulary: m.traits.openAIVocabulary,
 	}
 	if slices.Contains(modes, Tool) {
 		p.Framing += toolFraming

@@ -15,6 +15,9 @@ type traits struct {
 
 	// refusesTemperature says that the model takes none, and loopsWhenCold that it can loop at zero.
 	refusesTemperature, loopsWhenCold bool
+
+	// openAIVocabulary says that the model counts tokens as OpenAI's do.
+	openAIVocabulary bool
 }
 
 var (
@@ -23,6 +26,7 @@ var (
 		`(?i)deepseek-(r1|reasoner|v4)|gemini-(2\.5|3)|gpt-oss|magistral|qwen3|qwq|thinking`)
 	grokReasoners = regexp.MustCompile(`(?i)grok-(3-mini|[4-9]|code)`)
 	nonReasoners  = regexp.MustCompile(`(?i)non-reasoning`)
+	openAIModels  = regexp.MustCompile(`(?i)(^|[/:])(o[134]($|[-:])|(chat)?gpt-)`)
 	newerGemini   = regexp.MustCompile(`(?i)gemini-[3-9]`)
 )
 
@@ -38,6 +42,7 @@ func traitsOf(cfg Config, d *dialect) traits {
 		uncappedReasoning:  reasoning && byXAI,
 		refusesMaxTokens:   byOpenAI,
 		refusesTemperature: reasoning && (byOpenAI || d == openAI || d == azure),
+		openAIVocabulary:   openAIModels.MatchString(cfg.Model) || d == openAI,
 		loopsWhenCold:      newerGemini.MatchString(cfg.Model),
 	}
 }
