@@ -33,8 +33,7 @@ type rig struct {
 
 func newRig(t testing.TB, layout wire.Layout) *rig {
 	r := &rig{t: t, server: natstest.Start(t), model: repairtest.Func(func(c repairtest.Call) repairtest.Turn {
-		_, text, _ := strings.Cut(c.Text(), "<input>\n")
-		text, _, _ = strings.Cut(text, "\n")
+		text, _, _ := strings.Cut(c.Input(), "\n")
 		return repairtest.Turn{Text: text}
 	})}
 	var err error

@@ -41,8 +41,7 @@ func document(c call) string {
 	if c.IsCanary() {
 		return "OK"
 	}
-	text := c.Messages[1].Text
-	return text[len("<input>\n") : len(text)-len("\n</input>")]
+	return c.Input()
 }
 
 // echo replies with the document, so that a job's input scripts its reply.

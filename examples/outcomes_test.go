@@ -24,8 +24,7 @@ fallback: {value: {}}
 
 // actOut replies so that a job ends in the way that its input names.
 func actOut(c repairtest.Call) repairtest.Turn {
-	_, input, _ := strings.Cut(c.Text(), "<input>\n")
-	switch end, _, _ := strings.Cut(input, " "); {
+	switch end, _, _ := strings.Cut(c.Input(), " "); {
 	case end == "rescued":
 		return repairtest.Turn{Text: "```json\n{\"n\": 1,}\n```"}
 	case end == "attempts" || end == "repaired" && len(c.Messages) == 2:

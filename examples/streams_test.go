@@ -22,10 +22,10 @@ const triaged = `{"priority":"high","summary":"Charged twice"}`
 // helpDesk has the stream that examples/streams reads, and a model that triages and routes.
 func helpDesk(t *testing.T, retention jetstream.RetentionPolicy) (*rig, jetstream.Stream) {
 	r := newRig(t, func(c repairtest.Call) repairtest.Turn {
-		switch {
-		case strings.Contains(c.Text(), "<input>\n"+triaged+"\n</input>"):
+		switch c.Input() {
+		case triaged:
 			return repairtest.Turn{Text: "billing"}
-		case strings.Contains(c.Text(), "<input>\nI was charged twice.\n</input>"):
+		case "I was charged twice.":
 			return repairtest.Turn{Text: triaged}
 		}
 		return repairtest.Turn{Refusal: "this is not the input that the task's source names"}

@@ -2,10 +2,11 @@ package repair
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/emend/emend/repair/internal/delimit"
 )
 
 const abstainKey = "not_applicable"
@@ -33,7 +34,7 @@ func (t *Task) compiled() *prompt {
 		p := &t.prompt
 		p.prefix = []Message{{System, system.String()}}
 		for _, e := range t.Examples {
-			p.prefix = append(p.prefix, Message{User, delimit(e.Input)})
+			p.prefix = append(p.prefix, Message{User, delimit.Wrap(e.Input)})
 			p.prefix = append(p.prefix, Message{Assistant, cmp.Or(e.Reply, emptyReply)})
 		}
 		name := cmp.Or(t.Name, "output")
@@ -48,7 +49,7 @@ func (t *Task) compiled() *prompt {
 
 // FirstRequest returns the messages and format of the first call for an input.
 func (t *Task) FirstRequest(in Input) (*Request, error) {
-	text := delimit(in.Text)
+	text := delimit.Wrap(in.Text)
 	if t.Template != nil {
 		var err error
 		text, err = t.Template(in, text)
@@ -59,27 +60,4 @@ func (t *Task) FirstRequest(in Input) (*Request, error) {
 	p := t.compiled()
 	messages := slices.Concat(p.prefix, []Message{{User, text}})
 	return &Request{Messages: messages, Format: p.format, Temperature: t.Temperature}, nil
-}
-
-// delimit wraps a document in tags that it cannot close.
-func delimit(text string) string {
-	if !closesInput(text) {
-		return "<input>\n" + text + "\n</input>"
-	}
-	sum := sha256.Sum256([]byte(text))
-	return fmt.Sprintf("<input-%x>\n%s\n</input-%[1]x>", sum[:6], text)
-}
-
-func closesInput(text string) bool {
-	const tag = "input"
-	for {
-		_, rest, ok := strings.Cut(text, "</")
-		if !ok {
-			return false
-		}
-		text = strings.TrimLeft(rest, " \t")
-		if len(text) >= len(tag) && strings.EqualFold(text[:len(tag)], tag) {
-			return true
-		}
-	}
 }

@@ -56,11 +56,7 @@ func TestScripts(t *testing.T) {
 }
 
 // echo replies with the document, so that a job's input scripts its reply.
-func echo(c repairtest.Call) repairtest.Turn {
-	_, text, _ := strings.Cut(c.Text(), "<input>\n")
-	text, _, _ = strings.Cut(text, "\n</input>")
-	return repairtest.Turn{Text: text}
-}
+func echo(c repairtest.Call) repairtest.Turn { return repairtest.Turn{Text: c.Input()} }
 
 // serveModel returns the base URL of a scripted model.
 func serveModel(t testing.TB, m *repairtest.Model) string {

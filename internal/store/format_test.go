@@ -157,7 +157,7 @@ func fixtureReply(c repairtest.Call) repairtest.Turn {
 	switch {
 	case repairing && slices.ContainsFunc(c.Messages, func(m repair.Message) bool { return m.Role == repair.Assistant }):
 		return repairtest.Turn{Status: http.StatusTooManyRequests}
-	case repairing || strings.Contains(c.Text(), "<input>\nhard"):
+	case repairing || strings.HasPrefix(c.Input(), "hard"):
 		return repairtest.Turn{Text: `"a dozen"`}
 	}
 	return repairtest.Turn{Text: "1"}

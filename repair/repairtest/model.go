@@ -18,6 +18,7 @@ import (
 
 	"github.com/emend/emend/budget"
 	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/internal/delimit"
 )
 
 const bytesPerToken = 4
@@ -79,6 +80,20 @@ func (c Call) Text() string {
 		texts[i] = m.Text
 	}
 	return strings.Join(texts, "\n")
+}
+
+// Input returns the document that the call is about, without the marks around it, or "" if there is none.
+// The inputs of examples come before it and are passed over.
+func (c Call) Input() string {
+	for _, m := range slices.Backward(c.Messages) {
+		if m.Role != repair.User {
+			continue
+		}
+		if document, found := delimit.Unwrap(m.Text); found {
+			return document
+		}
+	}
+	return ""
 }
 
 // IsCanary reports whether the call is the one with which package pace asks, after a failure, if the model works.

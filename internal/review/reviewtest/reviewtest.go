@@ -4,7 +4,6 @@ package reviewtest
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync"
 	"testing"
 
@@ -53,7 +52,7 @@ func Start(t testing.TB, tasks ...string) *Rig {
 
 func (r *Rig) model(name string) *repairtest.Model {
 	m := repairtest.Func(func(c repairtest.Call) repairtest.Turn {
-		document := strings.TrimSuffix(strings.TrimPrefix(c.Messages[1].Text, "<input>\n"), "\n</input>")
+		document := c.Input()
 		if turn, ok := r.turns.Load(document); ok {
 			return turn.(repairtest.Turn)
 		}
