@@ -51,6 +51,9 @@ type Outcome struct {
 	// Evidence places the grounded parts of Value, or of Candidate, in the input.
 	Evidence []Span `json:"evidence,omitempty"`
 
+	// Examples has the ids of the reviewed jobs that the model was shown, the most similar first.
+	Examples []string `json:"examples,omitempty"`
+
 	// Attempts counts replies judged.
 	Attempts int `json:"attempts"`
 

@@ -41,6 +41,9 @@ type State struct {
 	Last *Candidate `json:"last,omitzero"`
 	Best *Candidate `json:"best,omitzero"`
 
+	// Neighbors are the reviewed jobs that were most like this one when it began, the nearest first.
+	Neighbors []Neighbor `json:"neighbors,omitempty"`
+
 	// Floor is the lowest step still of use, once a model has failed this job.
 	Floor int `json:"floor,omitzero"`
 
@@ -91,6 +94,7 @@ func (s *State) lose(worst budget.Amount) {
 func (s *State) outcome(status Status) Outcome {
 	return Outcome{
 		Status: status, Attempts: s.Spent.Attempts, RateLimited: s.RateLimited, Usage: s.Spent.Usage, History: s.History,
+		Examples: s.exampleIDs(),
 	}
 }
 
