@@ -31,6 +31,7 @@ const (
 	ReasonTooLarge Reason = "too_large"
 	ReasonProvider Reason = "provider"
 	ReasonFlagged  Reason = "flagged"
+	ReasonUnsure   Reason = "unsure"
 )
 
 // Outcome is the final word on a job.
@@ -53,6 +54,12 @@ type Outcome struct {
 
 	// Examples has the ids of the reviewed jobs that the model was shown, the most similar first.
 	Examples []string `json:"examples,omitempty"`
+
+	// Score is that of Value, or of a Candidate that passed every check.
+	Score
+
+	// Escalated says that an earlier model's valid value was too unsure.
+	Escalated bool `json:"escalated,omitzero"`
 
 	// Attempts counts replies judged.
 	Attempts int `json:"attempts"`
@@ -81,6 +88,10 @@ type Attempt struct {
 	Fixes    []Fix        `json:"fixes,omitempty"`
 	Problems []Problem    `json:"problems,omitempty"`
 	Usage    budget.Usage `json:"usage"`
+
+	// Confidence is the score of a valid value, and Value is that value if it was passed over as unsure.
+	Confidence *float64        `json:"confidence,omitzero"`
+	Value      json.RawMessage `json:"value,omitzero"`
 
 	// Millis is how long the call took.
 	Millis int64 `json:"ms"`

@@ -21,7 +21,7 @@ const InlineTask = "inline"
 type Task struct {
 	Name string
 
-	// Version changes whenever the definition does.
+	// Version changes whenever the definition does, but for the threshold of its confidence.
 	Version string
 
 	Instructions string
@@ -52,6 +52,9 @@ type Task struct {
 	// Abstain, when set, lets the model say that the input is not this kind of
 	// document, such as "an invoice". The job is then flagged.
 	Abstain string
+
+	// Confidence, unless nil, has valid values scored.
+	Confidence *Confidence
 
 	// Flag returns why a valid value should still be reviewed, or "". Nil flags none.
 	Flag func(ctx context.Context, s *Subject) string

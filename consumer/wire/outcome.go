@@ -33,7 +33,7 @@ func Reasons() []repair.Reason {
 	return []repair.Reason{
 		repair.ReasonAttempts, repair.ReasonFlagged, repair.ReasonTokens, repair.ReasonUSD, repair.ReasonTimeout,
 		repair.ReasonDeadline, repair.ReasonRefused, repair.ReasonTooLarge, repair.ReasonProvider,
-		ReasonCrashed, ReasonBadJob, ReasonIDConflict, ReasonOutdated,
+		repair.ReasonUnsure, ReasonCrashed, ReasonBadJob, ReasonIDConflict, ReasonOutdated,
 	}
 }
 

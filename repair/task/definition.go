@@ -41,6 +41,8 @@ type Definition struct {
 	Patch           repair.Patch    `json:"patch,omitzero"`
 	Rescue          *bool           `json:"rescue,omitzero"`
 
+	Confidence *Confidence `json:"confidence,omitzero"`
+
 	Fallback *Fallback   `json:"fallback,omitzero"`
 	Flag     *Flag       `json:"flag,omitzero"`
 	Breaker  Breaker     `json:"breaker,omitzero"`

@@ -152,7 +152,7 @@ func (c *compiler) compile(name string) (*Task, error) {
 	// Examples come after the local checks, which judge them, and before the remote ones, which must not.
 	for _, part := range []func() error{
 		c.version, c.ranges, c.output, c.cleanups, c.rules, c.grounded, c.prompt, c.examples, c.remote,
-		c.strategy, c.budget, c.ladder, c.fallback, c.flag, c.source,
+		c.strategy, c.budget, c.ladder, c.confidence, c.fallback, c.flag, c.source,
 	} {
 		if err := part(); err != nil {
 			return nil, err
@@ -163,7 +163,9 @@ func (c *compiler) compile(name string) (*Task, error) {
 }
 
 func (c *compiler) version() error {
-	meaning, err := json.Marshal(&c.Definition, json.Deterministic(true))
+	versioned := c.Definition
+	versioned.Confidence = c.Confidence.versioned()
+	meaning, err := json.Marshal(&versioned, json.Deterministic(true))
 	if err != nil {
 		return c.file.Errorf("", "%w", err)
 	}
