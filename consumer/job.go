@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"runtime"
 	"time"
 
 	"github.com/emend/emend/consumer/wire"
@@ -56,7 +57,17 @@ type job struct {
 	prior *store.Record
 }
 
+// growStack gives a new goroutine the stack that a job needs, in one step and
+// while there is nothing to move. Left to grow as it goes, it takes a twentieth of a job's CPU time.
+//
+//go:noinline
+func growStack() {
+	var frame [10 << 10]byte
+	runtime.KeepAlive(&frame)
+}
+
 func (j *job) run() {
+	growStack()
 	j.calls = j.w.working
 	j.checkpoint = checkpoint{w: j.w, msg: j.msg}
 	j.outcome = outcomeWriter{w: j.w, msg: j.msg, checkpoint: &j.checkpoint}
