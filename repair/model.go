@@ -88,6 +88,10 @@ type Request struct {
 	// Timeout is the working time that the call may take, or zero for any. [Send] keeps to it.
 	Timeout time.Duration
 
+	// MoreTime, unless nil, is asked when a limit on the call's time has run out. It returns
+	// how much longer the call may take, since it has stood in the server's queue.
+	MoreTime func(limit time.Duration) time.Duration
+
 	// Failures, unless nil, is what the job's earlier calls have met. The caller
 	// keeps it, and tries again by itself, so a paced model returns every failure.
 	Failures *Failures

@@ -39,12 +39,7 @@ func Run(ctx context.Context, t *Task, job Job) (Outcome, error) {
 
 // complete makes a call and books it. It returns a failure that the loop cannot go on from.
 func complete(ctx context.Context, s *State, call Call) error {
-	if wait := time.Until(call.NotBefore); wait > 0 {
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-		}
-	}
+	sleep(ctx, time.Until(call.NotBefore))
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -57,6 +52,37 @@ func complete(ctx context.Context, s *State, call Call) error {
 	return err
 }
 
+// WithTimeout returns a context that ends when the call has had limit, and whatever [Request.MoreTime] adds.
+func (r *Request) WithTimeout(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	if r.MoreTime == nil {
+		return context.WithTimeout(ctx, limit)
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	timer := time.AfterFunc(limit, func() {
+		for ctx.Err() == nil {
+			more := r.MoreTime(limit)
+			if more <= 0 {
+				cancel(context.DeadlineExceeded)
+			}
+			sleep(ctx, more)
+		}
+	})
+	return ctx, func() {
+		timer.Stop()
+		cancel(nil)
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	if d <= 0 {
+		return
+	}
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}
+
 // Send makes one call within the request's timeout, and notes how long it took.
 // A call that is cut off on the way ends in a [*CallError], since it may have been billed.
 func Send(ctx context.Context, m Model, req *Request) (Reply, error) {
@@ -66,7 +92,7 @@ func Send(ctx context.Context, m Model, req *Request) (Reply, error) {
 	timed := ctx
 	if req.Timeout > 0 {
 		var cancel context.CancelFunc
-		timed, cancel = context.WithTimeout(ctx, req.Timeout)
+		timed, cancel = req.WithTimeout(ctx, req.Timeout)
 		defer cancel()
 	}
 	began := time.Now()

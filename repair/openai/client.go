@@ -73,11 +73,11 @@ func sameOrigin(next *http.Request, via []*http.Request) error {
 
 // post returns the response to a request, whatever its status. The error is a
 // [*failure], unless ctx has ended.
-func (c *client) post(ctx context.Context, key credential, request chat) (response, error) {
+func (c *client) post(ctx context.Context, req *repair.Request, key credential, request chat) (response, error) {
 	timed := ctx
-	if deadline, ok := ctx.Deadline(); !ok || time.Until(deadline) > c.timeout {
+	if req.Timeout == 0 || req.Timeout > c.timeout { // or else the caller ends it first
 		var cancel context.CancelFunc
-		timed, cancel = context.WithTimeout(ctx, c.timeout)
+		timed, cancel = req.WithTimeout(ctx, c.timeout)
 		defer cancel()
 	}
 	x := c.send(timed, key, request)

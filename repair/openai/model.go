@@ -146,7 +146,7 @@ func (m *Model) stepDown(ctx context.Context, key credential, req *repair.Reques
 		if fail := m.admit(c); fail != nil {
 			return repair.Reply{}, fail
 		}
-		resp, err := m.client.post(ctx, key, c.chat())
+		resp, err := m.client.post(ctx, req, key, c.chat())
 		if err != nil {
 			return repair.Reply{}, err
 		}

@@ -61,7 +61,7 @@ func (p *Permit) learnLimits(failure *repair.CallError, now time.Time) {
 	case failure.Fault == repair.Busy:
 		explained = e.inFlight.Busy(p.flight)
 	case failure.TimedOut || failure.Cause == "timeout":
-		explained = e.inFlight.TimedOut(p.flight, now)
+		explained = e.inFlight.SentTooFreely(p.flight)
 	}
 	if explained {
 		failure.Blame = repair.BlameProvider

@@ -46,17 +46,17 @@ func (r route) checkEndpoint(ctx context.Context) checkResult {
 		defer e.fleet.mu.Unlock()
 		return checkResult{down: e.outage.Cause}
 	}
-	c, inFlight := e.check, e.check != nil
-	if !inFlight {
+	c := e.check
+	if c == nil {
 		c = &check{done: make(chan struct{})}
 		e.check = c
+		e.fleet.mu.Unlock()
+		defer e.endCheck(c)
+		c.result = r.sendCanary(ctx)
+		return c.result
 	}
 	e.fleet.mu.Unlock()
 
-	if !inFlight {
-		c.result = r.sendCanary(ctx)
-		e.endCheck(c)
-	}
 	select {
 	case <-c.done:
 		return c.result
@@ -89,8 +89,12 @@ func (r route) probeOutageIfDue(ctx context.Context) {
 		return
 	}
 
-	result := r.sendCanary(ctx)
+	var result checkResult
+	defer func() { e.endProbe(result) }() // even if the model panics
+	result = r.sendCanary(ctx)
+}
 
+func (e *endpoint) endProbe(result checkResult) {
 	e.fleet.mu.Lock()
 	defer e.fleet.mu.Unlock()
 	switch {

@@ -2,9 +2,14 @@ package pace_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/emend/emend/repair"
@@ -62,6 +67,118 @@ func TestCallsInFlightAdaptToALocalServer(t *testing.T) {
 			}
 		}
 	}
+}
+
+// queueingServer answers one call at a time, which next picks. It works on those that were given up too.
+type queueingServer struct {
+	next    func(waiting int) int
+	latency time.Duration
+	timeout time.Duration // of its client
+
+	mu        sync.Mutex
+	waiting   []chan struct{}
+	abandoned int
+}
+
+func (s *queueingServer) Profile() repair.Profile { return repair.Profile{Name: "local"} }
+
+func (s *queueingServer) serve(ctx context.Context) {
+	for ctx.Err() == nil {
+		time.Sleep(s.latency)
+		s.mu.Lock()
+		if len(s.waiting) > 0 {
+			i := s.next(len(s.waiting))
+			close(s.waiting[i])
+			s.waiting = slices.Delete(s.waiting, i, i+1)
+		}
+		s.mu.Unlock()
+	}
+}
+
+func (s *queueingServer) Complete(ctx context.Context, req *repair.Request) (repair.Reply, error) {
+	ctx, cancel := req.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	answered := make(chan struct{})
+	s.mu.Lock()
+	s.waiting = append(s.waiting, answered)
+	s.mu.Unlock()
+	select {
+	case <-answered:
+		return okReply, nil
+	case <-ctx.Done():
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.abandoned++
+		return repair.Reply{}, &repair.CallError{Fault: repair.Down, Cause: "timeout", Unconfirmed: true}
+	}
+}
+
+func TestCallsInAServersQueueAreNotGivenUp(t *testing.T) {
+	orders := map[string]func(int) int{
+		"oldest": func(int) int { return 0 },
+		"newest": func(n int) int { return n - 1 },
+		"any":    rand.New(rand.NewPCG(1, 2)).IntN,
+	}
+	for order, next := range orders {
+		for _, latency := range []time.Duration{time.Second, 3 * time.Second, 7 * time.Second} {
+			for _, timeout := range []time.Duration{jobTimeout * 3 / 4, time.Hour} {
+				bubble(t, fmt.Sprint(order, latency, timeout), func(t *testing.T, w *world) {
+					const jobs = 150
+					s := &queueingServer{next: next, latency: latency, timeout: timeout}
+					w.wg.Go(func() { s.serve(w.ctx) })
+					w.submit("t", jobs)
+					w.workers(1, 64, pace.Endpoint{Model: s})
+					w.expect(t, jobs*latency*11/10, jobs, 0)
+					w.expectHolds(t)
+					s.mu.Lock()
+					defer s.mu.Unlock()
+					if s.abandoned > 0 && order == "oldest" || s.abandoned > jobs/10 {
+						t.Errorf("%d calls were given up", s.abandoned)
+					}
+				})
+			}
+		}
+	}
+}
+
+func TestAModelThatPanicsStopsNoLaterCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		script := []error{nil, err500, nil, err500, err500, nil} // nil panics: in a call, its canary and a probe
+		model := pace.NewFleet(pace.FleetConfig{}).Model(pace.Endpoint{Concurrency: 1, Model: modelFunc(func() error {
+			if len(script) == 0 {
+				return nil
+			}
+			err := script[0]
+			script = script[1:]
+			if err == nil {
+				panic("a bug")
+			}
+			return err
+		})})
+		complete := func() (err error) {
+			defer func() {
+				if recover() != nil {
+					err = errors.New("panicked")
+				}
+			}()
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			_, err = model.Complete(ctx, request("job"))
+			return err
+		}
+		got := fmt.Sprint(complete(), complete(), complete(), complete())
+		if got != "panicked panicked panicked <nil>" {
+			t.Error(got)
+		}
+	})
+}
+
+type modelFunc func() error
+
+func (modelFunc) Profile() repair.Profile { return repair.Profile{} }
+
+func (f modelFunc) Complete(context.Context, *repair.Request) (repair.Reply, error) {
+	return okReply, f()
 }
 
 func TestASlowProviderThatDoesNotQueueGetsEveryCall(t *testing.T) {

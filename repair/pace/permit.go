@@ -150,6 +150,7 @@ func (p *Permit) reserve(ctx context.Context) error {
 
 // Release gives back a permit whose call is not made.
 func (p *Permit) Release() {
+	p.endProbe()
 	e := p.route.endpoint
 	e.fleet.spend.Settle(p.reserved, budget.Amount{})
 	e.fleet.mu.Lock()
@@ -158,16 +159,19 @@ func (p *Permit) Release() {
 		e.limiter.NotAccepted(p.limited)
 		e.inFlight.End(p.flight)
 	}
-	p.cancelProbe()
 	e.dispatch(time.Now())
 	*p = Permit{route: p.route, task: p.task, req: p.req, impatient: p.impatient}
 }
 
-// cancelProbe lets another job probe, unless this one's end has moved the breaker on.
-func (p *Permit) cancelProbe() {
-	if p.probes {
-		p.route.endpoint.task(p.task).CancelProbe()
+// endProbe lets another job probe, unless this one's end has moved the breaker on.
+func (p *Permit) endProbe() {
+	if !p.probes {
+		return
 	}
+	e := p.route.endpoint
+	e.fleet.mu.Lock()
+	defer e.fleet.mu.Unlock()
+	e.task(p.task).CancelProbe()
 }
 
 // Call makes the call. A [*repair.CallError] from it has its Blame set, which
@@ -178,15 +182,10 @@ func (p *Permit) Call(ctx context.Context) (repair.Reply, error) {
 		p.Release()
 		return repair.Reply{}, &WaitError{Until: time.Now(), Held: true}
 	}
+	defer p.endProbe()
 	reply, err := p.send(ctx)
 	if failure, ok := errors.AsType[*repair.CallError](err); ok && failure.Blame == repair.BlameUnknown {
 		p.blame(ctx, failure)
-	}
-	if err != nil {
-		f := p.route.endpoint.fleet
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		p.cancelProbe()
 	}
 	return reply, err
 }
@@ -201,24 +200,17 @@ func (p *Permit) expired() bool {
 
 // send calls the endpoint, and tells the caps and the limits how that went.
 func (p *Permit) send(ctx context.Context) (repair.Reply, error) {
-	req := p.req
-	lowered := p.reserved.Output < req.MaxOutput
-	if lowered {
-		req = new(*req)
-		req.MaxOutput = p.reserved.Output
-	}
-	reply, err := repair.Send(ctx, p.route.model, req)
-	failure, _ := errors.AsType[*repair.CallError](err)
-	tracker := p.route.endpoint.fleet.spend
+	reply, err := p.callModel(ctx)
 	if err != nil {
-		tracker.Settle(p.reserved, p.costOfFailure(failure))
+		failure, _ := errors.AsType[*repair.CallError](err)
 		p.endInFailure(failure)
 		return reply, err
 	}
 
+	tracker := p.route.endpoint.fleet.spend
 	reply.Model = cmp.Or(reply.Model, p.route.model.Profile().Name)
 	reply.Price = cmp.Or(reply.Price, p.reserved.Price)
-	cutByCap := lowered && reply.Cut
+	cutByCap := reply.Cut && p.reserved.Output < p.req.MaxOutput
 	if cutByCap {
 		tracker.SawReply(p.reserved.Output, true)
 	} else if p.req != canary {
@@ -233,6 +225,30 @@ func (p *Permit) send(ctx context.Context) (repair.Reply, error) {
 		}
 	}
 	return reply, nil
+}
+
+// callModel makes the call under the reserved cap. A model that panics keeps nothing that the permit has taken.
+func (p *Permit) callModel(ctx context.Context) (repair.Reply, error) {
+	returned := false
+	defer func() {
+		if !returned {
+			p.endInFailure(nil)
+		}
+	}()
+	req := *p.req
+	req.MaxOutput = p.reserved.Output
+	req.MoreTime = p.moreTime
+	reply, err := repair.Send(ctx, p.route.model, &req)
+	returned = true
+	return reply, err
+}
+
+// moreTime is [repair.Request.MoreTime].
+func (p *Permit) moreTime(limit time.Duration) time.Duration {
+	e := p.route.endpoint
+	e.fleet.mu.Lock()
+	defer e.fleet.mu.Unlock()
+	return e.inFlight.Overdue(p.flight, limit, time.Now())
 }
 
 // cost is what a usage counts against the spend caps. What it does not report counts in full.
@@ -268,6 +284,7 @@ func (p *Permit) endInReply(reply *repair.Reply) {
 
 func (p *Permit) endInFailure(failure *repair.CallError) {
 	e := p.route.endpoint
+	e.fleet.spend.Settle(p.reserved, p.costOfFailure(failure))
 	e.fleet.mu.Lock()
 	defer e.fleet.mu.Unlock()
 	now := time.Now()

@@ -2,8 +2,10 @@
 //
 // The number starts low and grows quickly, so that a dead endpoint shows before
 // the whole backlog is sent. It is cut when the server says that it is busy, or
-// is seen to queue calls, and then grows slowly. The package reads no clock and
-// is not safe for concurrent use.
+// is seen to queue calls, and then grows slowly. Calls that stand in the server's
+// queue get more time, since the server may work on one that was given up.
+//
+// The package reads no clock and is not safe for concurrent use.
 package inflight
 
 import (
@@ -18,9 +20,9 @@ type Limit struct {
 
 	calls int
 
-	// learned is what the server can take, or zero while it takes all. It was last cut after cutAt calls were sent.
+	// learned is what the server can take, or zero while it takes all.
 	learned float64
-	cutAt   int
+	backlog backlog
 
 	// Calls are numbered as they are sent.
 	sent, answered int
@@ -32,6 +34,18 @@ type Limit struct {
 
 	ramp ramp
 }
+
+// backlog is the calls that were sent too freely, as the latest cut has shown. No call
+// joins them until they are few enough, so they are all answered in the end, in whatever order.
+type backlog struct {
+	// first and last are the numbers of its calls.
+	first, last int
+
+	// shrankAt is when the server last answered a call while it had too many.
+	shrankAt time.Time
+}
+
+func (b *backlog) has(c Call) bool { return b.first <= c.number && c.number <= b.last }
 
 // Call is one call in flight.
 type Call struct {
@@ -89,9 +103,15 @@ func (l *Limit) Answered(c Call, timeout time.Duration, now time.Time) (queued t
 	slow := timeout > 0 && took > timeout/4 && took > 2*l.quickest
 	inOrder := c.number > l.newestAnswered.number
 	if slow && inOrder && l.inQueue(c, now) {
-		queued = l.lastAnswer.Sub(c.sent)
-		l.cutToFit(c, timeout, now)
-	} else if l.learned > 0 && l.calls+1 >= int(l.learned) {
+		l.cut(c, l.fit(c, timeout, now))
+	}
+	if l.backlog.has(c) {
+		queued = max(l.lastAnswer.Sub(c.sent), 0)
+	}
+	hadTooMany := l.calls >= l.Max()
+	if hadTooMany {
+		l.backlog.shrankAt = now
+	} else if wasFull := l.calls+1 == l.Max(); wasFull && l.learned > 0 {
 		l.learned += 1.0 / 16
 	}
 	if l.answered == 0 || took < l.quickest {
@@ -105,41 +125,67 @@ func (l *Limit) Answered(c Call, timeout time.Duration, now time.Time) (queued t
 	return queued
 }
 
-// TimedOut learns from a call that got no reply in its time, and reports whether it stood in the server's queue.
-func (l *Limit) TimedOut(c Call, now time.Time) bool {
-	if !l.inQueue(c, now) {
-		return false
+// Overdue learns from a call that has had no reply within timeout. It returns how much
+// longer the call may take, which is above zero while the server's queue moves.
+func (l *Limit) Overdue(c Call, timeout time.Duration, now time.Time) time.Duration {
+	if !l.backlog.has(c) && (l.inQueue(c, now) || l.passedOver(c, timeout, now)) {
+		l.cut(c, l.fit(c, timeout, now))
 	}
-	l.cutToFit(c, now.Sub(c.sent), now)
-	return true
+	if !l.backlog.has(c) {
+		return 0
+	}
+	return l.backlog.shrankAt.Add(timeout).Sub(now)
 }
 
-// inQueue says that the server answered a call in the second half of c's wait, but none that was sent well after c.
+// SentTooFreely reports whether the limit has been cut since the call was sent.
+func (l *Limit) SentTooFreely(c Call) bool { return l.backlog.has(c) }
+
+// serving says that the server answered a call in the second half of c's wait.
+func (l *Limit) serving(c Call, now time.Time) bool {
+	return l.lastAnswer.Sub(c.sent) >= now.Sub(c.sent)/2
+}
+
+// inQueue says that the server works through its calls in order, and has not come to c.
 func (l *Limit) inQueue(c Call, now time.Time) bool {
-	waited := now.Sub(c.sent)
-	serving := l.lastAnswer.Sub(c.sent) >= waited/2
-	overtaken := l.newestAnswered.sent.Sub(c.sent) > waited/10
-	return serving && !overtaken
+	overtaken := l.newestAnswered.sent.Sub(c.sent) > now.Sub(c.sent)/10
+	return l.serving(c, now) && !overtaken
 }
 
-// cutToFit keeps as many calls in flight as the server answers in an eighth of the timeout.
-func (l *Limit) cutToFit(c Call, timeout time.Duration, now time.Time) {
-	perSecond := float64(l.answered-c.answeredBefore) / now.Sub(c.sent).Seconds()
-	l.learned = max(perSecond*timeout.Seconds()/8, 1)
+// passedOver says that the server takes its calls in no order, and has far more than it works on at a time.
+func (l *Limit) passedOver(c Call, timeout time.Duration, now time.Time) bool {
+	atATime := l.rateSince(c, now) * l.quickest.Seconds()
+	return l.serving(c, now) && float64(l.calls) > max(4*atATime, l.fit(c, timeout, now))
+}
+
+// rateSince is the answers a second since c was sent.
+func (l *Limit) rateSince(c Call, now time.Time) float64 {
+	return float64(l.answered-c.answeredBefore) / now.Sub(c.sent).Seconds()
+}
+
+// fit is as many calls as the server answers in an eighth of the timeout.
+func (l *Limit) fit(c Call, timeout time.Duration, now time.Time) float64 {
+	return l.rateSince(c, now) * timeout.Seconds() / 8
+}
+
+// cut sets the limit by what c has shown. The calls in flight become the backlog, unless c was in one already.
+func (l *Limit) cut(c Call, limit float64) {
+	l.learned = max(limit, 1)
+	if c.number > l.backlog.last {
+		l.backlog = backlog{first: l.backlog.last + 1, last: l.sent, shrankAt: l.lastAnswer}
+	}
 }
 
 // Busy learns from a call that the server had no room for. It reports whether
 // fewer calls can help, which they cannot if the call was alone.
 func (l *Limit) Busy(c Call) bool {
-	if c.number <= l.cutAt {
-		return true // it was sent under the higher limit
+	if c.number <= l.backlog.last {
+		return true // it was sent under a higher limit
 	}
-	if l.calls == 0 && c.number == l.sent && c.answeredBefore == l.answered {
-		return false
+	wasAlone := l.calls == 0 && c.number == l.sent && c.answeredBefore == l.answered
+	if !wasAlone {
+		l.cut(c, float64(l.calls+1)/2)
 	}
-	l.learned = max(float64(l.calls+1)/2, 1)
-	l.cutAt = l.sent
-	return true
+	return !wasAlone
 }
 
 // ramp limits how fast the number of calls in flight may set new records.
