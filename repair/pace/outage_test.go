@@ -300,7 +300,7 @@ func TestFailover(t *testing.T) {
 					t.Errorf("%s was answered by %q, want %q", job, r.Model, want.profile.Name)
 				}
 			}
-			if p := k.model.Profile().Price; p.Input != 5 || p.Output != 9 {
+			if p := k.model.Profile().Price; p.DearestInput() != (budget.Price{Input: 5}).DearestInput() || p.Output != 9 {
 				t.Errorf("price is %+v, want the dearer of each", p)
 			}
 		})

@@ -18,7 +18,7 @@ const (
 
 func healthy(latency time.Duration) *provider {
 	p := failing(nil, latency, among())
-	p.profile.Price = &budget.Price{Input: budget.Dollar, Output: budget.Dollar}
+	p.profile.Price = &budget.Price{Input: budget.Dollar, CacheWrite: new(budget.Dollar), Output: budget.Dollar}
 	return p
 }
 
