@@ -91,7 +91,7 @@ func (t *Task) check(ctx context.Context, in Input, r Reading) (Verdict, error) 
 // abstention words the model's reason when a reply says that the input is not
 // of the task's kind, and is "" otherwise.
 func (t *Task) abstention(reply string) string {
-	if t.Abstain == "" || !strings.Contains(reply, abstainKey) {
+	if t.Abstain == "" || !strings.Contains(reply, AbstainKey) {
 		return ""
 	}
 	why, abstains := t.readAbstention(reply)
@@ -105,17 +105,17 @@ func (t *Task) abstention(reply string) string {
 func (t *Task) readAbstention(reply string) (why string, abstains bool) {
 	res, _ := rescue.JSON(reply, nil)
 	object, _ := res.Data.(map[string]any)
-	switch v := object[abstainKey].(type) {
+	switch v := object[AbstainKey].(type) {
 	case string:
 		return v, v != "" || len(object) == 1
 	case bool:
 		return "", v
 	}
 	// The word without the JSON around it counts too, unless it is one of the task's own.
-	if strings.Contains(t.Output.Prompt(), abstainKey) {
+	if strings.Contains(t.Output.Prompt(), AbstainKey) {
 		return "", false
 	}
-	text, _, _ := rescue.Text(reply, func(text string) bool { return strings.HasPrefix(text, abstainKey) })
-	rest, found := strings.CutPrefix(text, abstainKey)
+	text, _, _ := rescue.Text(reply, func(text string) bool { return strings.HasPrefix(text, AbstainKey) })
+	rest, found := strings.CutPrefix(text, AbstainKey)
 	return strings.Trim(rest, ":-.\" \n"), found
 }

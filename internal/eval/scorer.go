@@ -45,7 +45,7 @@ type Scorer struct {
 
 // NewScorer refuses cases whose truth cannot be held against the task's values.
 func NewScorer(t *task.Task, cases []Case, o Options) (*Scorer, error) {
-	_, schema, _ := jsonvalue.Parse(string(t.Definition.Schema)) // a task for labels or a pattern has none
+	_, schema, _ := jsonvalue.Parse(string(t.Output.Schema())) // a task for one label or a pattern has none
 	s := &Scorer{
 		exact:  o.Exact,
 		sets:   sets{root: schemawalk.Root(schema), byField: map[string]bool{}},

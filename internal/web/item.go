@@ -92,7 +92,7 @@ func formSchema(t *task.Task) (json.RawMessage, error) {
 		return schema, nil
 	}
 	if labels := t.Definition.Labels; len(labels) > 0 {
-		return json.Marshal(map[string]any{"enum": labels})
+		return json.Marshal(map[string]any{"enum": labels.Names()})
 	}
 	return json.Marshal(map[string]any{"type": "string", "pattern": t.Definition.Pattern})
 }

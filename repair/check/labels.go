@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,131 +9,176 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/emend/emend/internal/jsonvalue"
 	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/rescue"
 )
 
-// Labels is the output of a task whose replies are one of labels, in plain
-// text. Aliases maps other words that a model may use to the labels they mean.
-func Labels(labels []string, aliases map[string]string) (repair.Output, error) {
+// Label is one of the answers that a task allows. Its description, if any, tells the model when it applies.
+type Label struct{ Name, Description string }
+
+// Labels is [OneOf] for labels without descriptions.
+func Labels(names []string, aliases map[string]string) (repair.Output, error) {
+	labels := make([]Label, len(names))
+	for i, name := range names {
+		labels[i].Name = name
+	}
+	return OneOf(labels, aliases)
+}
+
+// OneOf is the output of a task whose value is one of labels. Aliases maps
+// other words that a model may use to the labels they mean.
+func OneOf(labels []Label, aliases map[string]string) (repair.Output, error) {
+	set, err := newLabelSet(labels, aliases)
+	if err != nil {
+		return nil, err
+	}
+	return oneLabel{set}, nil
+}
+
+// AnyOf is the output of a task whose value is a list of labels: in their own order, each once, and maybe none.
+func AnyOf(labels []Label, aliases map[string]string) (repair.Output, error) {
+	set, err := newLabelSet(labels, aliases)
+	if err != nil {
+		return nil, err
+	}
+	return manyLabels{set}, nil
+}
+
+// labelSet is a task's labels, and the ways to spell them.
+type labelSet struct {
+	labels         []Label
+	places         map[string]int
+	names, aliases rescue.Names
+
+	// enum is the JSON Schema of one label, and expected words it for a problem.
+	enum     json.RawMessage
+	expected string
+}
+
+func newLabelSet(labels []Label, aliases map[string]string) (*labelSet, error) {
 	if len(labels) == 0 {
 		return nil, errors.New("labels: the list is empty")
 	}
-	o := &labelOutput{labels: map[string]bool{}, list: strings.Join(labels, ", ")}
-	for _, label := range labels {
+	s := &labelSet{labels: slices.Clone(labels), places: map[string]int{}}
+	names := make([]string, len(labels))
+	for i, label := range labels {
+		name := label.Name
 		switch {
-		case label == "" || label != strings.TrimSpace(label):
-			return nil, fmt.Errorf("labels: %q is empty or has white space at an end", label)
-		case o.labels[label]:
-			return nil, fmt.Errorf("labels: %q is listed twice", label)
-		case strings.ContainsAny(label, ",\n"):
-			o.list = fmt.Sprintf("%q", labels)
+		case name == "" || name != strings.TrimSpace(name):
+			return nil, fmt.Errorf("labels: %q is empty or has white space at an end", name)
+		case s.has(name):
+			return nil, fmt.Errorf("labels: %q is listed twice", name)
 		}
-		o.labels[label] = true
-		o.names.Add(label, label)
+		names[i] = name
+		s.places[name] = i
+		s.names.Add(name, name)
 	}
 	for _, alias := range slices.Sorted(maps.Keys(aliases)) {
-		if err := o.addAlias(alias, aliases[alias]); err != nil {
+		if err := s.addAlias(alias, aliases[alias]); err != nil {
 			return nil, fmt.Errorf("aliases: %q %w", alias, err)
 		}
 	}
-	for _, label := range labels {
+	for _, name := range names {
 		// Models leave out a label's closing punctuation.
-		if bare := strings.TrimRight(label, "?!."); bare != "" && !o.fits(bare) {
-			o.aliases.Add(bare, label)
+		if bare := strings.TrimRight(name, "?!."); bare != "" && !s.fits(bare) {
+			s.aliases.Add(bare, name)
 		}
 	}
-	return o, nil
+	s.enum = fmt.Appendf(nil, `{"type":"string","enum":%s}`, listValue(names).JSON)
+	s.expected = expectation(labels)
+	return s, nil
 }
 
-type labelOutput struct {
-	labels         map[string]bool
-	names, aliases rescue.Names
-
-	// list is the labels as the model is shown them.
-	list string
-}
-
-func (o *labelOutput) addAlias(alias, label string) error {
+func (s *labelSet) addAlias(alias, label string) error {
 	switch {
 	case strings.TrimSpace(alias) == "":
 		return errors.New("is empty")
-	case !o.labels[label]:
+	case !s.has(label):
 		return fmt.Errorf("stands for %q, which is not a label", label)
 	}
-	if other, taken := o.names.Find(alias); taken && other != label {
+	if other, taken := s.names.Find(alias); taken && other != label {
 		return fmt.Errorf("is a spelling of the label %q", other)
 	}
-	o.aliases.Add(alias, label)
+	s.aliases.Add(alias, label)
 	return nil
 }
 
-func (o *labelOutput) Prompt() string {
-	return "Reply with exactly one of these labels and nothing else: " + o.list
-}
-
-func (o *labelOutput) Schema() json.RawMessage { return nil }
-
-func (o *labelOutput) Read(reply string, mend bool) repair.Reading {
-	text := strings.TrimSpace(reply)
-	if o.labels[text] {
-		return repair.Reading{Value: textValue(text)}
-	}
-	if !mend {
-		return wrongText(text, o.expectation())
-	}
-	// Small models answer the prompt's <input> in kind, and often leave the tag
-	// open. A label is whole without the end; a pattern's text might not be.
-	if strings.HasPrefix(text, "<output>") && !strings.Contains(text, "</output>") {
-		reply = text + "</output>"
-	}
-	text, fixes, err := rescue.Text(reply, o.fits)
-	if err != nil {
-		return unreadable(err)
-	}
-	label, fix, found := o.find(text)
-	if !found {
-		return wrongText(text, o.expectation())
-	}
-	if label != text {
-		fixes = append(fixes, rescue.Fix{Kind: fix})
-	}
-	return repair.Reading{Value: textValue(label), Fixes: listFixes(fixes)}
-}
-
-func (o *labelOutput) find(text string) (label, fix string, ok bool) {
-	if label, ok := o.names.Find(text); ok {
-		return label, rescue.FixLabelCase, true
-	}
-	label, ok = o.aliases.Find(text)
-	return label, rescue.FixLabelAlias, ok
-}
-
-func (o *labelOutput) fits(text string) bool {
-	_, _, ok := o.find(text)
+func (s *labelSet) has(name string) bool {
+	_, ok := s.places[name]
 	return ok
 }
 
-// expectation does not repeat a long list, which the prompt has already.
-func (o *labelOutput) expectation() string {
-	if len(o.list) > 200 {
-		return "exactly one of the listed labels"
+// find returns the label that text spells or is an alias of, and the fix that this takes.
+func (s *labelSet) find(text string) (label, fix string, ok bool) {
+	if label, ok := s.names.Find(text); ok {
+		return label, rescue.FixLabelCase, true
 	}
-	return "exactly one of " + o.list
+	label, ok = s.aliases.Find(text)
+	return label, rescue.FixLabelAlias, ok
 }
 
-func textValue(text string) repair.Value {
-	quoted, _ := jsontext.AppendQuote(nil, text) // fails only on invalid UTF-8, which is refused earlier
-	return repair.Value{JSON: quoted, Data: text}
+func (s *labelSet) fits(text string) bool {
+	_, _, ok := s.find(text)
+	return ok
 }
 
-// wrongText is the reading of a plain-text reply that is not what was expected.
-func wrongText(text, expected string) repair.Reading {
-	return repair.Reading{Problems: []repair.Problem{{
-		Message: fmt.Sprintf("expected %s, got %s", expected, jsonvalue.Brief(text)),
-		Check:   repair.CheckSchema,
-	}}}
+// List implements [repair.Choice].
+func (s *labelSet) List(names []string) string {
+	var labels []Label
+	for _, name := range names {
+		if place, ok := s.places[name]; ok && !slices.Contains(labels, s.labels[place]) {
+			labels = append(labels, s.labels[place])
+		}
+	}
+	return listLabels(labels)
+}
+
+// listLabels words labels to follow a colon: on the same line, or on a line each if any has a description.
+func listLabels(labels []Label) string {
+	if len(labels) == 0 {
+		return ""
+	}
+	names := shownNames(labels)
+	if !slices.ContainsFunc(labels, func(l Label) bool { return l.Description != "" }) {
+		return " " + strings.Join(names, ", ")
+	}
+	var b strings.Builder
+	for i, label := range labels {
+		b.WriteString("\n- " + names[i])
+		if words := strings.Fields(label.Description); len(words) > 0 {
+			b.WriteString(": " + strings.Join(words, " "))
+		}
+	}
+	return b.String()
+}
+
+// shownNames quotes all the names if the end of any would be unclear in a list.
+func shownNames(labels []Label) []string {
+	needQuotes := slices.ContainsFunc(labels, func(l Label) bool {
+		return strings.ContainsAny(l.Name, ",\n") || strings.Contains(l.Name, ": ")
+	})
+	names := make([]string, len(labels))
+	for i, label := range labels {
+		names[i] = label.Name
+		if needQuotes {
+			names[i] = string(textValue(label.Name).JSON)
+		}
+	}
+	return names
+}
+
+// expectation does not repeat a long list, which the prompt has already.
+func expectation(labels []Label) string {
+	const maxBytes = 200
+	list := strings.Join(shownNames(labels), ", ")
+	if len(list) > maxBytes {
+		list = "the listed labels"
+	}
+	return "exactly one of " + list
+}
+
+// inOrder returns names in the order of the set, each once.
+func (s *labelSet) inOrder(names []string) []string {
+	slices.SortFunc(names, func(a, b string) int { return cmp.Compare(s.places[a], s.places[b]) })
+	return slices.Compact(names)
 }

@@ -65,7 +65,7 @@ func TestLabels(t *testing.T) {
 
 func TestLabelsPromptKeepsLabelsApart(t *testing.T) {
 	out, err := check.Labels([]string{"food, drink", "travel"}, nil)
-	if err != nil || !strings.HasSuffix(out.Prompt(), `["food, drink" "travel"]`) || out.Schema() != nil {
+	if err != nil || !strings.HasSuffix(out.Prompt(), `: "food, drink", "travel"`) || out.Schema() != nil {
 		t.Errorf("got %v, %v", out, err)
 	}
 }

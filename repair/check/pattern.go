@@ -7,6 +7,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/emend/emend/internal/jsonvalue"
 	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/rescue"
 )
@@ -119,4 +122,17 @@ func (o lengthOutput) Read(reply string, mend bool) repair.Reading {
 		})
 	}
 	return reading
+}
+
+func textValue(text string) repair.Value {
+	quoted, _ := jsontext.AppendQuote(nil, text) // fails only on invalid UTF-8, which is refused earlier
+	return repair.Value{JSON: quoted, Data: text}
+}
+
+// wrongText is the reading of a plain-text reply that is not what was expected.
+func wrongText(text, expected string) repair.Reading {
+	return repair.Reading{Problems: []repair.Problem{{
+		Message: fmt.Sprintf("expected %s, got %s", expected, jsonvalue.Brief(text)),
+		Check:   repair.CheckSchema,
+	}}}
 }

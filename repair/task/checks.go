@@ -32,10 +32,12 @@ func (c *compiler) output() (err error) {
 	if err != nil {
 		return err
 	}
-	switch key {
-	case "labels":
-		c.task.Output, err = check.Labels(c.Labels, c.Aliases)
-	case "pattern":
+	switch {
+	case c.Multiple:
+		c.task.Output, err = check.AnyOf(c.Labels, c.Aliases)
+	case key == "labels":
+		c.task.Output, err = check.OneOf(c.Labels, c.Aliases)
+	case key == "pattern":
 		c.task.Output, err = check.Pattern(c.Pattern)
 	default:
 		c.task.Output, err = c.jsonOutput()
@@ -67,6 +69,11 @@ func (c *compiler) form() (string, error) {
 			"schema_file works only in a task that is loaded from a file; use schema")
 	case len(c.Aliases) > 0 && len(c.Labels) == 0:
 		return "", c.file.Errorf("/aliases", "aliases needs labels")
+	case c.Multiple && len(c.Labels) == 0:
+		return "", c.file.Errorf("/multiple", "multiple needs labels")
+	case len(lengths) > 0 && c.Multiple:
+		return "", c.file.Errorf("/"+lengths[0],
+			"%s is for replies in plain text; count labels with a rule such as size(output) <= 3", lengths[0])
 	case len(lengths) > 0 && c.Schema != nil:
 		return "", c.file.Errorf("/"+lengths[0],
 			"%s is for replies in plain text; a schema has minLength and maxLength", lengths[0])

@@ -22,7 +22,8 @@ type Definition struct {
 	// One of Schema, SchemaFile, Labels and Pattern gives the form of a reply.
 	Schema     stdjson.RawMessage `json:"schema,omitzero"`
 	SchemaFile string             `json:"schema_file,omitzero"`
-	Labels     []string           `json:"labels,omitempty"`
+	Labels     Labels             `json:"labels,omitempty"`
+	Multiple   bool               `json:"multiple,omitzero"`
 	Aliases    map[string]string  `json:"aliases,omitempty"`
 	Pattern    string             `json:"pattern,omitzero"`
 	MinLength  int                `json:"min_length,omitzero"`

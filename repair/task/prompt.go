@@ -57,7 +57,7 @@ func (c *compiler) example(e Example) (repair.Example, error) {
 	}
 	text, isString := unquote(e.Input)
 	reply := string(e.Output)
-	if c.Schema == nil {
+	if c.task.Output.Schema() == nil {
 		reply, _ = unquote(e.Output)
 	}
 	verdict, err := c.task.Judge(context.Background(), repair.Input{Text: text, IsJSON: !isString}, reply)
@@ -69,11 +69,7 @@ func (c *compiler) example(e Example) (repair.Example, error) {
 		return repair.Example{}, fmt.Errorf("its output%s fails the task's checks: %s", p.Path, p.Message)
 	}
 	// The model is shown the value as it passed, not as it was before any fixes.
-	reply = string(verdict.Value.JSON)
-	if c.Schema == nil {
-		reply, _ = unquote(verdict.Value.JSON)
-	}
-	return repair.Example{Input: text, Reply: reply}, nil
+	return repair.Example{Input: text, Reply: c.task.ReplyFor(verdict.Value.JSON)}, nil
 }
 
 // unquote returns the text of a JSON string, and any other JSON as it is.
