@@ -61,9 +61,9 @@ func classify(text string, i int) escape {
 }
 
 // latexCommands start with an escape's letter, and what follows that letter is no word.
-var latexCommands = strings.Fields(`frac forall flat bf beta boxed begin binom bar bmod bullet big bigcup bigcap
-	boldsymbol bot rm right rightarrow rangle rceil rfloor rho nabla notin newline nleq ngeq nmid
-	times theta tfrac tilde triangle therefore tanh textbf textit textrm textstyle textdegree`)
+var latexCommands = strings.Fields(`frac forall flat fbox frown bf beta boxed begin binom bar bmod bullet
+	big bigl bigr bigcup bigcap backslash boldsymbol bot rm right rightarrow rangle rceil rfloor rho nabla notin
+	newline nleq ngeq nmid times theta tfrac tilde triangle therefore tanh textbf textit textrm textstyle textdegree`)
 
 // shortCommands are also a line break or a tab before a short word.
 var shortCommands = strings.Fields(`ne neq neg not nu ni to tau tan top`)
@@ -104,19 +104,14 @@ func startsCommand(before, word string) bool {
 
 // startsPath says whether a backslash follows a drive. "Plan C:\nnext" has a line break, unless the drive comes first.
 func startsPath(before, word string) bool {
-	if !endsInDrive(before) {
-		return false
-	}
-	beforeDrive := before[:len(before)-len("C:")]
-	return word[0] != 'n' || beforeDrive == "" || strings.HasSuffix(beforeDrive, `"`)
+	beforeDrive := before[:max(0, len(before)-len("C:"))]
+	return endsInDrive(before) && (word[0] != 'n' || beforeDrive == "" || strings.HasSuffix(beforeDrive, `"`))
 }
 
 func endsInDrive(text string) bool {
-	if !strings.HasSuffix(text, "C:") && !strings.HasSuffix(text, "D:") {
-		return false
-	}
 	start := len(text) - len("C:")
-	return start == 0 || !isLetter(rune(text[start-1]))
+	isDrive := strings.HasSuffix(text, "C:") || strings.HasSuffix(text, "D:")
+	return isDrive && (start == 0 || !isLetter(rune(text[start-1])))
 }
 
 func isHex(text string, digits int) bool {

@@ -3,7 +3,6 @@ package rescue
 import (
 	"errors"
 	"strings"
-	"sync"
 
 	"github.com/emend/emend/internal/jsonvalue"
 )
@@ -14,6 +13,9 @@ var (
 	errFragment = errors.New("the JSON's brackets do not match, so part of it lies outside the value")
 	errProse    = errors.New("the text around the JSON may change its meaning; reply with the final JSON only")
 )
+
+// mostCopies is how often a reply may repeat its answer.
+const mostCopies = 16
 
 // find returns the value that a reply offers as its answer. After any reasoning,
 // a reply may hold a lead-in, then the value, then nothing that could take it back.
@@ -69,18 +71,14 @@ func valueStart(text string) int {
 
 // rejectTail fails unless all that follows a value is markup, a copy of it or a [signOff].
 func (p *parser) rejectTail(value *node) error {
-	original := sync.OnceValue(func() any {
-		_, data, _ := jsonvalue.Parse(string(value.appendJSON(nil))) // a duplicate key is reported later
-		return data
-	})
-	for {
+	for range mostCopies + 1 {
 		tail := skipMarkup(p.rest(), &p.log)
 		p.pos = len(p.text) - len(tail)
 		switch {
 		case tail == "":
 			return nil
 		case startsWithAny(tail, ".;}") && skipMarkup(tail[1:], &p.log) == "",
-			signOff.MatchString(tail) && !hasGaps(value):
+			signOff.MatchString(tail) && !hasGaps(value) && !disowning.MatchString(tail):
 			p.log.add(FixProse)
 			return nil
 		case startsWithAny(tail, `,"}]`):
@@ -92,9 +90,10 @@ func (p *parser) rejectTail(value *node) error {
 		if err := p.value(other); err != nil {
 			return p.explain(err)
 		}
-		if !other.equals(original()) {
+		if _, data, _ := jsonvalue.Parse(string(value.appendJSON(nil))); !other.equals(data) {
 			return errSeveral
 		}
 		p.log.add(FixRepeated)
 	}
+	return errSeveral
 }

@@ -11,13 +11,8 @@ import (
 
 // word returns the unquoted token at the parser's place.
 func (p *parser) word() string {
-	rest := p.rest()
-	for i, r := range rest {
-		if !isLetter(r) && !isDigit(r) && !strings.ContainsRune("_-+.$", r) {
-			return rest[:i]
-		}
-	}
-	return rest
+	isPart := func(r rune) bool { return isLetter(r) || isDigit(r) || strings.ContainsRune("_-+.$", r) }
+	return p.text[p.pos : len(p.text)-len(strings.TrimLeftFunc(p.rest(), isPart))]
 }
 
 func (p *parser) literal(n *node) error {

@@ -1,6 +1,7 @@
 package rescue
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -39,15 +40,11 @@ func (n *Names) Add(spelling, name string) {
 
 // Find returns the name that text stands for, unless it could be several.
 func (n *Names) Find(text string) (string, bool) {
-	if name, ok := n.exact[text]; ok {
-		return name, true
+	if !n.has(text) {
+		text = strings.TrimSpace(text)
 	}
-	text = strings.TrimSpace(text)
-	if len(text) > 4*n.longest {
-		return "", false
-	}
-	if name, ok := n.exact[text]; ok {
-		return name, true
+	if name, ok := n.exact[text]; ok || len(text) > 4*n.longest {
+		return name, ok
 	}
 	found, ok := n.folded[fold(text)]
 	return found.name, ok && !found.ambiguous && slices.Equal(symbols(text), found.symbols)
@@ -58,11 +55,14 @@ func (n *Names) has(spelling string) bool {
 	return ok
 }
 
+var prefixedUnit = regexp.MustCompile(`^(?i:[mpn](?:[glms]|mol|bar|bit|byte))(?:/|$)`)
+
 // symbols lists the parts of a name whose case has a meaning. They are short words with a capital inside, such as
 // mW or MHz, and names such as Mg, pF or kb, which case turns from milli to mega, pico to peta, or bits to bytes.
 func symbols(name string) (list []string) {
 	const longestSymbol = 4
-	if len(name) <= 2 && startsWithAny(name, "mMpP") || len(name) == 2 && endsWithAny(name, "bB") {
+	isShortUnit := len(name) <= 2 && startsWithAny(name, "mMpP") || len(name) == 2 && endsWithAny(name, "bB")
+	if isShortUnit || prefixedUnit.MatchString(name) {
 		return []string{name}
 	}
 	for word := range strings.FieldsFuncSeq(name, func(r rune) bool { return !isLetter(r) }) {

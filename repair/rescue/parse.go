@@ -168,7 +168,7 @@ func (p *parser) separator(parent kind, last *node, closer byte) (more bool, err
 // be data, or may have slipped inside the quote.
 func commaImplied(parent kind, last *node, gap, rest string) bool {
 	switch {
-	case last.kind == kindString && endsWithAny(last.text, ", ，"):
+	case last.kind == kindString && endsWithAny(last.text, ", ;，、"):
 		return false
 	case strings.Contains(gap, "\n"):
 		return true

@@ -27,7 +27,7 @@ var (
 )
 
 // isLeadIn says whether the text before a value does no more than introduce it: markup,
-// and at most one plain clause that ends in a colon. A refusal that shows an example needs two.
+// and at most one plain clause that points at the value. A refusal that shows an example needs two.
 func isLeadIn(text string, log *fixes) bool {
 	text = skipMarkup(text, log)
 	if text == "" {
@@ -35,19 +35,20 @@ func isLeadIn(text string, log *fixes) bool {
 	}
 	log.add(FixProse)
 	text = text[len(interjection.FindString(text)):]
+	text = text[len(greeting.FindString(text)):]
 	end := strings.IndexAny(text, ":：\n")
 	if end < 0 {
 		end = len(text)
 	}
-	clause := strings.Trim(text[:end], " \r\u00a0\u202f#*")
+	clause := strings.Trim(text[:end], " \r\u00a0\u202f#*.。")
 	rest := strings.TrimLeft(text[end:], ":：")
 	isHeading := skipMarkup(clause, log) == "" || isAnswerName(clause)
-	introduces := startsWithAny(text[end:], ":：") && plainClause.MatchString(clause)
+	introduces := plainClause.MatchString(clause) && (startsWithAny(text[end:], ":：") || presents.MatchString(clause))
 	return (isHeading || introduces) && skipMarkup(rest, log) == ""
 }
 
 // isDoubtful says whether the words of a lead-in could be saying that there is no answer:
-// the value is empty, has a filler in it, is a quotation, or is a citation such as "see: [3]".
+// they disown it, or it is empty, has a filler in it, is a quotation, or is a citation such as "see: [3]".
 func isDoubtful(lead string, value *node) bool {
 	var unused fixes
 	if skipMarkup(lead, &unused) == "" {
@@ -55,10 +56,8 @@ func isDoubtful(lead string, value *node) bool {
 	}
 	line := lead[strings.LastIndexByte(lead, '\n')+1:]
 	isNumbers := value.kind == kindArray && value.first != nil && value.first.kind&kindNumber != 0
-	if value.kind == kindString || isNumbers && skipMarkup(line, &unused) != "" {
-		return true
-	}
-	return hasGaps(value)
+	isCitation := isNumbers && skipMarkup(line, &unused) != ""
+	return value.kind == kindString || isCitation || hasGaps(value) || disowning.MatchString(lead)
 }
 
 func hasGaps(value *node) bool {
@@ -75,7 +74,7 @@ func (o options) checkComment(n *node) error {
 	}
 	clause := strings.TrimSuffix(strings.Trim(n.comment, "/*# \t\r\n"), ".")
 	words := strings.Fields(clause)
-	isNote := plainClause.MatchString(clause) && len(words) <= longestComment
+	isNote := plainClause.MatchString(clause) && len(words) <= longestComment && !disowning.MatchString(clause)
 	if !isNote || everyLeaf(n, isBlank) || slices.ContainsFunc(words, o.spellsValue) {
 		return errComment
 	}

@@ -77,3 +77,28 @@ func TestComments(t *testing.T) {
 		"{\"sum\": 28,\n// autres champs\n}", "{\"sum\": 28, // autres champs\n}",
 	).run(t, bill)
 }
+
+func TestOneClauseThatDisownsTheValueMeansAskingAgain(t *testing.T) {
+	const value = `{"shop": "Ash", "sum": 28}`
+	for _, lead := range []string{
+		"An example:", "Zum Beispiel:", "Por ejemplo:", "例如：", "Например:", "Sorry, here is a sample:", "Draft:",
+		"If it were a bill it would be:", "Do not use this:", "No, this is wrong:", "Reply in this format:", "Thought:",
+		"Here is an example.\n", "Based on the empty page, here is a guess:",
+	} {
+		cases{lead + " " + value: refused}.run(t, bill)
+	}
+	for _, comment := range []string{"guessed", "geschätzt", "placeholder", "not found in the text", "文档中未找到金额"} {
+		cases{`{"sum": 28 /* ` + comment + ` */}`: refused}.run(t, bill)
+	}
+	all(refused, value+" Let me know if you want the real sum.", value+" Let me know if this is off.").run(t, bill)
+}
+
+func TestAChatModelsStockPhrasesPass(t *testing.T) {
+	about(emma,
+		"Based on the provided text, the book is:\n@", "Here is the book.\n\n´´´json\n@\n´´´", "Okay. Here it is:\n@",
+		"Sure, I can help with that. Here is the JSON:\n@", "I apologize for the mistake. Here is the corrected JSON:\n@",
+		"結果は以下の通りです。\n@", "@\nIs there anything else I can help you with?", "@\nIf you need more, just let me know!",
+		"@ Let me know if you'd like any changes.",
+	).run(t, book)
+	cases{`{"type":"function","parameters":{"sum":28},"name":"bill"}`: `{"sum":28}`}.run(t, bill)
+}

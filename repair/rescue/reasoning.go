@@ -3,6 +3,7 @@ package rescue
 import (
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -11,7 +12,7 @@ var errUnfinished = errors.New("the reasoning never ends, so there is no final a
 // mostBlocks is how many blocks of reasoning are taken off one reply.
 const mostBlocks = 16
 
-// reasoningMarkers are the markers of chat templates that [reasoningTag] cannot pair by their shape.
+// reasoningMarkers are the markers of chat templates that [firstTag] cannot pair by their shape.
 var reasoningMarkers = []struct {
 	open, close string
 
@@ -30,16 +31,19 @@ var reasoningMarkers = []struct {
 	{open: "<|think|>", close: "<|content|>"},                                            // Solar
 	{open: "to=self<|message|>", close: "to=user<|message|>"},                            // Muse
 	{open: "[unused16]", close: "[unused17]"},                                            // Pangu
+	{open: "<unused94>", close: "<unused95>"},                                            // MedGemma
+	{open: "Thinking...", close: "...done thinking.", isPhrase: true},                    // Ollama's command line
 	{open: "Here are my reasoning steps:", close: "[BEGIN FINAL RESPONSE]"},              // Apriel
 	{open: "Here is my thought process:", close: "Here is my response:", isPhrase: true}, // Granite
 	{open: "Here's my thought process:", close: "Here's my response:", isPhrase: true},
 }
 
+// reasoningWords name the tags around reasoning, such as <think>, </seed:think> and <|START_THINKING|>, and pair them.
+var reasoningWords = []string{"think", "thought", "reason", "reflect", "scratch", "analysis", "monologue"}
+
 var (
-	// reasoningTag matches <think>, </seed:think>, <|START_THINKING|> and the like. Its group pairs them.
-	reasoningTag = regexp.MustCompile(`<[|｜/]*[\w:▁-]*?((?i:think|thought|reason|reflect|scratch|analysis|monologue))` +
-		`[\w:▁-]*(?: [^<>\n]{0,40})?[|｜]?>`)
-	closingTag = regexp.MustCompile(`(?i)^<[|｜]?/|[|｜:_]end`)
+	anyTag     = regexp.MustCompile(`^<[|｜/]*[\w:▁-]+(?: [^<>\n]{0,40})?[|｜]?>`)
+	closingTag = regexp.MustCompile(`^[|｜]?/|[|｜:_]end`)
 
 	// bareChannel is how the reasoning of gpt-oss or Gemma 4 starts once a server has dropped the special tokens.
 	bareChannel = regexp.MustCompile(`^(?:analysis\p{Lu}|thought\n)`)
@@ -92,7 +96,7 @@ type marker struct {
 }
 
 func firstMarker(text string) (first marker, found bool) {
-	first, found = firstTag(text)
+	first, found = firstTag(text, reasoningWords...)
 	if found {
 		text = text[:first.start+len(head(text[first.start:]))] // nothing further on can be first
 	}
@@ -111,13 +115,22 @@ func firstMarker(text string) (first marker, found bool) {
 	return first, found
 }
 
-func firstTag(text string) (marker, bool) {
-	at := reasoningTag.FindStringSubmatchIndex(text)
-	if at == nil {
-		return marker{}, false
+// firstTag finds the first tag that has one of the words in its name.
+func firstTag(text string, words ...string) (marker, bool) {
+	for start := 0; ; start++ {
+		ahead := strings.IndexByte(text[start:], '<')
+		if ahead < 0 {
+			return marker{}, false
+		}
+		start += ahead
+		name := head(text[start+1:])
+		name = strings.ToLower(name[:max(0, strings.IndexAny(name, " <>"))])
+		i := slices.IndexFunc(words, func(word string) bool { return strings.Contains(name, word) })
+		if i >= 0 && anyTag.MatchString(text[start:]) {
+			end := start + strings.IndexByte(text[start:], '>') + 1
+			return marker{start: start, end: end, opens: !closingTag.MatchString(name), word: words[i]}, true
+		}
 	}
-	opens := !closingTag.MatchString(text[at[0]:at[1]])
-	return marker{start: at[0], end: at[1], opens: opens, word: text[at[2]:at[3]]}, true
 }
 
 // blockLength measures text up to the end of the marker that closes m.
@@ -130,12 +143,12 @@ func (m marker) blockLength(text string) (int, error) {
 		return len(text) - len(rest), nil
 	}
 	for end := m.end; ; {
-		tag, found := firstTag(text[end:])
+		tag, found := firstTag(text[end:], m.word)
 		if !found {
 			return 0, errUnfinished
 		}
 		end += tag.end
-		if !tag.opens && strings.EqualFold(tag.word, m.word) {
+		if !tag.opens {
 			return end, nil
 		}
 	}

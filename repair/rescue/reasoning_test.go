@@ -26,6 +26,9 @@ var families = map[string][3]string{
 	"Inkling":        {"<|message_model|><|content_thinking|>", "<|end_message|><|message_model|><|content_text|>", "<|end_message|>"},
 	"Muse":           {" to=self<|message|>", "<|eom|><|start|>assistant to=user<|message|>", "<|eot|>"},
 	"Pangu":          {"[unused16]", "[unused17]", "[unused10]"},
+	"MedGemma":       {"<unused94>thought\n", "<unused95>", "<end_of_utterance>"},
+	"Ollama":         {"Thinking...\n", "\n...done thinking.\n\n", " [end of text]"},
+	"padded":         {"<think>", "</think>", "<EOS_TOKEN>" + strings.Repeat("<pad>", 500)},
 	"Apriel":         {"Here are my reasoning steps:\n", "\n[BEGIN FINAL RESPONSE]\n", "\n[END FINAL RESPONSE]\n<|end|>"},
 	"Granite":        {"Here is my thought process:\n", "\nHere is my response:\n", "<|end_of_text|>"},
 	"thought tokens": {"<|begin_of_thought|>", "<|end_of_thought|><|begin_of_solution|>", "<|end_of_solution|>"},
@@ -82,5 +85,11 @@ func TestStringsWithControlCharactersOrAClosingToken(t *testing.T) {
 		`{"name":"a\tb\r\n\u001b[0m"}`, `{"name":"What <|im_end|> means"}`, `{"name":"<s>Emma</s>"}`, `{"name":"a</think>b"}`,
 	} {
 		cases{value: value, "´´´json\n" + value + "\n´´´": value}.run(t, book)
+	}
+}
+
+func TestTextThatEndsInHalfATokenIsAskedAgain(t *testing.T) {
+	if got, _, err := rescue.Text("A novel.<|im_end", func(string) bool { return true }); err == nil {
+		t.Errorf("got %q", got)
 	}
 }

@@ -8,6 +8,7 @@
 package rescue
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"strings"
@@ -40,9 +41,7 @@ func JSON(reply string, guide *Guide) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	if guide == nil {
-		guide = anyObject
-	}
+	guide = cmp.Or(guide, anyObject)
 	value, err := find(text, guide.root, &log)
 	if err != nil {
 		return Result{}, err

@@ -195,3 +195,11 @@ func TestFixesAreListedAndBounded(t *testing.T) {
 		t.Errorf("fixes = %v; want 32 and the last kind", got.Fixes)
 	}
 }
+
+func TestLaTeXBoxesAndBracketsKeepTheirBackslash(t *testing.T) {
+	cases{`{"name":"\fbox a"}`: `{"name":"\\fbox a"}`, `{"name":"\bigl( a"}`: `{"name":"\\bigl( a"}`}.run(t, book)
+}
+
+func TestCaseIsKeptInAUnitWithAPrefix(t *testing.T) {
+	all(refused, `"Mmol"`, `"Mg/L"`, `"Nm"`, `"mbit"`).run(t, `{"enum":["mmol","mg/L","nm","Mbit"]}`)
+}

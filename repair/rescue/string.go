@@ -5,28 +5,15 @@ import "strings"
 // quote is one way of delimiting a string.
 type quote struct{ open, close, fix string }
 
-var (
-	doubleQuote = &quote{`"`, `"`, ""}
-	otherQuotes = []*quote{
-		{"'", "'", FixSingleQuotes},
-		{"`", "`", FixBackticks},
-		{"“", "”", FixSmartQuotes},
-		{"”", "”", FixSmartQuotes},
-		{"„", "“", FixSmartQuotes},
-		{"‘", "’", FixSmartQuotes},
-	}
-)
+var quotes = []*quote{
+	{`"`, `"`, ""}, {"'", "'", FixSingleQuotes}, {"`", "`", FixBackticks},
+	{"“", "”", FixSmartQuotes}, {"”", "”", FixSmartQuotes}, {"„", "“", FixSmartQuotes}, {"‘", "’", FixSmartQuotes},
+}
 
 // quoteAt returns the quote that text starts with, or nil.
 func quoteAt(text string) *quote {
-	if strings.HasPrefix(text, `"`) {
-		return doubleQuote
-	}
-	if text == "" || strings.HasPrefix(text, "```") {
-		return nil
-	}
-	for _, q := range otherQuotes {
-		if text[0] == q.open[0] && strings.HasPrefix(text, q.open) {
+	for _, q := range quotes {
+		if strings.HasPrefix(text, q.open) && !strings.HasPrefix(text, "```") {
 			return q
 		}
 	}
@@ -48,11 +35,8 @@ func (p *parser) string(q *quote) (string, error) {
 	if q.fix == FixBackticks && strings.Contains(body, "${") {
 		return "", errValue
 	}
-	for i := range len(body) {
-		if body[i] < ' ' {
-			p.log.add(FixRawNewline)
-			break
-		}
+	if strings.ContainsFunc(body, func(r rune) bool { return r < ' ' }) {
+		p.log.add(FixRawNewline)
 	}
 	if !strings.Contains(body, `\`) {
 		return body, nil

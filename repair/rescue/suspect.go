@@ -48,7 +48,7 @@ func (o options) suspectsObject(object map[string]any) bool {
 	for key, value := range object {
 		name, declared := o.property(key)
 		isMiscased := declared && name != key
-		mayWrap := !declared && (key == "properties" || slices.Contains(argumentKeys, key))
+		mayWrap := !declared && (key == "properties" || key == "arguments" || key == "parameters")
 		if isMiscased || mayWrap || hasControl(key) || o.member(key).suspects(value) {
 			return true
 		}

@@ -13,11 +13,15 @@ var (
 
 // specialTokens matches the control tokens of chat templates. Most have a bar inside their brackets.
 const specialTokens = `<\|close\|>\w+<\|sep\|>|<[|｜][^\s<>]{1,48}>|<\w+\|>|◁[^\s▷]{1,48}▷|\[\|\w+\|\]|` +
-	`<(?:/s|(?:seed:)?[be]os|pad|unk|(?:start|end)_of_turn|SPECIAL_\d+|extra_id_\d+|unused\d+)>|` +
-	`\[(?:/?INST|unused\d+|END FINAL RESPONSE)\]|\[e~\[`
+	`<(?:/s|(?:seed:)?[be]os|eo[tp]|pad|unk|(?:start|end)_of_\w+|\w+_TOKEN|SPECIAL_\d+|extra_id_\d+|unused\d+)>|` +
+	`\[(?:/?INST|EOS|unused\d+|END FINAL RESPONSE|end of text)\]|\[e~\[|<[|｜]\w+\|?$`
 
-// longestToken is in bytes.
-const longestToken = 64
+const (
+	longestToken = 64 // bytes
+
+	// mostTokens is how many are taken off either end of a reply. A run of one token, as in padding, is first cut to two.
+	mostTokens = 32
+)
 
 var (
 	specialToken = regexp.MustCompile(specialTokens)
@@ -33,7 +37,7 @@ var (
 )
 
 func trimOpeningTokens(text string, log *fixes) string {
-	for strings.HasPrefix(text, "<") {
+	for range mostTokens {
 		token := openingToken.FindString(head(text))
 		if token == "" {
 			break
@@ -45,8 +49,15 @@ func trimOpeningTokens(text string, log *fixes) string {
 }
 
 func trimClosingTokens(text string, log *fixes) string {
-	for token := lastToken(text); token != ""; token = lastToken(text) {
+	for range mostTokens {
+		token := lastToken(text)
+		if token == "" {
+			break
+		}
 		log.add(FixToken)
+		for thrice := strings.Repeat(token, 3); strings.HasSuffix(text, thrice); {
+			text = strings.TrimSuffix(text, token)
+		}
 		text = strings.TrimSpace(strings.TrimSuffix(text, token))
 	}
 	return text

@@ -1,8 +1,8 @@
 package rescue
 
 import (
+	"cmp"
 	"errors"
-	"slices"
 	"strings"
 )
 
@@ -37,19 +37,18 @@ func (o options) wrapped(n *node) (inner *node, fix string) {
 	return nil, ""
 }
 
-// argumentKeys are where a tool call that is written as text has its arguments.
-var argumentKeys = []string{"arguments", "parameters"}
-
-// toolArguments returns the arguments of an object that is a tool call and nothing more; or nil.
+// toolArguments returns the arguments of an object that is only a tool call written as text; or nil.
 func toolArguments(object *node) *node {
-	if object.first == nil || object.first.key != "name" {
+	arguments := cmp.Or(object.member("arguments"), object.member("parameters"))
+	for member := range object.children() {
+		if member != arguments && member.key != "name" && member.text != "function" {
+			return nil
+		}
+	}
+	if object.member("name") == nil {
 		return nil
 	}
-	second := object.first.next
-	if second == nil || second.next != nil || !slices.Contains(argumentKeys, second.key) {
-		return nil
-	}
-	return second
+	return arguments
 }
 
 // isWrapperKey says whether the key of an object's only member adds nothing to
