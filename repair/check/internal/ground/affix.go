@@ -1,11 +1,15 @@
 package ground
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/text/currency"
+
+	"github.com/emend/emend/repair"
 )
 
 // currencyNames are the usual short names that are no ISO code.
@@ -30,6 +34,11 @@ func (t text) isIn(set map[string]bool) bool {
 }
 
 func (t text) isUnit() bool { return t.isIn(units) || t.isCurrency() }
+
+// isSuffix reports whether letters after a whole number read as its unit. Those of a code are capitals, or just one.
+func (t text) isSuffix() bool {
+	return len(t) > 1 && slices.ContainsFunc(t, func(c char) bool { return !c.is(capital) })
+}
 
 func (t text) isCurrency() bool { return t.isIn(currencyNames) || t.isCurrencyCode() }
 
@@ -129,31 +138,52 @@ func (t text) isMarkedAfter(before int, n numeral) bool {
 var scaleWords = func() map[string]int64 {
 	powers := map[string]int64{}
 	for power, words := range map[int64]string{
-		2:  "hundred hundreds 百",
-		3:  "thousand thousands tausend tsd тыс 千",
-		4:  "万 萬",
-		5:  "lakh lakhs",
-		6:  "million millions millionen millones milioni miljoen mio mn mln млн",
-		7:  "crore crores",
-		8:  "億 亿",
-		9:  "billion billions milliarde milliarden milliard milliards miliardi miljard mrd bn bln млрд",
+		2: "hundred hundreds 百",
+		3: `thousand thousands tausend tsd mil mila mille duizend tusen tys ribu nghìn ngàn
+			тыс тысяча тысячи тысяч ألف آلاف هزار हज़ार हजार 千 천`,
+		4: "万 萬 만",
+		5: "lakh lakhs लाख",
+		6: `million millions millionen millón millones milhão milhões milione milioni miljoen miljon miljoner millioner
+			milion miliony milionów milyon juta triệu mio mn mln млн миллион миллиона миллионов مليون ملايين میلیون`,
+		7: "crore crores करोड़",
+		8: "億 亿 억",
+		9: `billion billions bilhão bilhões milliarde milliarden milliard milliards miliardo miliardi miljard miljarder
+			milyar miliar tỷ mrd mld bn bln млрд миллиард миллиарда миллиардов مليار`,
 		12: "trillion trillions tn 兆",
 	} {
 		for word := range strings.FieldsSeq(words) {
-			powers[word] = power
+			powers[fold(nil, repair.Input{Text: word}).String()] = power
 		}
 	}
 	return powers
 }()
 
 // scaleLetters are also units, sizes and tax codes, so they count only as [text.scaleAt] says.
-var scaleLetters = map[string]int64{"k": 3, "m": 6, "mm": 6, "b": 9}
+var scaleLetters = map[string]int64{"k": 3, "m": 6, "mm": 6, "b": 9, "bil": 9, "md": 9}
+
+// continuation matches what makes a number part of a power or a fraction, or of one with underscores for separators.
+var continuation = regexp.MustCompile(`^(?: ?[x×*] ?10)?(?:[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]|\^[-\d{])|^ [¼-¾⅐-⅞]|^_\d{3}\b`)
+
+// goesOn reports whether the digits that end at i are only the start of a number.
+func (t text) goesOn(i int) bool {
+	next := t.at(i)
+	if next.r == ' ' {
+		next = t.at(i + 1)
+	}
+	mayGoOn := next.r >= utf8.RuneSelf || isOneOf(next.r, "x*^_")
+	return mayGoOn && continuation.MatchString(t.clip(i, i+len(" x 10^-1")).String())
+}
+
+// hangulScaleEndsAt is true before the 5000 of 3만5000. A syllable is folded to three letters.
+func (t text) hangulScaleEndsAt(i int) bool {
+	return unicode.Is(unicode.Hangul, t.at(i-1).r) && t.at(i-4).is(digit) && scaleWords[t.clip(i-3, i).String()] > 0
+}
 
 // withScale extends n over a suffix such as the M of 2.5M. It reports false if
 // n is only a part of some longer form, as in 3万5000, 2 hundred thousand or 10².
 func (t text) withScale(n numeral) (scaled numeral, isComplete bool) {
 	previous := t.at(n.from - 1)
-	if isOneOf(t.at(n.to).r, "⁰¹²³⁴⁵⁶⁷⁸⁹⁻") || isOneOf(previous.r, "百千万萬億亿兆") {
+	if t.goesOn(n.to) || isOneOf(previous.r, "百千万萬億亿兆^") || t.hangulScaleEndsAt(n.from) {
 		return n, false
 	}
 	n.scale, n.to = t.scaleAt(n)
@@ -166,12 +196,15 @@ func (t text) withScale(n numeral) (scaled numeral, isComplete bool) {
 
 // scaleAt returns the power of ten that follows n and its end, or else 0 and the end of n.
 func (t text) scaleAt(n numeral) (power int64, end int) {
-	const longest = len("milliarden")
+	const longest = len("milliarden") + 1
 	start := n.to
-	if t.at(start).is(space) {
+	if t.at(start).is(space) || t.at(start).r == '-' && t.skip(start+1, letter)-start > len("mio") {
 		start++
 	}
 	end = max(t.skip(start, letter), start+1)
+	for end < len(t) && t[end].start == t[start].start { // the letters of one Korean syllable
+		end++
+	}
 	if t.at(start).is(space|digit) || end-start > longest {
 		return 0, n.to
 	}

@@ -206,7 +206,7 @@ func (t text) joinWords() {
 		if c.is(alphanumeric) && last&alphanumeric != 0 {
 			c.flags |= joined
 		}
-		isRaisedPoint := c.r == '·' && last&digit != 0 && t.at(i+1).is(digit)
+		isRaisedPoint := last&digit != 0 && isOneOf(c.r, "·∙⋅‧") && t.at(i+1).is(digit)
 		if isRaisedPoint {
 			c.r = '.'
 		}
@@ -215,7 +215,7 @@ func (t text) joinWords() {
 }
 
 // softHyphens are what typesetters and PDF readers put where a word is or may be broken.
-const softHyphens = "\u00AD\uFFFE\x02"
+const softHyphens = "\u00AD\uFFFE\x02¬"
 
 // foldRune returns the characters that r is compared as.
 func foldRune(r rune) text {
@@ -245,9 +245,9 @@ func plainForm(r rune) string {
 		return string(unicode.ToLower(r))
 	case isOneOf(r, "\u00A0\u2007\u2009\u202F"):
 		return string(thinSpace)
-	case r == '\u200B':
+	case isOneOf(r, "\u200B®™"):
 		return " "
-	case unicode.Is(unicode.Cf, r):
+	case unicode.Is(unicode.Cf, r), r == 'ـ', '\u064B' <= r && r <= '\u0652': // Arabic's filler and optional vowels
 		return ""
 	case isOneOf(r, "‘’‚ʼ′´"):
 		return "'"

@@ -1,10 +1,14 @@
 package ground
 
+import "strings"
+
 // maxTagLength bounds the search for the end of a tag or of a link's address.
 const maxTagLength = 500
 
+var emphasisTags = wordSet("b i u em strong mark sub")
+
 // withoutMarkup returns t without what Markdown, HTML and mail add to a text.
-// Emphasis leaves nothing behind. A tag leaves a line break, so that the cells
+// Emphasis leaves nothing behind. Any other tag leaves a line break, so that the cells
 // 1 and 234 of a table are not read as one number.
 func (t text) withoutMarkup() text {
 	plain := make(text, 0, len(t))
@@ -22,7 +26,9 @@ func (t text) withoutMarkup() text {
 			continue
 		}
 		if end := t.tagEnd(i); end > i {
-			plain = append(plain, char{r: '\n', start: c.start, end: t[end-1].end, flags: space})
+			if !emphasisTags[strings.Trim(t[i:end].String(), "</>")] {
+				plain = append(plain, char{r: '\n', start: c.start, end: t[end-1].end, flags: space})
+			}
 			i = end
 			continue
 		}

@@ -132,7 +132,9 @@ func (t text) appendIfWhole(found []numeral, n numeral) []numeral {
 		t.splitAt(n.from)
 	}
 	n, isComplete := t.withScale(t.withExponent(n))
-	if word := t.skip(n.to, letter); word > n.to && (isAmount || t.splits(n.from) && t[n.to:word].isUnit()) {
+	word := t.skip(n.to, letter)
+	hasUnit := t[n.to:word].isUnit() || t[n.to:word].isSuffix() && !t.at(word).is(digit)
+	if word > n.to && (isAmount || t.splits(n.from) && hasUnit) {
 		t.splitAt(n.to)
 	}
 	isWhole := isComplete && t.splits(n.from) && t.splits(n.to)

@@ -86,6 +86,7 @@ func (t text) joinConnected() {
 			continue
 		}
 		if !t.at(i + 1).is(alphanumeric) {
+			t.join(i-1, t.gradeEnd(i))
 			continue
 		}
 		if i >= wordEnd {
@@ -97,8 +98,24 @@ func (t text) joinConnected() {
 	}
 }
 
+// gradeEnd returns the end of the signs that are part of a name such as A+, AB- or C++, if they start at i; or else i.
+func (t text) gradeEnd(i int) int {
+	name := t[t.skipBack(i, alphanumeric):i]
+	if len(name) > len("AB") || t.skipBack(i, capital) > i-len(name) {
+		return i
+	}
+	end := i
+	for end < i+len("++") && isOneOf(t.at(end).r, "+-#") {
+		end++
+	}
+	if t.at(end).is(space) && t.at(end+1).is(digit) { // a caption, as in PO# 12
+		return i
+	}
+	return end
+}
+
 // addressMarks are all connectors in an email address or a URL.
-const addressMarks = ".-_+@/%?=&#~"
+const addressMarks = ".-_+@/%?=&#~'"
 
 // addressAround returns the end of the word that holds character i, and whether it is an email address or a URL.
 func (t text) addressAround(i int) (end int, isAddress bool) {
