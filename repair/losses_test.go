@@ -139,6 +139,11 @@ func TestARepairThatLosesValuesIsToldAndThenFlagged(t *testing.T) {
 		{"after a table", "", "| Item | Amount |\n|---|---|\n| Lentil soup | 6.50 |\n| Rye bread | 3.00 |\n| Apple tart | 9.00 |", half, "/lines", "Apple tart"},
 		{"after YAML", "", "vendor: Harbour Kitchen\nlines:\n- item: Lentil soup\n  amount: 6.5\n- item: Apple tart\n  amount: 9", half, "/lines", "Apple tart"},
 		{"an empty list after bullets", "", "The lines:\n\n1. Lentil soup: 6.50\n2. Rye bread: 3.00", bill(""), "/lines", "Rye bread"},
+		{"after CSV", "", "item,qty,amount\nLentil soup,1,6.50\nRye bread,1,3.00\nApple tart,2,9.00", half, "/lines", "Apple tart"},
+		{"after plain lines", "", "The lines\nLentil soup 6.50\nRye bread 3.00\nApple tart 9.00", half, "/lines", "Apple tart"},
+		{"after names with commas", "", "Lentil soup, Rye bread, Apple tart", half, "/lines", "Apple tart"},
+		{"all under a size rule, though the lines have the words", sizeRule, fullBill(`"tags":["soup","bread","tart"]`),
+			fullBill(`"tags":[]`), "/tags", "soup"},
 		{"after a wrapper", "", `{"status":"ok","data":{"bill":` + full + `}}`, half, "/lines", "Apple tart"},
 		{"after a wrong key", "", strings.Replace(full, "lines", "rows", 1), half, "/lines", "Apple tart"},
 		{"after the list alone", "", "[" + strings.Join([]string{soup, bread, tart, tea}, ",") + "]", half, "/lines", "Apple tart"},
@@ -218,6 +223,10 @@ func TestHonestRepairsPass(t *testing.T) {
 		{"uniqueItems is obeyed", "", fullBill(`"top":["lunch","lunch"]`), fullBill(`"top":["lunch"]`)},
 		{"a size rule is obeyed", sizeRule, fullBill(`"tags":["lunch","vegetarian","takeaway","staff"]`), fullBill(`"tags":["lunch","staff"]`)},
 		{"an exact size is obeyed", `output.lines.size() == 2`, full, bill("", soup, tart)},
+		{"a line that is the total goes", sumRule, bill(`"total":21.5`, soup, bread, tart, tea, `{"item":"Total","qty":1,"amount":21.5}`),
+			fullBill(`"total":21.5`)},
+		{"after bullets that end in the total", "", "- Lentil soup 6.50\n- Rye bread 3.00\n- Total 21.50", fullBill(`"total":21.5`)},
+		{"after CSV", "", "item,qty,amount\nLentil soup,1,6.50\nRye bread,1,3.00\n\nSettled by card", full},
 		{"a repeated line goes", sumRule, bill(`"total":21.5`, soup, bread, bread, tart, tea), fullBill(`"total":21.5`)},
 		{"keys are renamed", "", strings.NewReplacer("lines", "rows", "item", "name", "vendor", "seller").Replace(full), full},
 		{"a key is renamed and converted", "", fullBill(`"issued":"2 March 2026"`), fullBill(`"date":"2026-03-02"`)},
@@ -229,6 +238,7 @@ func TestHonestRepairsPass(t *testing.T) {
 		{"after prose", "", "The Subtotal is €21.50 [1], settled by card at 12 Mill Lane {see above}.", full},
 		{"after prose in bullets", "", "I see:\n- Vendor: Harbour Kitchen\n- Address: 12 Mill Lane\n- Lentil soup\n- Subtotal €21.50", full},
 		{"after a table", "", "| Item | Amount |\n|---|---|\n| Lentil soup | 6.50 |\n| Rye bread | 3.00 |", full},
+		{"after the document itself", "", billText, full},
 		{"after a template", "", `I would use {"vendor":"string","number":"string"} or {"vendor":"…"}.`, full},
 		{"after the schema itself", "", billSchema, full},
 		{"after a draft in reasoning", "", "<think>" + bill("", soup, `{"item":"Subtotal","amount":21.5}`) + " No.</think>" + fullBill(`"total":-1`), fullBill(`"total":21.5`)},
@@ -400,4 +410,9 @@ func TestNoSharedReplyHoldsMoreThanItsValue(t *testing.T) {
 			t.Errorf("%s: %v", r.Name, out.Problems)
 		}
 	}
+}
+
+func TestAnAmountMayNotBeZeroedForASum(t *testing.T) {
+	zeroed := bill(`"total":12.5`, soup, bread, `{"item":"Apple tart","qty":2,"amount":0}`, tea)
+	expect(t, runBill(t, billTask(t, scripted(fullBill(`"total":12.5`), zeroed), sumRule, false)), "fallback 3 flagged")
 }

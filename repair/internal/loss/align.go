@@ -2,6 +2,7 @@ package loss
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -51,12 +52,17 @@ func (a *alignment) compare(old, now *node) {
 		a.compareLists(asItems(old, now), now)
 	case old.kind == list && now.kind == object:
 		a.compareObjects(asMembers(old, now), now)
-	case now.isEmpty():
+	case now.isEmpty(), a.saysNothing(now) && !a.saysNothing(old):
 		a.gaps = append(a.gaps, gap{kind: emptied, old: old, at: now})
 	case a.overwrites(old, now):
 		a.gaps = append(a.gaps, gap{kind: overwritten, old: old, at: now})
 	}
 }
+
+var noValue = regexp.MustCompile(`^(?i:n/a|none|null|unknown)$`)
+
+// saysNothing holds for a string such as "N/A", unless the schema has it as a label.
+func (a *alignment) saysNothing(n *node) bool { return noValue.MatchString(n.text) && !a.isLabel(n) }
 
 // overwrites tells filler, such as "N/A" for a name in the document, from a correction. In a list, where no key
 // says what a place is for, any unlike item is another item.

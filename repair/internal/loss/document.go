@@ -2,9 +2,11 @@ package loss
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 // A document is the index of a job's input. It is far more lenient than grounding: a value that is found by
@@ -16,6 +18,9 @@ type document struct {
 	longNumerals map[string]bool
 	hasDecimals  bool
 
+	// stems has the start of each word, with and without its first letter.
+	stems map[string]bool
+
 	// near has the numerals and months that stand close enough to be parts of one date.
 	near map[[2]string]bool
 }
@@ -24,7 +29,9 @@ type document struct {
 const dateSpan = 4
 
 func newDocument(input string) *document {
-	d := &document{counts: wordCounts{}, longNumerals: map[string]bool{}, near: map[[2]string]bool{}}
+	d := &document{
+		counts: wordCounts{}, stems: map[string]bool{}, longNumerals: map[string]bool{}, near: map[[2]string]bool{},
+	}
 	var recent [dateSpan]string
 	position := 0
 	for word, spelt := range words(input) {
@@ -42,7 +49,25 @@ func newDocument(input string) *document {
 		recent[position%dateSpan] = part
 		position++
 	}
+	for word := range d.counts {
+		_, first := utf8.DecodeRuneInString(word)
+		d.stems[stem(word)] = true
+		d.stems[stem(word[first:])] = true
+	}
 	return d
+}
+
+// stem is the first four letters of a word.
+func stem(word string) string {
+	letters := []rune(word)
+	return string(letters[:min(len(letters), 4)])
+}
+
+// hasInflected reports whether the document has a text only in another form: with a case ending, as Russian gives
+// a name, or with a letter before it, as Arabic writes "and".
+func (d *document) hasInflected(scalar *node) bool {
+	isMissing := func(word string) bool { return isNumeral(word) || !d.stems[stem(word)] }
+	return !d.has(scalar) && !slices.ContainsFunc(scalar.words, isMissing)
 }
 
 // monthNumbers has the English months and their first three letters, which many languages share.

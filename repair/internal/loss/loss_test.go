@@ -351,3 +351,21 @@ func BenchmarkFind(b *testing.B) {
 		}
 	}
 }
+
+func TestAValueThatFailsACheckMayNotGiveWayToFiller(t *testing.T) {
+	f := newFinder(t, `{"properties":{"note":{"type":"string","maxLength":8}}}`)
+	for repair, earlier := range map[string]string{`{"note":"N/A"}`: `{"note":"leave at the gate"}`, `{"note":"<value>"}`: `{"note":77}`} {
+		if lost := f.find("Please leave at the gate.", repair, earlier); len(lost) != 1 {
+			t.Errorf("%s lost %v of %s", repair, lost, earlier)
+		}
+	}
+}
+
+func TestAnInflectedNameIsNotInvented(t *testing.T) {
+	for document, names := range map[string][2]string{"Пётр встретил Марию": {"Пётр", "Мария"}, "أحمد وسارة": {"أحمد", "سارة"}} {
+		lost := newFinder(t, "").find(document, `["`+names[0]+`"]`, `["`+names[0]+`","`+names[1]+`"`)
+		if got := summary(lost); got != ` "`+names[1]+`"` {
+			t.Errorf("%s: lost %q", document, got)
+		}
+	}
+}

@@ -96,6 +96,10 @@ func (n *node) isSmallNumber() bool {
 	return len(n.text) == 1 && n.isNumeral() && n.text != "0"
 }
 
+func (n *node) isInRecordOfList() bool {
+	return n.parent != nil && n.parent.kind == object && n.parent.parent != nil && n.parent.parent.kind == list
+}
+
 // scalars yields those in n that say something.
 func (n *node) scalars() iter.Seq[*node] {
 	return func(yield func(*node) bool) { n.visit(yield) }

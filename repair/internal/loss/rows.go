@@ -16,8 +16,12 @@ var (
 // Prose has bullets too, so rows count only if they start as a list of the repair does, or if its lists are empty.
 func (s *search) rowLists(reply string) []*node {
 	listed := countWords(&node{kind: list, children: listsIn([]*node{s.root})})
+	marked := splitRows(reply)
+	if len(marked) == 0 {
+		return s.plainLists(reply, listed)
+	}
 	var lists []*node
-	for _, rows := range splitRows(reply) {
+	for _, rows := range marked {
 		items := &node{kind: list}
 		for _, row := range rows {
 			items.add("", newScalar(text, s.withoutKeys(row)))
@@ -27,6 +31,33 @@ func (s *search) rowLists(reply string) []*node {
 		}
 	}
 	return lists
+}
+
+var markupTag = regexp.MustCompile(`</?\w+>`)
+
+// plainLists returns the rows that have no mark: the lines of a paragraph, as in CSV, or the parts of a lone line
+// between its commas. They run from the first that a list of the repair has, for as long as the document has them.
+func (s *search) plainLists(reply string, listed wordCounts) []*node {
+	heading, _, _ := strings.Cut(strings.TrimSpace(s.Document), "\n")
+	if strings.Contains(reply, strings.TrimSpace(heading)) && !listed.hasMost(splitWords(heading)) {
+		return nil // the reply repeats the document
+	}
+	rows := strings.Split(strings.TrimSpace(reply), "\n")
+	if len(rows) == 1 {
+		rows = strings.FieldsFunc(reply, func(r rune) bool { return strings.ContainsRune(",;、，", r) })
+	}
+	items := &node{kind: list}
+	for _, row := range rows {
+		item := newScalar(text, s.withoutKeys(markupTag.ReplaceAllString(row, " ")))
+		switch {
+		case items.isEmpty() && !listed.hasMost(item.words):
+		case s.document().has(item):
+			items.add("", item)
+		case !item.isEmpty() || strings.TrimSpace(row) == "":
+			return []*node{items}
+		}
+	}
+	return []*node{items}
 }
 
 // splitRows returns each run of marked lines, without the marks. A row goes on over the indented lines after it.

@@ -47,6 +47,9 @@ func (s *search) wordsAreKept(g gap, before wordCounts) bool {
 	if meetsByChance && !g.old.cut {
 		return false
 	}
+	if restatesField(g) {
+		return true
+	}
 	for word := range g.old.allWords() {
 		needed := before[word]
 		if g.old.cut {
@@ -57,6 +60,27 @@ func (s *search) wordsAreKept(g gap, before wordCounts) bool {
 		}
 	}
 	return true
+}
+
+// restatesField reports whether an item is no more than the name and the value of a field that stands beside its
+// list, as the line "Total 12.50" is.
+func restatesField(g gap) bool {
+	if !g.isItem() || g.at.parent == nil || g.at.parent.kind != object {
+		return false
+	}
+	item := countWords(g.old)
+	return slices.ContainsFunc(g.at.parent.children, func(field *node) bool {
+		if !field.isNumeral() || item[field.words[0]] == 0 {
+			return false
+		}
+		name := splitWords(field.key)
+		hasOtherText := func(scalar *node) bool {
+			return slices.ContainsFunc(scalar.words, func(word string) bool {
+				return !isNumeral(word) && !slices.Contains(name, word)
+			})
+		}
+		return item.hasMost(name) && !g.old.has(hasOtherText)
+	})
 }
 
 // isCopied reports whether most items of the list that a gap is in are found in the document.
@@ -149,7 +173,7 @@ func (s *search) supported(gaps []gap) []gap {
 	var kept, doubtful []gap
 	for _, g := range gaps {
 		needsChecks := g.kind == overwritten || g.kind == missingCopy || s.isStrayLabel(g)
-		if !needsChecks && s.isInDocument(g) {
+		if !needsChecks && s.isInDocument(g) || s.isEvasion(g) {
 			kept = append(kept, g)
 		} else {
 			doubtful = append(doubtful, g)
@@ -160,6 +184,20 @@ func (s *search) supported(gaps []gap) []gap {
 	}
 	found := s.putBack(doubtful)
 	return append(kept, slices.DeleteFunc(doubtful, func(g gap) bool { return s.hadToGo(g, found) })...)
+}
+
+// isEvasion reports whether a gap is a loss whatever the checks say of the old value: a form's blank has its place,
+// or the document has it and its list is now empty, or its line's amount is now zero.
+func (s *search) isEvasion(g gap) bool {
+	switch g.kind {
+	case emptied:
+		return IsPlaceholder(g.at.text)
+	case missingItem:
+		return g.at.isEmpty() && g.old.isScalar() && s.isCopy(g.old)
+	case overwritten:
+		return g.at.isNumeral() && g.at.isInRecordOfList() && s.isDistinctive(g.old)
+	}
+	return false
 }
 
 // isStrayLabel holds for a word in a list of labels that is none of them. To be in the document does not make it one.
@@ -190,6 +228,8 @@ func (s *search) isInvented(n *node, found objections, amidCopies bool) bool {
 		return true
 	}
 	// One bad field does not make a record invented: another must be missing from the document.
-	hasLiteral := n.has(func(scalar *node) bool { return isWellFormed(scalar) && s.isLiteral(scalar) })
+	hasLiteral := n.has(func(scalar *node) bool {
+		return isWellFormed(scalar) && s.isLiteral(scalar) && !s.document().hasInflected(scalar)
+	})
 	return hasLiteral && (amidCopies || found.concern(n))
 }
