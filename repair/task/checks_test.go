@@ -29,6 +29,7 @@ func TestSchemaThatChecksNothingIsAnError(t *testing.T) {
 		`{name: bill, schema: {type: object}}`:       `without a wrapper`,
 		`{$defs: {bill: {type: object}}}`:            `name one with "$ref"`,
 		`{description: a bill}`:                      `only has notes`,
+		`{type: array, items: {seller: string}}`:     `checks no key at #/items, as "seller"`,
 		`{type: string, total: number}`:              `checks no key`,
 		`{}`:                                         ``,
 		`true`:                                       ``,

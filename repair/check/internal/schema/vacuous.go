@@ -18,6 +18,9 @@ func (d *document) vacuous() error {
 	if len(d.parts) == 0 {
 		return nil
 	}
+	if err := d.shorthandItems(); err != nil {
+		return err
+	}
 	root := d.parts[0]
 	constrains := d.constrains(root)
 	hasNotes := false
@@ -43,6 +46,24 @@ func (d *document) vacuous() error {
 	case hasNotes:
 		return fmt.Errorf("it checks nothing, as it only has notes; write a schema such as %s, or {} to take any JSON",
 			propertiesExample)
+	}
+	return nil
+}
+
+// shorthandItems finds a list whose items are only keys with their types, as in items: {vendor: string}.
+// Under a key the same slip is only a warning, since schemas in real use have it.
+func (d *document) shorthandItems() error {
+	for _, p := range d.parts {
+		if !strings.HasSuffix(p.pointer, "/items") {
+			continue
+		}
+		for _, name := range slices.Sorted(maps.Keys(p.keywords)) {
+			_, isKeyword := keywords[name]
+			if !isKeyword && isTypeName(p.keywords[name]) && d.whyIgnored(p, name) != "" && !d.constrains(p) {
+				return fmt.Errorf("it checks no key at %s, as %s is taken for a keyword; declare keys as in %s",
+					place(p.pointer), jsonvalue.Brief(name), propertiesExample)
+			}
+		}
 	}
 	return nil
 }
