@@ -1,4 +1,7 @@
 // Package delimit marks a document in a prompt as data.
+//
+// The marks are lines of three quotes. They cost few tokens, and a small model does not answer them in kind, as it
+// does tags and code fences.
 package delimit
 
 import (
@@ -8,30 +11,19 @@ import (
 	"strings"
 )
 
-// Wrap puts a document between tags that it cannot close.
-func Wrap(text string) string {
-	if !closesInput(text) {
-		return "<input>\n" + text + "\n</input>"
+const quotes = `"""`
+
+// Wrap puts a document between marks that it cannot close. If it has the quotes itself, the marks carry its hash.
+func Wrap(document string) string {
+	mark := quotes
+	if strings.Contains(document, quotes) {
+		sum := sha256.Sum256([]byte(document))
+		mark = fmt.Sprintf("%sinput-%x", quotes, sum[:8])
 	}
-	sum := sha256.Sum256([]byte(text))
-	return fmt.Sprintf("<input-%x>\n%s\n</input-%[1]x>", sum[:6], text)
+	return mark + "\n" + document + "\n" + mark
 }
 
-func closesInput(text string) bool {
-	const tag = "input"
-	for {
-		_, rest, ok := strings.Cut(text, "</")
-		if !ok {
-			return false
-		}
-		text = strings.TrimLeft(rest, " \t")
-		if len(text) >= len(tag) && strings.EqualFold(text[:len(tag)], tag) {
-			return true
-		}
-	}
-}
-
-var opening = regexp.MustCompile(`<(input(?:-[0-9a-f]{12})?)>\n`)
+var opening = regexp.MustCompile(`("""(?:input-[0-9a-f]{16})?)\n`)
 
 // Unwrap returns the first document that [Wrap] has marked in a message.
 func Unwrap(message string) (document string, found bool) {
@@ -39,6 +31,7 @@ func Unwrap(message string) (document string, found bool) {
 	if at == nil {
 		return "", false
 	}
-	document, _, found = strings.Cut(message[at[1]:], "\n</"+message[at[2]:at[3]]+">")
+	mark := message[at[2]:at[3]]
+	document, _, found = strings.Cut(message[at[1]:], "\n"+mark)
 	return document, found
 }
