@@ -6,6 +6,7 @@ import (
 
 	"github.com/emend/emend/budget"
 	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/learn"
 	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/pace"
@@ -19,6 +20,9 @@ type assignment struct {
 	// task is nil for the inline task.
 	task *task.Task
 
+	// follower is nil unless the task learns.
+	follower *learn.Follower
+
 	// models are those that its jobs may wait for. The first is called first.
 	models []*pace.Model
 }
@@ -27,6 +31,9 @@ func (w *Worker) assignments(s *taskSet) (map[store.Feed]*assignment, error) {
 	byFeed := map[store.Feed]*assignment{}
 	for _, t := range s.tasks {
 		a := &assignment{set: s, task: t}
+		if t.Learner != nil {
+			a.follower = learn.NewFollower(w.store, t, judgeAgain)
+		}
 		for _, step := range t.Steps {
 			a.models = append(a.models, w.paced(step.Model))
 		}
@@ -62,7 +69,7 @@ func (w *Worker) paced(m repair.Model) *pace.Model {
 
 // prepare returns a job as the loop takes it. An error makes it a bad job.
 func (a *assignment) prepare(job *wire.Job, ceiling budget.Limits) (*task.Task, repair.Job, error) {
-	run := repair.Job{Input: job.Document()}
+	run := repair.Job{Input: job.Document(), ID: string(job.ID), Meta: job.Meta}
 	t, err := a.taskOf(job)
 	if err != nil {
 		return nil, run, err

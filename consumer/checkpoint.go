@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strconv"
 
+	"github.com/emend/emend/internal/learn"
 	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair"
 )
@@ -27,6 +28,9 @@ type checkpoint struct {
 	store.Checkpoint
 	w   *Worker
 	msg *message
+
+	// follower is nil unless the job's task learns.
+	follower *learn.Follower
 
 	// owned says that this worker has claimed the job, and onlyClaimed that it has written nothing since.
 	owned, onlyClaimed bool
@@ -110,7 +114,7 @@ func (c *checkpoint) beforeWait(ctx context.Context) error {
 // beforeCall notes that a call is about to go out, and reports whether that took a write.
 func (c *checkpoint) beforeCall(ctx context.Context, call repair.CallID) (wrote bool, err error) {
 	c.State.Send(call)
-	if c.onlyClaimed && !c.msg.overdue() {
+	if c.onlyClaimed && !c.msg.overdue() && len(c.State.Neighbors) == 0 { // a claim has no examples
 		return false, nil
 	}
 	return true, c.save(ctx, false)
@@ -137,6 +141,7 @@ func (c *checkpoint) stamp(idle bool) {
 	c.Stream = c.msg.Meta.Stream
 	c.Seq = c.msg.Meta.Sequence.Stream
 	c.Idle = idle
+	c.dropForgotten()
 	if c.Writer == "" {
 		c.Writer = c.w.id + strconv.FormatUint(c.w.claims.Add(1), 36)
 	}

@@ -69,7 +69,7 @@ func growStack() {
 func (j *job) run() {
 	growStack()
 	j.calls = j.w.working
-	j.checkpoint = checkpoint{w: j.w, msg: j.msg}
+	j.checkpoint = checkpoint{w: j.w, msg: j.msg, follower: j.assignment.follower}
 	j.outcome = outcomeWriter{w: j.w, msg: j.msg, checkpoint: &j.checkpoint}
 	if observer := j.w.cfg.Observer; observer != nil {
 		j.calls, j.outcome.header = observer.Begin(j.calls, j.msg.feed.Task, j.msg.Header)

@@ -93,6 +93,7 @@ func (w *Worker) apply(set *taskSet) error {
 	if err := connectAll(w.pulling, added); err != nil {
 		return err
 	}
+	w.startLearning(wanted)
 	for feed, l := range next {
 		l.assign(wanted[feed])
 	}

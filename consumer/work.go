@@ -28,9 +28,13 @@ func (j *job) work() (out repair.Outcome, err error) {
 	if err != nil {
 		return out, badJob(err)
 	}
+	if err := j.awaitExamples(); err != nil {
+		return out, err
+	}
 	run.State = &c.State
 	c.TaskVersion = t.Version
 	for {
+		c.dropForgotten()
 		attempts := c.State.Spent.Attempts
 		calls, outcome, err := t.Next(j.calls, run)
 		if err != nil {

@@ -50,6 +50,9 @@ type Worker struct {
 	tasks    *taskSet
 	running  sync.WaitGroup
 
+	// stopLearning ends the followers of the tasks that are in force.
+	stopLearning context.CancelFunc
+
 	report signal
 	ready  chan struct{}
 

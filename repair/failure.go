@@ -126,7 +126,7 @@ func (r *run) getPastFailure() error {
 		detail := fmt.Sprintf("the call was cancelled when the working time of %v was used up", r.limits.Timeout)
 		return &ending{ReasonTimeout, detail}
 	}
-	if failed.Reason == ReasonTooLarge && r.lowerCap(failed) {
+	if failed.Reason == ReasonTooLarge && (r.halveExamples(failed) || r.lowerCap(failed)) {
 		return nil
 	}
 	if r.escalate(failed.Step) {

@@ -11,6 +11,7 @@ package repair
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -33,6 +34,10 @@ var (
 // Job is one input to extract from.
 type Job struct {
 	Input Input
+
+	// ID and Meta, a JSON object, are optional. [Task.Recall] reads them.
+	ID   string
+	Meta json.RawMessage
 
 	// Budget replaces the task's, field by field.
 	Budget budget.Limits
@@ -169,6 +174,7 @@ func (r *run) adoptTask(ctx context.Context) error {
 	r.Last = nil
 	r.Best = nil
 	r.Floor = 0
+	r.dropOutdatedNeighbors()
 	r.Spent.Attempts = max(len(r.History)-1, 0)
 	for i := range r.Spent.Attempts {
 		if _, err := r.judgeAttempt(ctx, i); errors.Is(err, ErrCheck) {

@@ -33,6 +33,9 @@ type Profile struct {
 	// MaxOutput is the largest cap that the model takes. Zero means unknown.
 	MaxOutput int64
 
+	// ContextTokens is the size of the model's context. Zero means unknown.
+	ContextTokens int64
+
 	// Framing is the most input tokens that the provider adds to a request, beyond [Request.Bound].
 	Framing int64
 
@@ -73,6 +76,9 @@ type Message struct {
 type Request struct {
 	// Messages starts with the one system message.
 	Messages []Message
+
+	// Examples has, for the index of each message that shows a reviewed job, that job's id.
+	Examples map[int]string
 
 	// Images are sent as parts of the messages.
 	Images []Image

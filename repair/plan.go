@@ -19,7 +19,7 @@ func (r *run) plan() error {
 	if r.Lost >= maxLost {
 		return &ending{ReasonProvider, fmt.Sprintf("%d calls were sent and never answered", r.Lost)}
 	}
-	call, err := r.nextCall()
+	call, err := r.affordableCall()
 	if err != nil {
 		return err
 	}
@@ -36,14 +36,14 @@ func (r *run) plan() error {
 // loseFirstCall books a first call that may have been sent before anything was known of it.
 func (r *run) loseFirstCall() {
 	r.InFlight = 0
-	if call, err := r.nextCall(); err == nil { // a call that cannot be planned was never made
+	if call, err := r.affordableCall(); err == nil { // a call that cannot be planned was never made
 		r.lose(call.Reserved.Worst)
 	}
 }
 
 // nextCall builds the next request and reserves its worst case.
 func (r *run) nextCall() (Call, error) {
-	req, err := r.task.FirstRequest(r.job.Input)
+	req, err := r.firstRequest()
 	if err != nil {
 		return Call{}, err
 	}
@@ -101,6 +101,9 @@ func (r *run) outputCap(p Profile) int64 {
 
 // billedInput is the most input that a model has billed this job for one call, or zero.
 func (r *run) billedInput(model string) int64 {
+	if r.ExamplesCut { // what was billed is no measure of a request that has changed
+		return 0
+	}
 	var most int64
 	for _, a := range r.History {
 		if a.Model == model && !a.Usage.Estimated {

@@ -44,6 +44,13 @@ type State struct {
 	// Neighbors are the reviewed jobs that were most like this one when it began, the nearest first.
 	Neighbors []Neighbor `json:"neighbors,omitempty"`
 
+	// Recalled says that they have been looked for. Likely has the only labels to list, or is nil for all.
+	Recalled bool     `json:"recalled,omitzero"`
+	Likely   []string `json:"likely,omitzero"`
+
+	// ExamplesCut says that earlier calls may have had examples that the next will not.
+	ExamplesCut bool `json:"examples_cut,omitzero"`
+
 	// Floor is the lowest step still of use, once a model has failed this job.
 	Floor int `json:"floor,omitzero"`
 

@@ -31,6 +31,10 @@ type Task struct {
 	// Examples are shown as earlier turns of the chat.
 	Examples []Example
 
+	// Recall returns a new job's neighbors, the nearest first, and the only labels to list for it, or nil
+	// for all. The neighbors that are marked as shown follow Examples, as far as they fit. Nil finds none.
+	Recall func(Job) (neighbors []Neighbor, likely []string)
+
 	// Template makes the user message of an input, and of its text already
 	// delimited as data. Nil sends the delimited text.
 	Template func(in Input, delimited string) (string, error)

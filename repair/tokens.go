@@ -114,6 +114,9 @@ func (t *Task) Forecast(req *Request, p Profile) int64 {
 	prefix := t.compiled().prefix
 	t.forecastOnce.Do(func() { t.prefixTokens = messagesInput(prefix, openAITokens) })
 	tokens := t.prefixTokens + messagesInput(req.Messages[len(prefix):], openAITokens)
+	if system := req.Messages[0].Text; system != prefix[0].Text { // it does not list all labels
+		tokens += openAITokens(system) - openAITokens(prefix[0].Text)
+	}
 	if p.OpenAIVocabulary {
 		return tokens
 	}

@@ -64,6 +64,7 @@ func (t *trial) prepare(cases []eval.Case) error {
 	if err := eval.Isolate(t.engine.Task, t.engine.Env()); err != nil {
 		return err
 	}
+	eval.HoldOut(t.engine.Task, cases)
 	t.scorer, err = eval.NewScorer(t.engine.Task, cases, t.eval.options)
 	if err != nil {
 		return usage(err)

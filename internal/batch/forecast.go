@@ -92,7 +92,9 @@ func (fc Forecaster) plan(ctx context.Context, job *wire.Job) (firstCall, error)
 		return firstCall{}, err
 	}
 	input := job.Document()
-	run := repair.Job{Input: input, Budget: limits, Model: standIn{profile: models[0]}, State: new(repair.State)}
+	run := repair.Job{
+		Input: input, Meta: job.Meta, Budget: limits, Model: standIn{profile: models[0]}, State: new(repair.State),
+	}
 	calls, out, err := fc.Task.Next(ctx, run)
 	if err != nil {
 		return firstCall{}, err

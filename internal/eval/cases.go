@@ -26,6 +26,9 @@ type Case struct {
 	// Job never holds the truth. Its id is the case's position, so that cases may share one.
 	Job   wire.Job
 	Truth any
+
+	// meta is the record's, in which a task that learns finds the scope.
+	meta []byte
 }
 
 // Read makes cases of records, whose truth is in the named column or key. It
@@ -44,7 +47,7 @@ func Read(records iter.Seq2[batch.Record, error], column string) (cases []Case, 
 		}
 		position := wire.ID(strconv.Itoa(len(cases)))
 		job := wire.Job{ID: position, Input: r.Job.Input, Budget: r.Job.Budget, Model: r.Job.Model}
-		cases = append(cases, Case{ID: string(r.Job.ID), Place: r.Place(), Job: job, Truth: truth})
+		cases = append(cases, Case{ID: string(r.Job.ID), Place: r.Place(), Job: job, Truth: truth, meta: r.Job.Meta})
 	}
 	if len(cases) == 0 {
 		return nil, errors.New("there are no cases: write one on each line, " +

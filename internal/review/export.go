@@ -15,6 +15,9 @@ type Case struct {
 	ID    string          `json:"id"`
 	Input json.RawMessage `json:"input"`
 	Truth json.RawMessage `json:"truth"`
+
+	// Meta is the job's, so that a case keeps its scope in a task that learns.
+	Meta json.RawMessage `json:"meta,omitzero"`
 }
 
 // Export visits the latest approval of each of a task's jobs, oldest first.
@@ -50,5 +53,5 @@ func (d *Desk) export(ctx context.Context, seq uint64, visit func(Case) error) e
 	if err != nil || o.Job == nil {
 		return err
 	}
-	return visit(Case{ID: o.ID, Input: o.Job.Input, Truth: o.Value})
+	return visit(Case{ID: o.ID, Input: o.Job.Input, Truth: o.Value, Meta: o.Meta})
 }

@@ -50,7 +50,7 @@ func (cl *Cleanup) Forget(ctx context.Context, task, idOrKey string) (int, error
 		err = errors.Join(err, failed)
 	}
 	ofTheJob := func(o object) (bool, error) { return o.task == task && keys[o.key], nil }
-	return n, errors.Join(err, cl.objects.dropIf(ctx, ofTheJob))
+	return n, errors.Join(err, cl.objects.dropIf(ctx, ofTheJob), cl.unlearn(ctx, task, key))
 }
 
 // keyOf takes what a person typed as a key only if no job has it as its id.

@@ -99,6 +99,7 @@ func (m *Model) Profile() repair.Profile {
 		Name:          m.cfg.Name,
 		Price:         l.price,
 		MaxOutput:     l.maxOutput,
+		ContextTokens: m.cfg.ContextTokens,
 		Framing:       l.dialect.framing + l.hiddenInput,
 		SchemaTwice:   slices.Contains(modes, Schema) && !l.dialect.schemaIsFree,
 		ExtraOutput:   l.extraOutput,

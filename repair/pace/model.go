@@ -75,6 +75,7 @@ func (m *Model) Profile() repair.Profile {
 		q := r.model.Profile()
 		p.Price = dearer(p.Price, q.Price)
 		p.MaxOutput = lower(p.MaxOutput, q.MaxOutput)
+		p.ContextTokens = lower(p.ContextTokens, q.ContextTokens)
 		p.Framing = max(p.Framing, q.Framing)
 		p.ExtraOutput = max(p.ExtraOutput, q.ExtraOutput)
 		p.TokensPerByte = max(p.TokensPerByte, q.TokensPerByte)

@@ -17,6 +17,7 @@ type Definition struct {
 	Instructions string    `json:"instructions,omitzero"`
 	Template     string    `json:"template,omitzero"`
 	Examples     []Example `json:"examples,omitempty"`
+	Learn        *Learn    `json:"learn,omitzero"`
 	Abstain      string    `json:"abstain,omitzero"`
 
 	// One of Schema, SchemaFile, Labels and Pattern gives the form of a reply.

@@ -64,6 +64,7 @@ func (in *Inline) compile(definition []byte) (*Task, error) {
 	keys := present(
 		setting{"name", c.Name != ""},
 		setting{"schema_file", c.SchemaFile != ""},
+		setting{"learn", c.Learn != nil},
 		setting{"remote", c.Remote != nil},
 		setting{"source", c.Source != nil},
 		setting{"breaker", c.Breaker != Breaker{}},

@@ -46,6 +46,9 @@ type Task struct {
 	// Source is nil unless a stream feeds the task.
 	Source *Source
 
+	// Learner is nil unless the task learns.
+	Learner *Learner
+
 	// compiled is nil for a task that was put together in Go.
 	compiled *judging
 }
@@ -65,7 +68,7 @@ func Load(path string, env Env) (*Task, error) {
 			return nil, c.file.Errorf("/schema_file", "schema_file: %w", err)
 		}
 	}
-	return c.named()
+	return c.namedWithCases(filepath.Dir(path))
 }
 
 // Parse compiles a task in YAML or JSON that has no schema_file. Errors call it name.
@@ -152,7 +155,7 @@ func (c *compiler) compile(name string) (*Task, error) {
 	// Examples come after the local checks, which judge them, and before the remote ones, which must not.
 	for _, part := range []func() error{
 		c.version, c.ranges, c.output, c.cleanups, c.rules, c.grounded, c.prompt, c.examples, c.remote,
-		c.strategy, c.budget, c.ladder, c.confidence, c.fallback, c.flag, c.source,
+		c.strategy, c.budget, c.ladder, c.confidence, c.fallback, c.flag, c.source, c.learn,
 	} {
 		if err := part(); err != nil {
 			return nil, err
