@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	stdjson "encoding/json"
 	"slices"
 
@@ -31,7 +32,7 @@ const (
 
 	// By default, the examples after the nearest are shown only while all stay within defaultExamplesBytes.
 	defaultExamples      = 3
-	defaultLabelExamples = 8
+	defaultLabelExamples = 6
 	defaultExamplesBytes = 1500
 
 	// minSimilarity is about what two short texts have in common by chance.
@@ -170,25 +171,24 @@ func (l *Learner) Recall(job repair.Job, skip func(recall.Match) bool) (neighbor
 	return neighbors, l.likelyLabels(query.Scope, matches)
 }
 
-// likelyLabels returns those of the matches, and those that are too seldom reviewed for their absence
-// to mean anything. It returns nil to have all listed, which keeps the prompt's start the same for all jobs.
+// likelyLabels returns those of the matches, the best supported first, and those that are too seldom reviewed for
+// their absence to mean anything. It returns nil to have all listed, which keeps the prompt's start the same.
 func (l *Learner) likelyLabels(scope string, matches []recall.Match) (likely []string) {
 	if len(l.labels) <= manyLabels || len(matches) == 0 || matches[0].Similarity < similarityToRuleOut {
 		return nil
 	}
+	votes := map[string]float64{}
 	for _, m := range matches {
 		for _, label := range m.Labels {
-			if !slices.Contains(likely, label) {
-				likely = append(likely, label)
-			}
+			votes[label] += m.Similarity * m.Similarity * m.Similarity
 		}
 	}
-	near := likely
 	for _, label := range l.labels {
-		if l.index.Count(scope, label) < casesToRuleOut && !slices.Contains(near, label) {
+		if votes[label] > 0 || l.index.Count(scope, label) < casesToRuleOut {
 			likely = append(likely, label)
 		}
 	}
+	slices.SortStableFunc(likely, func(a, b string) int { return cmp.Compare(votes[b], votes[a]) })
 	if len(likely) > len(l.labels)/2 {
 		return nil
 	}
