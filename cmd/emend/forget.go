@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/emend/emend/internal/config"
+	"github.com/emend/emend/internal/runstate"
 	"github.com/emend/emend/internal/store"
 )
 
@@ -31,6 +32,11 @@ serve restarts its NATS server for that, and its clients reconnect.`,
 		if err := a.confirm(yes, fmt.Sprintf("Erase all that is stored of job %q of task %s?", id, task)); err != nil {
 			return err
 		}
+		// The copies go first, so that the job can still be found if that fails.
+		copies, err := a.forgetCopies(ctx, s, cmd.Flag("state").Value.String(), task, id)
+		if err != nil {
+			return err
+		}
 		n, err := s.Cleanup.Forget(ctx, task, id)
 		if err != nil {
 			return err
@@ -47,10 +53,22 @@ serve restarts its NATS server for that, and its clients reconnect.`,
 		if n == 0 {
 			return fmt.Errorf("nothing is stored of job %q of task %s", id, task)
 		}
-		a.say("Erased %s.", plural(n, "message"))
+		a.say("Erased %s.", plural(n+copies, "message"))
 		if othersServer {
 			a.say("Earlier copies stay in this NATS server's files until it deletes or compacts them.")
 		}
 		return nil
 	})
+}
+
+// forgetCopies erases what other runs have of a job in the folder dir, which is empty for a broker.
+func (a *app) forgetCopies(ctx context.Context, s *store.Store, dir, task, id string) (int, error) {
+	if dir == "" {
+		return 0, nil
+	}
+	r, err := s.Outcomes.Find(ctx, task, id)
+	if err != nil {
+		return 0, store.IgnoreMissing(err)
+	}
+	return runstate.ForgetCopies(ctx, runstate.Config{Dir: dir, Log: a.log}, r.Fingerprint())
 }

@@ -206,6 +206,21 @@ func TestRunKeepsDocumentsOnlyForReview(t *testing.T) {
 	}
 }
 
+func TestForgetErasesTheCopiesThatOtherRunsHaveTaken(t *testing.T) {
+	s := newRunSite(t, lenient)
+	s.write("in.csv", "id,input\na,illegible note\nb,3\n")
+	s.expect(exitReview, "a=attempts b=3", 4)
+	state := "--state=" + s.cachedFolders()[0]
+	s.write("copy.csv", "id,input\nc,illegible note\nd,3\n")
+	s.expectOn(exitReview, "c=attempts d=3", 0, "copy.csv")
+
+	s.run(0, "forget", "n", "a", "--yes", state)
+	if s.onDisk("illegible note") {
+		t.Error("the other run's folder still has the text")
+	}
+	s.expect(exitReview, "a=attempts b=3", 3)
+}
+
 func TestUnusedAnswersExpireAndDecisionsDoNot(t *testing.T) {
 	s := newRunSite(t, echo)
 	s.write("value.json", "7")
