@@ -242,7 +242,7 @@ func (b *Batch) aim(job *wire.Job, t *Ticket, seq uint64) {
 		job.After = 0
 	case Redone:
 		job.After = seq
-		job.Redo = wire.Redo{ReplaceDecisions: b.options.ReplaceDecisions}
+		job.Redo = wire.Redo{ReplaceDecisions: b.options.ReplaceDecisions, OwnModel: job.Redo.OwnModel}
 	case Rechecked:
 		job.After = 0
 		job.Redo = wire.Redo{Recheck: seq, ReplaceDecisions: b.options.ReplaceDecisions}

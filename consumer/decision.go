@@ -69,17 +69,14 @@ func standingOutcome(
 	next := &wire.Outcome{
 		ID: prior.ID, Key: prior.Key, Task: prior.Task, Meta: job.Meta,
 		TaskVersion: t.Version, Fingerprint: job.Fingerprint(),
-		Decision: prior.Decision, Earlier: prior.Earlier, Rechecked: true,
+		Decision: prior.Decision, Earlier: prior.Earlier, Kept: prior.Kept, Rechecked: true,
 		Outcome: repair.Outcome{Status: prior.Status, Value: prior.Value, Candidate: prior.Candidate},
 	}
 	if prior.Status == wire.StatusDiscarded {
 		return next, nil
 	}
 	if prior.Decided() {
-		kept := *job
-		kept.After = 0
-		kept.Retry = nil
-		next.Job = &kept
+		next.Job = job.ToKeep(prior.ID, wire.Redo{})
 	}
 
 	v := unjudged("workers have died at checking this value")

@@ -124,6 +124,7 @@ func (j *job) answer() error {
 	if err != nil {
 		return err
 	}
+	j.outcome.keep = j.assignment.keep(j.whole)
 	err = j.outcome.publish(j.waits, j.whole, j.prior, out)
 	if err == nil {
 		j.lane.pauseIfFailing(j.calls, j.assignment, j.outcome.written)

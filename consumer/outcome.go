@@ -24,6 +24,10 @@ type outcomeWriter struct {
 	// header, unless nil, replaces the message's trace on the outcome.
 	header nats.Header
 
+	// keep is the task's, and kept what is to be stored before the outcome, if anything.
+	keep time.Duration
+	kept *store.KeptDraft
+
 	// written is the outcome, once this worker has stored it.
 	written *wire.Outcome
 }
@@ -32,6 +36,9 @@ type outcomeWriter struct {
 func (ow *outcomeWriter) publish(ctx context.Context, job *wire.Job, prior *store.Record, out repair.Outcome) error {
 	ow.checkpoint.Answer = &out // kept if the job has to be handed back
 	o := ow.build(job, out, ow.msg.id.Key, "")
+	if err := ow.draftKept(job, o); err != nil {
+		return err
+	}
 	var after uint64
 	if prior != nil {
 		after = prior.Seq
@@ -67,10 +74,8 @@ func (ow *outcomeWriter) build(job *wire.Job, out repair.Outcome, key, version s
 	}
 	o.Meta = job.Meta
 	if out.Status == repair.Fallback {
-		o.Job = new(*job)
-		o.Job.ID = wire.ID(o.ID)
-		o.Job.After = 0
-		o.Job.Retry = nil
+		o.Job = job.ToKeep(o.ID, ow.msg.sent.Redo)
+		o.Transcript = &ow.checkpoint.Transcript
 	}
 	return o
 }
@@ -167,6 +172,11 @@ func (a *outcomeAttempt) try() (err error) {
 	if answer := a.checkpoint.Answer; answer != nil && answer.Usage.UnconfirmedTokens > a.outcome.Usage.UnconfirmedTokens {
 		a.outcome.Usage = answer.Usage
 		a.draft = nil
+	}
+	if a.kept != nil {
+		if err := s.Kept.Write(ctx, a.kept); err != nil {
+			return err
+		}
 	}
 	if a.draft == nil {
 		header := a.header

@@ -30,6 +30,9 @@ func (w *Worker) keepUp(ctx context.Context) {
 		for _, decision := range w.state.waitingDecisions() {
 			_ = w.store.Reviews.FinishDecision(ctx, decision) // it stays until it is written
 		}
+		if err := w.store.Kept.Expire(ctx); err != nil && ctx.Err() == nil {
+			w.warnTrouble("deleting kept jobs whose time is up", err)
+		}
 		if n := nc.Stats().Reconnects; n != reconnects {
 			reconnects = n
 			nextSweep = time.Now().Add(sweepAfterReconnect)

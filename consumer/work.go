@@ -92,6 +92,7 @@ func (j *job) call(run *repair.Job, call repair.Call) error {
 	defer cancelCalls()
 	reply, err := permit.Call(calls)
 	run.State.Receive(call.ID, reply, err)
+	j.checkpoint.Transcript.Record(call, run.Input.Text, reply, err)
 	return j.afterCall(err, run, call)
 }
 

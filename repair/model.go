@@ -83,6 +83,9 @@ type Request struct {
 	// Images are sent as parts of the messages.
 	Images []Image
 
+	// Examples has, by index in Messages, the id of the reviewed job that a message shows.
+	Examples map[int]string
+
 	// Format is nil when the reply is plain text.
 	Format *Format
 
@@ -140,6 +143,9 @@ type Reply struct {
 	// Model and Price are those of the endpoint that answered. Zero means the profile's.
 	Model string
 	Price *budget.Price
+
+	// Sent is the messages as they went out, if the model had to change the request's for its provider.
+	Sent []Message
 
 	// Quota is what the provider said of its rate limits.
 	Quota Quota

@@ -10,9 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/emend/emend/consumer/wire"
-	"github.com/emend/emend/internal/config"
 	"github.com/emend/emend/internal/recheck"
+	"github.com/emend/emend/internal/review"
 	"github.com/emend/emend/internal/store"
+	"github.com/emend/emend/repair"
 )
 
 func (a *app) getCommand() *cobra.Command {
@@ -23,26 +24,40 @@ func (a *app) getCommand() *cobra.Command {
 ID is the job's id, or an outcome's key. A job that has no outcome is an error.
 
 An outcome from an older version of the task has current_task_version. If its value
-fails today's checks, it is printed as a fallback, and the exit status is 3.`,
+fails today's checks, it is printed as a fallback, and the exit status is 3.
+
+With --transcript it prints the messages and the reply of each model call, as they
+were sent. Review items have them, and results for as long as their task's "keep" says.`,
 		Example: `  emend get invoice inv-1042
-  emend get invoice inv-1042 | jq .value.total`,
+  emend get invoice inv-1042 | jq .value.total
+  emend get invoice inv-1042 --transcript`,
 		Args: cobra.ExactArgs(2),
 	}
-	a.jsonFlag(cmd)
-	return a.stateCommand(cmd, func(ctx context.Context, _ *config.Config, s *store.Store, args []string) error {
-		if err := wire.ValidTask(args[0]); err != nil {
-			return usage(err)
-		}
-		r, err := s.Outcomes.Find(ctx, args[0], args[1])
-		if errors.Is(err, store.ErrNotFound) {
-			const why = "the job was never submitted, or is still queued (see `emend status`)"
-			return fmt.Errorf("task %s has no outcome for %.80q: %s", args[0], args[1], why)
-		}
-		if err != nil {
-			return err
-		}
-		return a.printOutcomeAt(ctx, s, r)
+	transcript := cmd.Flags().Bool("transcript", false, "print the messages of each call in place of the outcome")
+	return a.deskCommand(cmd, func(ctx context.Context, d *review.Desk, args []string) error {
+		return withOutcome(ctx, d.Store, args, func(r *store.Record) error {
+			if *transcript {
+				return a.printTranscript(ctx, d, r)
+			}
+			return a.printOutcomeAt(ctx, d.Store, r)
+		})
 	})
+}
+
+// withOutcome runs act on the current outcome of the job that the arguments TASK ID name.
+func withOutcome(ctx context.Context, s *store.Store, args []string, act func(*store.Record) error) error {
+	r, err := s.Outcomes.Find(ctx, args[0], args[1])
+	if errors.Is(err, store.ErrNotFound) {
+		const why = "the job was never submitted, or is still queued (see `emend status`)"
+		return fmt.Errorf("task %s has no outcome for %.80q: %s", args[0], args[1], why)
+	}
+	if err == nil {
+		err = act(r)
+	}
+	if errors.Is(err, store.ErrNotKept) || review.Overtaken(err) {
+		return fmt.Errorf("%s %.80q: %w", args[0], args[1], err)
+	}
+	return err
 }
 
 func (a *app) printOutcomeAt(ctx context.Context, s *store.Store, r *store.Record) error {
@@ -65,6 +80,9 @@ func (a *app) printOutcomeAt(ctx context.Context, s *store.Store, r *store.Recor
 	}
 	if o.CurrentVersion != "" {
 		a.say("This is from an older version of the task.")
+		return a.printJSON(o)
+	}
+	if o.Status == repair.Fallback { // whose message has its transcript too
 		return a.printJSON(o)
 	}
 	return a.printJSON(new(json.RawMessage(body))) // with any key that a later release has added

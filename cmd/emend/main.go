@@ -101,7 +101,8 @@ Exit status: 0 done, 1 failed, 2 wrong usage or config, 3 done with jobs left fo
 	}{
 		{"Run jobs:", []*cobra.Command{a.demoCommand(), a.runCommand(), a.serveCommand(), a.workerCommand()}},
 		{"Use the queue:", []*cobra.Command{
-			a.submitCommand(), a.getCommand(), a.resultsCommand(), a.reviewCommand(), a.tokenCommand(),
+			a.submitCommand(), a.getCommand(), a.resultsCommand(), a.reviewCommand(), a.rerunCommand(),
+			a.tokenCommand(),
 		}},
 		{"Operate:", []*cobra.Command{
 			a.statusCommand(), a.pauseCommand(), a.resumeCommand(), a.cancelCommand(), a.forgetCommand(),

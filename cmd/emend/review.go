@@ -29,11 +29,11 @@ fails with the name of whoever made the first.`,
   emend review retry invoice --reason tokens --tokens 400000`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return usagef("review needs one of list, show, approve, retry, discard and export")
+			return usagef("review needs one of list, show, approve, retry, discard, reopen and export")
 		},
 	}
 	cmd.AddCommand(a.reviewList(), a.reviewShow(), a.reviewApprove(),
-		a.reviewRetry(), a.reviewDiscard(), a.reviewExport())
+		a.reviewRetry(), a.reviewDiscard(), a.reviewReopen(), a.reviewExport())
 	return cmd
 }
 
@@ -77,23 +77,24 @@ func withItem(ctx context.Context, d *review.Desk, args []string, act func(*revi
 	return err
 }
 
+func ageFlag(to *time.Duration) func(string) error {
+	return func(text string) (err error) {
+		*to, err = review.ParseAge(text)
+		return err
+	}
+}
+
 // itemFilter is the flags that pick items.
 type itemFilter struct{ review.Filter }
 
 func (f *itemFilter) flags(cmd *cobra.Command, reasonHelp string) {
-	age := func(to *time.Duration) func(string) error {
-		return func(text string) (err error) {
-			*to, err = review.ParseAge(text)
-			return err
-		}
-	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.Task, "task", "", "only the items of the task `NAME`, which may also be the first argument")
 	flags.StringVar((*string)(&f.Reason), "reason", "", reasonHelp)
 	flags.StringVar(&f.Path, "path", "",
 		"only items with a problem at or under this `POINTER`, such as '/lines/*/amount'")
-	flags.Func("older-than", "only items older than `AGE`, such as 12h or 7d", age(&f.OlderThan))
-	flags.Func("newer-than", "only items newer than `AGE`", age(&f.NewerThan))
+	flags.Func("older-than", "only items older than `AGE`, such as 12h or 7d", ageFlag(&f.OlderThan))
+	flags.Func("newer-than", "only items newer than `AGE`", ageFlag(&f.NewerThan))
 }
 
 const reasonFilterHelp = "only items that fell back for this `REASON`, such as attempts, tokens or flagged"

@@ -78,6 +78,36 @@ func (a *app) reportDecision(o *wire.Outcome, err error) error {
 	return nil
 }
 
+func (a *app) reviewReopen() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "reopen TASK ID",
+		Short: "Take a kept result back, and make it a review item",
+		Long: `Reopen replaces a result with a review item that has the result's value as its
+candidate. It needs the job's input, which an approval has, and any other result
+for as long as its task's "keep" says.`,
+		Example: `  emend review reopen invoice inv-1042 --reason "the customer disputes the total"
+  emend review approve invoice inv-1042 --value corrected.json`,
+		Args: cobra.ExactArgs(2),
+	}
+	reason := cmd.Flags().String("reason", "", "the `TEXT` to record as why")
+	by := byFlag(cmd)
+	return a.deskCommand(cmd, func(ctx context.Context, d *review.Desk, args []string) error {
+		return withOutcome(ctx, d.Store, args, func(r *store.Record) error {
+			item, err := d.Reopen(ctx, r, by(), *reason)
+			if errors.Is(err, store.ErrNoWorker) {
+				a.log.Warn().Msg(err.Error())
+			} else if err != nil {
+				return err
+			}
+			if a.asJSON {
+				return a.printJSON(item)
+			}
+			a.say("%s %.80q is reopened.", item.Task, item.ID)
+			return nil
+		})
+	})
+}
+
 func (a *app) reviewRetry() *cobra.Command {
 	var changes review.Changes
 	cmd := &cobra.Command{

@@ -108,28 +108,31 @@ func (a *app) reviewShow() *cobra.Command {
 	})
 }
 
+// section is text indented under a title, or nothing if there is no text.
+func section(title, text string) string {
+	if text == "" {
+		return ""
+	}
+	return "\n" + title + "\n  " + strings.ReplaceAll(strings.TrimRight(text, "\n"), "\n", "\n  ") + "\n"
+}
+
 func describeItem(it *review.Item) string {
 	var b strings.Builder
-	section := func(title, text string) {
-		if text != "" {
-			fmt.Fprintf(&b, "\n%s\n  %s\n", title, strings.ReplaceAll(strings.TrimRight(text, "\n"), "\n", "\n  "))
-		}
-	}
 	why := strings.TrimSuffix(string(it.Reason)+": "+it.Detail, ": ")
 	fmt.Fprintf(&b, "%s %q (key %s)\n", it.Task, it.ID, it.Key)
 	fmt.Fprintf(&b, "Fell back at %s: %s\n", it.Time.Format(time.RFC3339), oneLine(why))
 	if r := it.Retrying; r != nil {
 		fmt.Fprintf(&b, "Being retried: %s asked for that at %s\n", oneLine(r.By), r.At.Format(time.RFC3339))
 	}
-	section("Input", it.Source())
+	b.WriteString(section("Input", it.Source()))
 	for i, attempt := range it.History {
 		title := fmt.Sprintf("Attempt %d: %s, %s", i+1, oneLine(attempt.Model), shortCost(attempt.Usage))
-		section(title, attempt.Reply+"\n"+problemLines("- ", attempt.Problems))
+		b.WriteString(section(title, attempt.Reply+"\n"+problemLines("- ", attempt.Problems)))
 	}
 	candidate := jsontext.Value(it.Candidate).Clone()
 	_ = candidate.Indent(jsontext.WithIndent("  ")) // there may be none
-	section("Candidate", string(candidate))
-	section("Problems", problemLines("", it.Problems))
+	b.WriteString(section("Candidate", string(candidate)))
+	b.WriteString(section("Problems", problemLines("", it.Problems)))
 	return b.String()
 }
 

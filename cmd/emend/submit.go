@@ -73,7 +73,7 @@ func (s *submission) run(ctx context.Context, cfg *config.Config, st *store.Stor
 	if err != nil {
 		return err
 	}
-	s.warnIfUnknown(ctx, st)
+	s.warnIfUnknown(ctx, st, s.plan.Task)
 	if s.wait {
 		return s.await(ctx, st, c, in)
 	}
@@ -94,16 +94,16 @@ func (s *submission) run(ctx context.Context, cfg *config.Config, st *store.Stor
 }
 
 // warnIfUnknown says nothing when it cannot tell, as with a producer's rights.
-func (s *submission) warnIfUnknown(ctx context.Context, st *store.Store) {
+func (a *app) warnIfUnknown(ctx context.Context, st *store.Store, task string) {
 	ctx, refused := context.WithCancel(ctx)
 	defer refused()
 	nc := st.Conn()
 	defer nc.SetErrorHandler(nc.ErrorHandler())
 	// A request that is not permitted gets no answer.
 	nc.SetErrorHandler(func(*nats.Conn, *nats.Subscription, error) { refused() })
-	if known, err := st.Fleet.HasWorker(ctx, s.plan.Task); err == nil && !known {
-		s.say("No running worker knows the task %s: its jobs wait until one does. "+
-			"If the name is wrong, `emend cancel %[1]s` drops them.", s.plan.Task)
+	if known, err := st.Fleet.HasWorker(ctx, task); err == nil && !known {
+		a.say("No running worker knows the task %s: its jobs wait until one does. "+
+			"If the name is wrong, `emend cancel %[1]s` drops them.", task)
 	}
 }
 

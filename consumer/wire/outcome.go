@@ -26,6 +26,9 @@ const (
 
 	// ReasonOutdated is for a value that was valid, and fails the task's checks as they are now.
 	ReasonOutdated repair.Reason = "outdated"
+
+	// ReasonReopened is for a result that a reviewer has taken back.
+	ReasonReopened repair.Reason = "reopened"
 )
 
 // Reasons lists all that a fallback can have.
@@ -33,7 +36,7 @@ func Reasons() []repair.Reason {
 	return []repair.Reason{
 		repair.ReasonAttempts, repair.ReasonFlagged, repair.ReasonTokens, repair.ReasonUSD, repair.ReasonTimeout,
 		repair.ReasonDeadline, repair.ReasonRefused, repair.ReasonTooLarge, repair.ReasonProvider,
-		repair.ReasonUnsure, ReasonCrashed, ReasonBadJob, ReasonIDConflict, ReasonOutdated,
+		repair.ReasonUnsure, ReasonCrashed, ReasonBadJob, ReasonIDConflict, ReasonOutdated, ReasonReopened,
 	}
 }
 
@@ -70,6 +73,12 @@ type Outcome struct {
 	// Job is kept by fallbacks and approvals.
 	Job *Job `json:"job,omitzero"`
 
+	// Kept is set where the task keeps the job beside its outcome.
+	Kept *Kept `json:"kept,omitzero"`
+
+	// Transcript is stored with fallbacks. Only [DecodeTranscript] reads it, so that it is not passed on.
+	Transcript *Transcript `json:"transcript,omitzero"`
+
 	// Raw is the message of a bad job; RawBase64 when that is not UTF-8.
 	Raw       string `json:"raw,omitzero"`
 	RawBase64 []byte `json:"raw_base64,omitzero"`
@@ -93,9 +102,10 @@ const (
 	ActionApprove = "approve"
 	ActionRetry   = "retry"
 	ActionDiscard = "discard"
+	ActionReopen  = "reopen"
 )
 
-// Decision is what a reviewer did with a fallback.
+// Decision is what a reviewer did with a fallback, or with the result that it was made of.
 type Decision struct {
 	Action string    `json:"action"`
 	By     string    `json:"by"`
@@ -185,5 +195,6 @@ func DecodeOutcome(data []byte) (*Outcome, error) {
 		return nil, fmt.Errorf("the outcome has format %d and this emend reads up to %d: upgrade emend",
 			o.Format, Format)
 	}
+	o.Transcript = nil
 	return &o, nil
 }

@@ -9,7 +9,11 @@ import (
 const (
 	HeaderRecheck          = "Emend-Recheck"
 	HeaderReplaceDecisions = "Emend-Replace-Decisions"
+	HeaderOwnModel         = "Emend-Own-Model"
 )
+
+// TaskModels is the [Redo.OwnModel] of a job that names no model.
+const TaskModels = "*"
 
 // Redo says how a job treats the outcome that it replaces.
 //
@@ -21,6 +25,10 @@ type Redo struct {
 
 	// ReplaceDecisions lets a model's answer replace a reviewer's decision.
 	ReplaceDecisions bool
+
+	// OwnModel, unless empty, says that [Job.Model] is for this time only, and
+	// which model the job is to be kept with: a name, or [TaskModels].
+	OwnModel string
 }
 
 // Header returns the headers of a job's message.
@@ -34,6 +42,9 @@ func (r Redo) Header() map[string][]string {
 	}
 	if r.ReplaceDecisions {
 		header[HeaderReplaceDecisions] = []string{"true"}
+	}
+	if r.OwnModel != "" {
+		header[HeaderOwnModel] = []string{r.OwnModel}
 	}
 	return header
 }
@@ -52,5 +63,23 @@ func DecodeRedo(header map[string][]string) (r Redo, err error) {
 			return Redo{}, fmt.Errorf("the header %s: want true or false", HeaderReplaceDecisions)
 		}
 	}
+	for _, value := range header[HeaderOwnModel] {
+		r.OwnModel = value
+	}
 	return r, nil
+}
+
+// ToKeep returns the job as an outcome keeps it: without what was meant for one time only.
+func (j *Job) ToKeep(id string, redo Redo) *Job {
+	kept := *j
+	kept.ID = ID(id)
+	kept.After = 0
+	kept.Retry = nil
+	kept.Redo = Redo{}
+	if redo.OwnModel == TaskModels {
+		kept.Model = ""
+	} else if redo.OwnModel != "" {
+		kept.Model = redo.OwnModel
+	}
+	return &kept
 }

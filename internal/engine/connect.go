@@ -93,5 +93,8 @@ func WithFolder(
 	if err != nil {
 		return err
 	}
+	if err := s.Kept.Expire(ctx); err != nil { // no worker has, while the folder was closed
+		return err
+	}
 	return use(s)
 }

@@ -92,13 +92,19 @@ func (d *Desk) Approve(
 	o.Evidence = v.Evidence
 	o.TaskVersion = v.version
 	o.Job = it.Job
+	o.Kept = it.Kept
 	return o, d.decide(ctx, it, o)
 }
 
 // Discard closes an item without a result. The job stays answered, so that it is not paid for again.
 func (d *Desk) Discard(ctx context.Context, it *Item, by, reason string) (*wire.Outcome, error) {
 	o := it.successor(wire.StatusDiscarded, newDecision(wire.ActionDiscard, by, reason))
-	return o, d.decide(ctx, it, o)
+	err := d.decide(ctx, it, o)
+	discarded := err == nil || errors.Is(err, store.ErrDeferred)
+	if discarded && it.Kept != nil {
+		_, _ = d.Store.Kept.Drop(context.WithoutCancel(ctx), it.Task, it.Key) // or else it goes when its time is up
+	}
+	return o, err
 }
 
 func newDecision(action, by, reason string) *wire.Decision {
@@ -118,10 +124,21 @@ func (it *Item) successor(status repair.Status, decision *wire.Decision) *wire.O
 }
 
 func (d *Desk) decide(ctx context.Context, it *Item, o *wire.Outcome) error {
-	if reason := o.Decision.Reason; len(reason) > maxReasonBytes || !utf8.ValidString(reason) {
+	if err := checkReason(o.Decision.Reason); err != nil {
+		return err
+	}
+	return d.explainLoss(ctx, d.Store.Reviews.Decide(ctx, it.record, o))
+}
+
+func checkReason(reason string) error {
+	if len(reason) > maxReasonBytes || !utf8.ValidString(reason) {
 		return refuse("a reason is UTF-8 text of at most %d bytes", maxReasonBytes)
 	}
-	err := d.Store.Reviews.Decide(ctx, it.record, o)
+	return nil
+}
+
+// explainLoss turns the error of a write that another came before into a [*ClosedError].
+func (d *Desk) explainLoss(ctx context.Context, err error) error {
 	if lost, ok := errors.AsType[*store.LostError](err); ok {
 		return d.closedBy(ctx, lost.Winner)
 	}

@@ -97,6 +97,9 @@ func (e *ClosedError) Error() string {
 	switch {
 	case w == nil:
 		return "it is no longer in the review queue"
+	case w.Reason == wire.ReasonReopened && w.Decision != nil:
+		return fmt.Sprintf("it was reopened by %s at %s, and is waiting for review",
+			w.Decision.By, w.Decision.At.Format(time.RFC3339))
 	case w.Status == repair.Fallback:
 		return "it has been tried again and has fallen back anew: look at the new item first"
 	case w.Decision != nil && w.Decided():

@@ -3,11 +3,11 @@ package review
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/age"
 	"github.com/emend/emend/repair"
 )
 
@@ -67,16 +67,11 @@ func ParseAge(text string) (time.Duration, error) {
 	if text == "" {
 		return 0, nil
 	}
-	age, err := time.ParseDuration(text)
-	if number, ok := strings.CutSuffix(text, "d"); ok {
-		var days uint64
-		days, err = strconv.ParseUint(number, 10, 16)
-		age = time.Duration(days) * 24 * time.Hour
-	}
-	if err != nil || age <= 0 {
+	span, ok := age.Parse(text)
+	if !ok {
 		return 0, refuse(`an age is a time above zero with its unit, such as "90m", "12h" or "7d"`)
 	}
-	return age, nil
+	return span, nil
 }
 
 // Age is the time since t, in its largest unit.

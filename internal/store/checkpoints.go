@@ -55,6 +55,9 @@ type Checkpoint struct {
 	// Answer is an outcome that could not be written yet.
 	Answer *repair.Outcome `json:"answer,omitzero"`
 
+	// Transcript has the calls so far, for a review item or a task that keeps its jobs.
+	Transcript wire.Transcript `json:"transcript,omitzero"`
+
 	// Ref points to the whole checkpoint when it is large.
 	Ref *wire.Ref `json:"ref,omitzero"`
 
@@ -175,6 +178,7 @@ func (cs *Checkpoints) pack(ctx context.Context, id CheckpointID, c Checkpoint) 
 		return nil, nil, err
 	}
 	c.Answer = nil
+	c.Transcript = wire.Transcript{}
 	c.State = repair.State{
 		Spent: c.State.Spent, RateLimited: c.State.RateLimited, InFlight: c.State.InFlight, Lost: c.State.Lost,
 		History: make([]repair.Attempt, c.State.Spent.Attempts),

@@ -21,6 +21,7 @@ type Cleanup struct {
 	objects     *objects
 	state       *State
 	fleet       *Fleet
+	kept        *Kept
 }
 
 // Cancel drops a task's queued jobs, and returns how many there were. Workers

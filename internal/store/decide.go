@@ -80,19 +80,27 @@ func (rv *Reviews) decideWhenFull(ctx context.Context, p pending) error {
 	if err != nil {
 		return err
 	}
-	recorded, err := rv.state.create(ctx, decisionKey(p.Draft.Task, p.Draft.Key), data)
-	if err != nil {
-		return fmt.Errorf("recording the decision: %w", err)
-	}
-	if !recorded {
-		winner, _ := rv.outcomes.Deferred(ctx, p.Draft.Task, p.Draft.Key) // it only adds to the message
-		return &LostError{Winner: winner}
+	if err := rv.record(ctx, p.Draft, data); err != nil {
+		return err
 	}
 	err = rv.FinishDecision(ctx, data)
 	if err != nil && !errors.Is(err, ErrLost) {
 		return ErrDeferred
 	}
 	return err
+}
+
+// record stores a decision that is to wait, unless its job has one already.
+func (rv *Reviews) record(ctx context.Context, d *Draft, data []byte) error {
+	recorded, err := rv.state.create(ctx, decisionKey(d.Task, d.Key), data)
+	if err != nil {
+		return fmt.Errorf("recording the decision: %w", err)
+	}
+	if !recorded {
+		winner, _ := rv.outcomes.Deferred(ctx, d.Task, d.Key) // it only adds to the message
+		return &LostError{Winner: winner}
+	}
+	return nil
 }
 
 // FinishDecision writes a decision that waits in the state bucket, given its value there.

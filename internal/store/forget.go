@@ -18,8 +18,8 @@ var ErrInProgress = errors.New("a worker has the job and would store it again: "
 const ackLag = 3 * time.Second
 
 // Forget erases all that is stored of one job, given its id or key: queued
-// copies, checkpoints, outcomes, and the bad jobs and conflicts that bear its
-// id. It returns how many messages that was.
+// copies, checkpoints, outcomes, what is kept, and the bad jobs and conflicts
+// that bear its id. It returns how many messages that was.
 func (cl *Cleanup) Forget(ctx context.Context, task, idOrKey string) (int, error) {
 	if err := wire.ValidTask(task); err != nil {
 		return 0, err
@@ -141,6 +141,11 @@ func (cl *Cleanup) erase(ctx context.Context, task, key string) (n int, err erro
 		failed = cl.state.Drop(ctx, decisionKey(task, key))
 	}
 	err = errors.Join(err, IgnoreMissing(failed))
+	wasKept, failed := cl.kept.Drop(ctx, task, key)
+	if wasKept {
+		n++
+	}
+	err = errors.Join(err, failed)
 	// Oldest first, so that a forget that is cut short never brings back an old outcome.
 	failed = cl.each(ctx, cl.outcomes.Stream(), cl.outcomes.guard(task, key), func(m *message) error {
 		n++

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -24,6 +25,7 @@ type Store struct {
 	Outcomes    *Outcomes
 	Reviews     *Reviews
 	Checkpoints *Checkpoints
+	Kept        *Kept
 	State       *State
 	Fleet       *Fleet
 	Cleanup     *Cleanup
@@ -57,12 +59,13 @@ func Open(ctx context.Context, nc *nats.Conn, layout wire.Layout) (*Store, error
 	s.Queue = &Queue{broker: b, stream: jobs, objects: s.objects}
 	s.Outcomes = &Outcomes{broker: b, stream: outcomes, objects: s.objects, state: s.State}
 	s.Checkpoints = &Checkpoints{broker: b, bucket: &bucket{broker: b, name: b.name("CHECKPOINTS")}, objects: s.objects}
+	s.Kept = &Kept{broker: b, objects: s.objects, marked: map[time.Duration]time.Time{}}
 	s.Feeds = &Feeds{broker: b, queue: s.Queue, outcomes: s.Outcomes}
 	s.Reviews = &Reviews{broker: b, queue: s.Queue, outcomes: s.Outcomes, state: s.State}
 	s.Fleet = &Fleet{broker: b, embedded: s.Embedded, queue: s.Queue, outcomes: s.Outcomes, state: s.State}
 	s.Cleanup = &Cleanup{
 		broker: b, queue: s.Queue, outcomes: s.Outcomes, checkpoints: s.Checkpoints,
-		objects: s.objects, state: s.State, fleet: s.Fleet,
+		objects: s.objects, state: s.State, fleet: s.Fleet, kept: s.Kept,
 	}
 	return s, nil
 }

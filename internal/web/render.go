@@ -90,7 +90,7 @@ var reasonTitles = map[repair.Reason]string{
 	repair.ReasonUSD: "Out of money", repair.ReasonTimeout: "Out of time", repair.ReasonDeadline: "Past its deadline",
 	repair.ReasonRefused: "Model refused", repair.ReasonTooLarge: "Too large", repair.ReasonProvider: "Provider error",
 	wire.ReasonCrashed: "Crashed", wire.ReasonBadJob: "Bad job", wire.ReasonIDConflict: "Id conflict",
-	wire.ReasonOutdated: "Approved before the task changed",
+	wire.ReasonOutdated: "Approved before the task changed", wire.ReasonReopened: "Reopened",
 }
 
 func reasonTitle(reason any) string {

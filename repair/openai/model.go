@@ -154,6 +154,7 @@ func (m *Model) stepDown(ctx context.Context, key credential, req *repair.Reques
 		reply, fail := m.read(c, resp)
 		if fail == nil {
 			m.remember(req.Format, dropped)
+			reply.Sent = c.changedMessages()
 			return reply, nil
 		}
 		refused := c.refused(fail)

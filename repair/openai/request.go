@@ -87,6 +87,18 @@ func (c *call) setTurns(turns []turn) {
 	}
 }
 
+// changedMessages returns the messages that the call sends, or nil if they are the request's.
+func (c *call) changedMessages() []repair.Message {
+	if slices.EqualFunc(c.turns, c.req.Messages, func(t turn, m repair.Message) bool { return t.Message == m }) {
+		return nil
+	}
+	messages := make([]repair.Message, len(c.turns))
+	for i, t := range c.turns {
+		messages[i] = t.Message
+	}
+	return messages
+}
+
 // chat adds the job's own part to the plan's request.
 func (c *call) chat() chat {
 	request := c.shared

@@ -49,6 +49,7 @@ type Definition struct {
 	Flag     *Flag       `json:"flag,omitzero"`
 	Breaker  Breaker     `json:"breaker,omitzero"`
 	Source   *SourceSpec `json:"source,omitzero"`
+	Keep     Keep        `json:"keep,omitzero"`
 }
 
 // Example is an input, text or any JSON, with its right value.

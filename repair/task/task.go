@@ -168,6 +168,7 @@ func (c *compiler) compile(name string) (*Task, error) {
 func (c *compiler) version() error {
 	versioned := c.Definition
 	versioned.Confidence = c.Confidence.versioned()
+	versioned.Keep = 0 // it has no bearing on any answer
 	meaning, err := json.Marshal(&versioned, json.Deterministic(true))
 	if err != nil {
 		return c.file.Errorf("", "%w", err)
