@@ -83,9 +83,6 @@ type Request struct {
 	// Images are sent as parts of the messages.
 	Images []Image
 
-	// Examples has, by index in Messages, the id of the reviewed job that a message shows.
-	Examples map[int]string
-
 	// Format is nil when the reply is plain text.
 	Format *Format
 
