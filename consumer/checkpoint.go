@@ -35,9 +35,9 @@ type checkpoint struct {
 	// owned says that this worker has claimed the job, and onlyClaimed that it has written nothing since.
 	owned, onlyClaimed bool
 
-	// savedTokens is the spending in the last write, and claimedAttempts the attempts made before the claim.
-	savedTokens     int64
-	claimedAttempts int
+	// savedTokens is the spending in the last write, and claimedReplies the replies dealt with before the claim.
+	savedTokens    int64
+	claimedReplies int
 
 	// answerSaved says that the stored checkpoint has this worker's answer.
 	answerSaved bool
@@ -99,7 +99,7 @@ func (c *checkpoint) inherit(ctx context.Context) error {
 	c.Checkpoint = *stored
 	c.Writer = ""
 	c.State.Recover()
-	c.claimedAttempts = c.State.Spent.Attempts
+	c.claimedReplies = c.State.Replies()
 	return nil
 }
 
@@ -145,7 +145,7 @@ func (c *checkpoint) stamp(idle bool) {
 	if c.Writer == "" {
 		c.Writer = c.w.id + strconv.FormatUint(c.w.claims.Add(1), 36)
 	}
-	if c.State.Spent.Attempts > c.claimedAttempts {
+	if c.State.Replies() > c.claimedReplies {
 		c.Crashes = 0
 	}
 }

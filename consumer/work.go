@@ -35,12 +35,12 @@ func (j *job) work() (out repair.Outcome, err error) {
 	c.TaskVersion = t.Version
 	for {
 		c.dropForgotten()
-		attempts := c.State.Spent.Attempts
+		replies := c.State.Replies()
 		calls, outcome, err := t.Next(j.calls, run)
 		if err != nil {
 			return j.cannotJudge(err, run.Budget.Deadline)
 		}
-		if c.State.Spent.Attempts > attempts {
+		if c.State.Replies() > replies {
 			c.Unjudged = 0
 			j.lane.stall.end()
 		}

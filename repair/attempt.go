@@ -13,6 +13,7 @@ func (r *run) judge(ctx context.Context) (Verdict, error) {
 	_, ended := errors.AsType[*ending](err)
 	if err == nil || ended {
 		r.Spent.Attempts++
+		r.Scoring.Doubts = nil
 	}
 	return v, err
 }
@@ -53,6 +54,7 @@ func (r *run) judgeAttempt(ctx context.Context, i int) (Verdict, error) {
 		return v, nil
 	}
 
+	r.noteLikelihood(i, v.Value, patched)
 	r.Last = &Candidate{Attempt: i, JSON: v.Value.JSON, Problems: v.Problems, Evidence: v.Evidence}
 	if r.Best == nil || passed || len(v.Problems) <= len(r.Best.Problems) {
 		r.Best = r.Last

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/emend/emend/budget"
+	"github.com/emend/emend/repair/confidence"
 )
 
 // CallID tells a job's calls apart.
@@ -21,6 +22,7 @@ const (
 	PurposeFirst  Purpose = "first"
 	PurposeRepair Purpose = "repair"
 	PurposePatch  Purpose = "patch"
+	PurposeVote   Purpose = "vote"
 )
 
 // Call is a model call that a job needs, fitted to its budget. It is part of
@@ -88,19 +90,25 @@ func (s *State) Receive(id CallID, reply Reply, err error) {
 
 func (s *State) receiveReply(call *Call, reply Reply) {
 	s.Spent.Worked += budget.Duration(reply.Took)
-	s.History = append(s.History, Attempt{
+	s.Failures = Failures{}
+	s.NotBefore = time.Time{}
+	received := Attempt{
 		Model:  cmp.Or(reply.Model, call.ModelName),
 		Reply:  strings.ToValidUTF8(reply.Text, "\uFFFD"),
 		Patch:  call.Purpose == PurposePatch,
 		Cut:    reply.Cut,
 		Usage:  s.Spent.Settle(call.usage(reply), cmp.Or(reply.Price, call.Price)),
 		Millis: reply.Took.Milliseconds(),
-	})
+	}
+	if call.Purpose == PurposeVote {
+		s.Scoring.Votes = append(s.Scoring.Votes, received)
+		return
+	}
+	s.History = append(s.History, received)
+	s.Scoring.Doubts = confidence.NewDoubts(received.Reply, reply.Tokens)
 	if reply.Cut && !s.Shrunk {
 		s.Cap = max(s.Cap, 2*call.Reserved.Output)
 	}
-	s.Failures = Failures{}
-	s.NotBefore = time.Time{}
 }
 
 // usage is what a reply reports, with high estimates for what it does not.

@@ -92,16 +92,25 @@ func (t *Task) Next(ctx context.Context, job Job) ([]Call, *Outcome, error) {
 	r.Pending = nil
 
 	out, err := r.decide(ctx)
-	if out == nil && err == nil {
+	if out == nil && err == nil && r.Pending == nil {
 		err = r.plan()
 	}
 	if e, ok := errors.AsType[*ending](err); ok {
-		return nil, new(r.GiveUp(t, e.reason, e.detail)), nil
+		return nil, new(r.giveUp(e.reason, e.detail)), nil
 	}
 	if e, ok := errors.AsType[*budget.ExceededError](err); ok {
-		return nil, new(r.GiveUp(t, Reason(e.Limit), e.Detail)), nil
+		return nil, new(r.giveUp(Reason(e.Limit), e.Detail)), nil
 	}
 	return r.Pending, out, err
+}
+
+// giveUp ends the job as a fallback. One that has an unsure value goes to review
+// as that, whatever stopped the next model, unless it has been flagged since.
+func (r *run) giveUp(reason Reason, detail string) Outcome {
+	if r.hasUnsureValue() && reason != ReasonFlagged {
+		return r.giveUpUnsure(reason, detail)
+	}
+	return r.GiveUp(r.task, reason, detail)
 }
 
 func newRun(t *Task, job Job) (*run, error) {
@@ -118,8 +127,12 @@ func newRun(t *Task, job Job) (*run, error) {
 			return nil, fmt.Errorf("%w: %w %q", ErrJob, budget.ErrNoPrice, step.Model.Profile().Name)
 		}
 	}
+	r.limitAttempts()
 	return r, nil
 }
+
+// stepOf returns the place in the ladder of the attempt with an index.
+func (r *run) stepOf(attempt int) int { return min(max(attempt, r.Floor), len(r.steps)-1) }
 
 func (t *Task) limitsOf(job Job) budget.Limits { return job.Budget.Or(t.Budget).Or(budget.Default()) }
 
@@ -129,7 +142,7 @@ func (r *run) decide(ctx context.Context) (*Outcome, error) {
 	if r.InFlight == unknownFirstCall {
 		r.loseFirstCall()
 	}
-	if r.Failed != nil {
+	if r.Failed != nil && !r.hasValidValue() { // a vote that fails only ends the voting
 		if err := r.getPastFailure(); err != nil {
 			return nil, err
 		}
@@ -152,13 +165,23 @@ func (r *run) judgeReplies(ctx context.Context) (*Outcome, error) {
 			return nil, err
 		}
 	}
-	if len(r.History) == r.Spent.Attempts {
+	if len(r.History) > r.Spent.Attempts {
+		v, err := r.judge(ctx)
+		if err != nil || len(v.Problems) > 0 {
+			return nil, err
+		}
+		if r.task.Confidence == nil {
+			return r.publish(ctx, v)
+		}
+	}
+	if r.task.Confidence == nil || !r.hasValidValue() {
 		return nil, nil
 	}
-	v, err := r.judge(ctx)
-	if err != nil || len(v.Problems) > 0 {
-		return nil, err
-	}
+	return r.weigh(ctx)
+}
+
+// publish returns the outcome for a value that is valid and sure, unless the task flags it.
+func (r *run) publish(ctx context.Context, v Verdict) (*Outcome, error) {
 	if r.task.Flag != nil {
 		why := r.task.Flag(ctx, &Subject{Input: r.job.Input, Output: v.Value})
 		if why != "" {

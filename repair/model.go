@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/emend/emend/budget"
+	"github.com/emend/emend/repair/confidence"
 )
 
 // A Model answers prompts. It must be safe for concurrent use.
@@ -91,6 +92,9 @@ type Request struct {
 
 	Temperature float64
 
+	// LogProbs asks for [Reply.Tokens], from a provider that has them.
+	LogProbs bool
+
 	// Timeout is the working time that the call may take, or zero for any. [Send] keeps to it.
 	Timeout time.Duration
 
@@ -129,6 +133,9 @@ type Format struct {
 // Reply is what a model wrote.
 type Reply struct {
 	Text string
+
+	// Tokens spell Text, and maybe more around it. They are nil unless they were asked for and given.
+	Tokens []confidence.Token
 
 	// Cut says that the output cap, or anything else, ended the reply early.
 	Cut bool

@@ -61,7 +61,7 @@ type Outcome struct {
 	// Escalated says that an earlier model's valid value was too unsure.
 	Escalated bool `json:"escalated,omitzero"`
 
-	// Attempts counts replies judged.
+	// Attempts counts replies judged, but for votes and for the first reply after each escalation.
 	Attempts int `json:"attempts"`
 
 	// RateLimited counts 429s met.
@@ -69,6 +69,9 @@ type Outcome struct {
 
 	Usage   budget.Usage `json:"usage"`
 	History []Attempt    `json:"history,omitempty"`
+
+	// Votes are the further readings that values were compared with.
+	Votes []Attempt `json:"votes,omitempty"`
 }
 
 // Attempt is one reply and what was made of it.

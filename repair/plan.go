@@ -48,7 +48,7 @@ func (r *run) nextCall() (Call, error) {
 		return Call{}, err
 	}
 	first := *req
-	index := min(max(r.Spent.Attempts, r.Floor), len(r.steps)-1)
+	index := r.stepOf(r.Spent.Attempts)
 	step := r.steps[index]
 	if step.Temperature != nil {
 		req.Temperature = *step.Temperature
@@ -65,6 +65,7 @@ func (r *run) nextCall() (Call, error) {
 	req.MaxOutput = reserved.Output
 	req.Timeout = reserved.Timeout
 	req.Failures = new(r.Failures)
+	req.LogProbs = r.task.Confidence != nil
 	return Call{
 		Purpose: purpose, Step: index, ModelName: profile.Name, Price: profile.Price,
 		Reserved: reserved, Model: step.Model, Request: req,

@@ -59,6 +59,8 @@ type State struct {
 
 	// Shrunk says that Cap is as high as the model's context allows.
 	Shrunk bool `json:"shrunk,omitzero"`
+
+	Scoring Scoring `json:"scoring,omitzero"`
 }
 
 // Candidate is a value that was read, with what the checks found.
@@ -68,6 +70,12 @@ type Candidate struct {
 	JSON     json.RawMessage `json:"json"`
 	Problems []Problem       `json:"problems,omitempty"`
 	Evidence []Span          `json:"evidence,omitempty"`
+	Score
+}
+
+// Replies counts the replies that the job has dealt with, for whatever purpose. It shows a job's progress.
+func (s *State) Replies() int {
+	return s.Spent.Attempts + len(s.Scoring.Votes) + len(s.Scoring.EarlierHistory) + len(s.Scoring.EarlierVotes)
 }
 
 // unknownFirstCall stands, as [State.InFlight], for the worst case of a first call that has yet to be planned.
@@ -99,23 +107,34 @@ func (s *State) lose(worst budget.Amount) {
 }
 
 func (s *State) outcome(status Status) Outcome {
-	return Outcome{
-		Status: status, Attempts: s.Spent.Attempts, RateLimited: s.RateLimited, Usage: s.Spent.Usage, History: s.History,
+	out := Outcome{
+		Status: status, Attempts: s.Spent.Attempts, RateLimited: s.RateLimited, Usage: s.Spent.Usage,
+		History:  slices.Concat(s.Scoring.EarlierHistory, s.History),
+		Votes:    slices.Concat(s.Scoring.EarlierVotes, s.Scoring.Votes),
 		Examples: s.exampleIDs(),
 	}
+	if len(s.Scoring.EarlierHistory) > 0 {
+		out.Escalated = true
+		out.Attempts = s.Scoring.earlierRepairs() + max(s.Spent.Attempts, 1)
+	}
+	return out
 }
 
 // GiveUp ends a job as a fallback, with the best candidate that it has. The task may be nil.
 func (s *State) GiveUp(t *Task, reason Reason, detail string) Outcome {
 	s.Recover()
 	out := s.outcome(Fallback)
-	out.Reason, out.Detail = reason, detail
+	out.Reason = reason
+	out.Detail = detail
 	if t != nil {
 		out.Value = t.Fallback
 	}
 	switch n := len(s.History); {
 	case s.Best != nil:
-		out.Candidate, out.Problems, out.Evidence = s.Best.JSON, s.Best.Problems, s.Best.Evidence
+		out.Candidate = s.Best.JSON
+		out.Problems = s.Best.Problems
+		out.Evidence = s.Best.Evidence
+		out.Score = s.Best.Score
 	case n > 0:
 		out.Problems = s.History[n-1].Problems
 	}
@@ -127,18 +146,25 @@ func (s *State) GiveUp(t *Task, reason Reason, detail string) Outcome {
 
 func (s *State) accept(v Verdict) Outcome {
 	out := s.outcome(FirstTry)
-	out.Value, out.Evidence = v.Value.JSON, v.Evidence
+	out.Value = v.Value.JSON
+	out.Evidence = v.Evidence
+	out.Score = s.Best.Score
 	for _, fix := range v.Fixes {
 		if !fix.Declared {
 			out.Status = Rescued
 		}
 	}
-	if s.Spent.Attempts > 1 {
+	if out.Attempts > 1 {
 		out.Status = Repaired
 	}
-	out.History = slices.Clone(out.History)
-	for i := range out.History {
-		out.History[i].Reply = ""
-	}
+	dropReplies(out.History)
+	dropReplies(out.Votes)
 	return out
+}
+
+func dropReplies(attempts []Attempt) {
+	for i := range attempts {
+		attempts[i].Reply = ""
+		attempts[i].Value = nil
+	}
 }

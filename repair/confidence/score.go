@@ -17,7 +17,7 @@ import (
 
 const (
 	// nearness is the power of its similarity by which a neighbor is weighed.
-	nearness = 4
+	nearness = 3
 
 	// modelWeight is the weight of the model's own signal among the neighbors, so that far ones count for little.
 	modelWeight = 0.01

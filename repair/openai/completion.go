@@ -17,6 +17,9 @@ type completion struct {
 	Usage       usage          `json:"usage"`
 	Error       jsontext.Value `json:"error"`
 	Fingerprint text           `json:"system_fingerprint"`
+
+	// logProbs are those of the first choice, or of each event of a stream.
+	logProbs []jsontext.Value
 }
 
 func (c *completion) thinking() string {
@@ -31,6 +34,8 @@ type choice struct {
 	Delta   *message       `json:"delta"`
 	Finish  text           `json:"finish_reason"`
 	Error   jsontext.Value `json:"error"`
+
+	LogProbs jsontext.Value `json:"logprobs"`
 
 	// StopReason is sent by vLLM alone.
 	StopReason jsontext.Value `json:"stop_reason"`
@@ -101,6 +106,9 @@ func parseCompletion(resp response) (*completion, error) {
 	err := json.Unmarshal(resp.body, &c, lenient)
 	switch {
 	case err == nil:
+		if len(c.Choices) > 0 && present(c.Choices[0].LogProbs) {
+			c.logProbs = []jsontext.Value{c.Choices[0].LogProbs}
+		}
 		return &c, nil
 	case strings.HasPrefix(resp.header.Get("Content-Type"), "text/event-stream"):
 		return joinEvents(resp.body)
@@ -138,6 +146,9 @@ func joinEvents(body []byte) (*completion, error) {
 		}
 		whole.Fingerprint = max(whole.Fingerprint, event.Fingerprint)
 		for _, c := range event.Choices {
+			if present(c.LogProbs) {
+				whole.logProbs = append(whole.logProbs, c.LogProbs)
+			}
 			if c.Delta != nil {
 				content.WriteString(string(c.Delta.Content))
 				refusal.WriteString(string(c.Delta.Refusal))

@@ -44,6 +44,9 @@ type dialect struct {
 	// dailyRequests says that the request headers speak of a day.
 	dailyRequests bool
 
+	// lacksLogProbs says that no model gives log probabilities.
+	lacksLogProbs bool
+
 	// body is added to every request, and schemaBody to those in [Schema] mode.
 	body, schemaBody object
 }
@@ -69,7 +72,7 @@ var (
 	anthropic = &dialect{
 		name: "anthropic", domains: []string{"api.anthropic.com"}, path: "/v1",
 		// It has been known to ignore a schema, and its newer models refuse a forced tool. It never takes Object.
-		cap: maxTokens, modes: []Mode{Tool, Schema}, subset: strict, framing: 32,
+		cap: maxTokens, modes: []Mode{Tool, Schema}, subset: strict, framing: 32, lacksLogProbs: true,
 	}
 	gemini = &dialect{
 		name: "gemini", domains: []string{"generativelanguage.googleapis.com"}, path: "/v1beta/openai",
@@ -88,7 +91,7 @@ var (
 	groq = &dialect{
 		name: "groq", domains: []string{"api.groq.com"}, path: "/openai/v1",
 		cap: maxCompletionTokens, modes: schemaFirst, subset: strict, showsSchema: true, framing: 192,
-		countsCap: true, dailyRequests: true,
+		countsCap: true, dailyRequests: true, lacksLogProbs: true,
 	}
 	mistral = &dialect{
 		name: "mistral", domains: []string{"mistral.ai"}, path: "/v1",

@@ -56,6 +56,10 @@ func (m *Model) plan(key planKey) *plan {
 	if p.uses&schemaMode != 0 {
 		fields = merged(fields, key.dialect.schemaBody)
 	}
+	if key.off&logProbs == 0 && p.uses&toolMode == 0 { // the arguments of a tool have none
+		p.uses |= logProbs
+		fields = merged(fields, logProbFields)
+	}
 	fields = merged(fields, m.cfg.ExtraBody)
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		p.shared.fields.set(name, fields[name])

@@ -80,6 +80,9 @@ func (c *call) judge(resp response, answer *completion, malformed error) (repair
 	if finish == "" {
 		reply.Cut = int64(answer.Usage.Completion) >= c.maxOutput
 	}
+	if c.req.LogProbs {
+		reply.Tokens = readTokens(answer.logProbs)
+	}
 	if lostBytes(reply.Text, resp.body) {
 		reply.Cut = true
 	}

@@ -40,6 +40,9 @@ func (m *Model) prepare(req *repair.Request, dropped refusal) *call {
 	if m.traits.loopsWhenCold && req.Temperature == 0 {
 		key.off |= temperature
 	}
+	if !req.LogProbs || l.dialect.lacksLogProbs {
+		key.off |= logProbs
+	}
 	turns := turnsOf(req)
 	if turns[0].Role == repair.System {
 		key.system = turns[0].Text

@@ -19,6 +19,7 @@ const (
 	schemaMode
 	toolMode
 	objectMode
+	logProbs
 
 	eitherCap = maxTokens | maxCompletionTokens
 	anyMode   = schemaMode | toolMode | objectMode
@@ -43,10 +44,25 @@ var (
 
 // refused returns the feature of c that f complains of, if any.
 func (c *call) refused(f *failure) refusal {
+	if c.namesLogProbs(f) {
+		return refusal{always: logProbs}
+	}
+	named := c.namedRefusal(f)
+	isVague := c.noHostTakesIt(f) || f.Fault == repair.Rejected && named == refusal{}
+	if isVague && c.uses&logProbs != 0 { // they are what a job can best do without
+		return refusal{always: logProbs}
+	}
+	return named
+}
+
+func (c *call) noHostTakesIt(f *failure) bool {
+	return c.dialect == openRouter && f.Status == http.StatusNotFound && strings.Contains(f.words, "requested parameters")
+}
+
+func (c *call) namedRefusal(f *failure) refusal {
 	mode := c.uses & anyMode
-	noHostTakesIt := f.Status == http.StatusNotFound && strings.Contains(f.words, "requested parameters")
 	switch {
-	case c.dialect == openRouter && noHostTakesIt:
+	case c.noHostTakesIt(f):
 		return refusal{always: mode}
 	case f.Status == http.StatusInternalServerError && blamesSchema.MatchString(f.words):
 		return refusal{forFormat: mode &^ objectMode} // a local server that cannot make a grammar
