@@ -187,6 +187,7 @@ func (r *batchRun) work(ctx context.Context, folder *runstate.Folder) (batch.Tal
 	}
 	records := batch.Sample(plan.Records(), r.sample, r.input.Rows)
 	fields := batch.Fields(r.engine.Task.Definition.Schema)
+	r.files.layout.Scored = r.engine.Task.Confidence != nil
 	var began bool
 	err = r.engine.Run(ctx, folder.Conn(), func(ctx context.Context) (err error) {
 		began = true

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"sync"
 	"time"
@@ -107,9 +108,17 @@ func (a *app) warnIfUnknown(ctx context.Context, st *store.Store, task string) {
 	}
 }
 
+// isScored reports whether a task is known to have confidence, by the definition that its workers have shared.
+func isScored(ctx context.Context, st *store.Store, name string) bool {
+	var keys struct{ Confidence *struct{} }
+	shared, err := st.Definition(ctx, name)
+	return err == nil && json.Unmarshal(shared.JSON, &keys) == nil && keys.Confidence != nil
+}
+
 func (s *submission) await(ctx context.Context, st *store.Store, c *client.Client, in *batch.Input) error {
 	began := time.Now()
 	var versions versionTally
+	s.files.layout.Scored = s.files.layout.Format.IsTable() && isScored(ctx, st, s.plan.Task)
 	tally, err := s.files.writeRows(s.app, in, in.Rows, nil, func(each func(*batch.Row) error) error {
 		var telling sync.WaitGroup
 		defer telling.Wait()

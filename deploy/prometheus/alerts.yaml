@@ -61,7 +61,7 @@ groups:
 
       - alert: EmendFallbacksHigh
         expr: |
-          sum by (task) (increase(emend_fallbacks_total{reason!="flagged"}[30m])) / task:emend_jobs_total:increase30m > 0.1
+          sum by (task) (increase(emend_fallbacks_total{reason!~"flagged|unsure"}[30m])) / task:emend_jobs_total:increase30m > 0.1
           and task:emend_jobs_total:increase30m >= 50
         for: 15m
         labels: {severity: warning}

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/jsonvalue"
 )
 
 // sheet writes rows as a table.
@@ -35,6 +36,12 @@ func (s *sheet) header() []string {
 		own = append(own, "value."+name)
 	}
 	own = append(own, "value", "reason", "problems", "attempts", "tokens", "usd")
+	if s.Scored {
+		own = append(own, "escalated", "confidence")
+		for _, name := range s.Fields {
+			own = append(own, "confidence."+name)
+		}
+	}
 
 	header := []string{"id", "input"}
 	for _, name := range s.Columns {
@@ -61,7 +68,28 @@ func (s *sheet) cells(row *Row) []string {
 	cells = append(cells, string(o.Status))
 	cells = append(cells, s.valueCells(o)...)
 	cells = append(cells, string(o.Reason), strings.Join(problems, "; "))
-	return append(cells, strconv.Itoa(o.Attempts), strconv.FormatInt(o.Usage.Tokens(), 10), usd)
+	cells = append(cells, strconv.Itoa(o.Attempts), strconv.FormatInt(o.Usage.Tokens(), 10), usd)
+	if s.Scored {
+		cells = append(cells, s.scoreCells(o)...)
+	}
+	return cells
+}
+
+// scoreCells are empty where there is no score, as for a value that a reviewer approved.
+func (s *sheet) scoreCells(o *wire.Outcome) []string {
+	format := func(score float64) string { return strconv.FormatFloat(score, 'f', -1, 64) }
+	cells := []string{strconv.FormatBool(o.Escalated), ""}
+	if o.Confidence != nil {
+		cells[1] = format(*o.Confidence)
+	}
+	for _, name := range s.Fields {
+		var text string
+		if score, ok := o.FieldConfidence[jsonvalue.Child("", name)]; ok {
+			text = format(score)
+		}
+		cells = append(cells, text)
+	}
+	return cells
 }
 
 // valueCells has a cell for each field, and one for the rest of the value.

@@ -49,6 +49,9 @@ type WriterOptions struct {
 	// Columns are those of the input. Fields names the parts of a value that get columns of their own.
 	Columns, Fields []string
 
+	// Scored adds columns for the confidence in the value and in each of Fields.
+	Scored bool
+
 	// RawCells leaves as they are the cells that a spreadsheet would take for formulas.
 	RawCells bool
 }

@@ -43,6 +43,9 @@ func (m Maker) stands(ctx context.Context, o *wire.Outcome, job *wire.Job) (bool
 	if !reviewed && !m.couldMake(o, job) {
 		return false, nil
 	}
+	if !o.Decided() && !m.meetsThreshold(o) {
+		return false, nil
+	}
 	if o.Shelf() != wire.Results {
 		return reviewed || sameLimits(o.Job, job), nil
 	}
@@ -52,6 +55,17 @@ func (m Maker) stands(ctx context.Context, o *wire.Outcome, job *wire.Job) (bool
 		return false, nil
 	}
 	return len(verdict.Problems) == 0, err
+}
+
+// meetsThreshold says that today's confidence, which the task's version leaves
+// out, would publish a result too, and would pass over all that a review item did.
+func (m Maker) meetsThreshold(o *wire.Outcome) bool {
+	c := m.Task.Confidence
+	isSure := func(score *float64) bool { return c == nil || score != nil && *score >= c.Min }
+	if o.Reason == repair.ReasonUnsure {
+		return !slices.ContainsFunc(o.History, func(a repair.Attempt) bool { return isSure(a.Confidence) })
+	}
+	return o.Status == repair.Fallback || isSure(o.Confidence)
 }
 
 // couldMake says that an outcome is from the models that the job would call, and not from those of a `serve`.

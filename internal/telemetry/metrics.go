@@ -22,6 +22,8 @@ import (
 var (
 	statuses = []repair.Status{repair.FirstTry, repair.Rescued, repair.Repaired, repair.Fallback}
 
+	confidenceBuckets = []float64{0, 0.1, 0.25, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99}
+
 	// A job may wait a day in the queue, while a call ends within minutes.
 	jobBuckets  = []float64{0.1, 0.5, 1, 2.5, 5, 15, 60, 300, 1800, 7200, 86400}
 	callBuckets = []float64{0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300}
@@ -34,7 +36,8 @@ type Metrics struct {
 	registry *prometheus.Registry
 
 	jobs, fallbacks, attempts, tokens, cost, repairCost, calls *prometheus.CounterVec
-	jobSeconds, callSeconds                                    *prometheus.HistogramVec
+	escalations, votes                                         *prometheus.CounterVec
+	jobSeconds, callSeconds, confidence                        *prometheus.HistogramVec
 	inFlight                                                   *prometheus.GaugeVec
 	reloadFailed                                               prometheus.Gauge
 
@@ -80,6 +83,11 @@ func NewMetrics(version string) *Metrics {
 			"The part of the cost that went on attempts after the first.", "task"),
 		jobSeconds: histogram("emend_job_duration_seconds",
 			"Time from enqueueing to the outcome.", jobBuckets, "task"),
+
+		confidence: histogram("emend_confidence", "Scores of stored outcomes.", confidenceBuckets, "task"),
+		escalations: counter("emend_escalations_total",
+			"Scored outcomes whose job went to another model because it was unsure.", "task"),
+		votes: counter("emend_votes_total", "Further readings that scored outcomes were compared with.", "task"),
 
 		calls: counter("emend_calls_total", "Model calls by result; rate_limited counts 429s.", "model", "result"),
 		callSeconds: histogram("emend_call_duration_seconds",
@@ -140,7 +148,14 @@ func (m *Metrics) End(_ context.Context, o *wire.Outcome, queued time.Time) {
 	add(s.unconfirmed, float64(o.Usage.UnconfirmedTokens))
 	add(s.cost, o.Usage.Cost().Float())
 	for i := 1; i < len(o.History); i++ {
-		add(s.repairCost, o.History[i].Usage.Cost().Float())
+		if o.History[i-1].Confidence == nil { // or else this is the first call of an escalation
+			add(s.repairCost, o.History[i].Usage.Cost().Float())
+		}
+	}
+	if o.Confidence != nil {
+		m.confidence.WithLabelValues(o.Task).Observe(*o.Confidence)
+		m.escalations.WithLabelValues(o.Task).Add(oneIf(o.Escalated))
+		m.votes.WithLabelValues(o.Task).Add(float64(len(o.Votes)))
 	}
 	s.seconds.Observe(age(queued))
 }

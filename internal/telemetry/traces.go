@@ -129,9 +129,12 @@ func (j jobSpans) End(ctx context.Context, o *wire.Outcome, queued time.Time) {
 	if o.Usage.USD != nil {
 		span.SetAttributes(attribute.Float64("emend.cost_usd", o.Usage.USD.Float()))
 	}
+	if o.Confidence != nil {
+		span.SetAttributes(attribute.Float64("emend.confidence", *o.Confidence))
+	}
 	if o.Status == repair.Fallback {
 		span.SetAttributes(attribute.String("emend.reason", string(o.Reason)))
-		if o.Reason != repair.ReasonFlagged {
+		if o.Reason != repair.ReasonFlagged && o.Reason != repair.ReasonUnsure {
 			fail(span, string(o.Reason))
 		}
 	}

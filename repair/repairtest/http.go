@@ -68,13 +68,14 @@ func readCall(r *http.Request) (Call, error) {
 		MaxTokens           int64 `json:"max_tokens"`
 		MaxCompletionTokens int64 `json:"max_completion_tokens"`
 		Temperature         *float64
+		LogProbs            bool
 	}
 	if err := json.Unmarshal(body, &req); err != nil {
 		return Call{}, err
 	}
 	call := Call{
 		Model: req.Model, MaxOutput: cmp.Or(req.MaxCompletionTokens, req.MaxTokens),
-		Temperature: req.Temperature, Body: body, Header: r.Header,
+		Temperature: req.Temperature, LogProbs: req.LogProbs, Body: body, Header: r.Header,
 	}
 	for _, m := range req.Messages {
 		call.Messages = append(call.Messages, repair.Message{Role: m.Role, Text: string(m.Content)})
@@ -94,7 +95,7 @@ func (t Turn) completion(model string) object {
 	}
 	body := object{
 		"id": "scripted", "object": "chat.completion", "model": model,
-		"choices": []object{{"index": 0, "message": message, "finish_reason": finish}},
+		"choices": []object{{"index": 0, "message": message, "finish_reason": finish, "logprobs": t.logProbs()}},
 	}
 	if total := t.Input + t.Output; total > 0 {
 		body["usage"] = object{"prompt_tokens": t.Input, "completion_tokens": t.Output, "total_tokens": total}

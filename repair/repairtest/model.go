@@ -18,6 +18,7 @@ import (
 
 	"github.com/emend/emend/budget"
 	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/confidence"
 	"github.com/emend/emend/repair/internal/delimit"
 )
 
@@ -26,6 +27,9 @@ const bytesPerToken = 4
 // Turn is the answer to one call.
 type Turn struct {
 	Text string
+
+	// Tokens are given to a call that asks for log probabilities. See [Doubting].
+	Tokens []confidence.Token
 
 	// Cut reports Text as ended by the output cap.
 	Cut bool
@@ -64,6 +68,7 @@ type Call struct {
 	Model     string
 	Messages  []repair.Message
 	MaxOutput int64
+	LogProbs  bool
 
 	// Temperature is nil when none was sent.
 	Temperature *float64
@@ -157,7 +162,7 @@ func (m *Model) Complete(ctx context.Context, req *repair.Request) (repair.Reply
 	}
 	turn, err := m.play(ctx, Call{
 		Model: m.Profile().Name, Messages: slices.Clone(req.Messages),
-		MaxOutput: req.MaxOutput, Temperature: new(req.Temperature),
+		MaxOutput: req.MaxOutput, Temperature: new(req.Temperature), LogProbs: req.LogProbs,
 	})
 	usage := budget.Usage{InputTokens: turn.Input, OutputTokens: turn.Output}
 	switch {
@@ -170,7 +175,7 @@ func (m *Model) Complete(ctx context.Context, req *repair.Request) (repair.Reply
 	case turn.Refusal != "":
 		err = &repair.CallError{Fault: repair.Refused, Cause: "refusal", Detail: turn.Refusal, Usage: usage}
 	default:
-		return repair.Reply{Text: turn.Text, Cut: turn.Cut, Usage: usage}, nil
+		return repair.Reply{Text: turn.Text, Tokens: turn.Tokens, Cut: turn.Cut, Usage: usage}, nil
 	}
 	return repair.Reply{}, err
 }
@@ -202,6 +207,9 @@ func await[T any](ctx context.Context, event <-chan T) {
 // metered holds the turn to the call's cap and fills in its usage, which is
 // then zero only when none is reported.
 func (t Turn) metered(c Call) Turn {
+	if !c.LogProbs {
+		t.Tokens = nil
+	}
 	silent := t.Input < 0 || t.Output < 0
 	if t.Input <= 0 {
 		t.Input = tokens(c.Text())
