@@ -149,6 +149,9 @@ type Amount struct {
 	USD    USD   `json:"usd,omitzero"`
 }
 
+// Exceeds reports whether a is more than b in either unit.
+func (a Amount) Exceeds(b Amount) bool { return a.Tokens > b.Tokens || a.USD > b.USD }
+
 // Reservation is a call that fits the budget whatever the model writes.
 type Reservation struct {
 	Input int64 `json:"input"`

@@ -81,13 +81,15 @@ func (a *account) free() int64 {
 	return a.limit - a.spent - a.reserved
 }
 
-// affordableOutput is the highest output cap that keeps a call within what the fleet has not spent.
+// left is what the fleet has not spent.
+func (a *account) left() int64 { return a.limit - a.spent - a.othersSpent }
+
+// affordableOutput is the highest output cap that keeps a call within what is left.
 func (a *account) affordableOutput(call budget.Call) int64 {
-	left := a.limit - a.spent - a.othersSpent
 	if a.money {
-		return call.OutputWithinUSD(budget.USD(left))
+		return call.OutputWithinUSD(budget.USD(a.left()))
 	}
-	return call.OutputWithinTokens(left)
+	return call.OutputWithinTokens(a.left())
 }
 
 func (a *account) settle(reserved, cost int64) {
@@ -97,9 +99,12 @@ func (a *account) settle(reserved, cost int64) {
 }
 
 func (a *account) reached() error {
-	limit := fmt.Sprint(a.limit, " tokens")
+	return &ReachedError{Cap: a.name, Limit: a.inWords(a.limit), Used: a.inWords(a.limit - a.left()), Until: a.end()}
+}
+
+func (a *account) inWords(n int64) string {
 	if a.money {
-		limit = "$" + budget.USD(a.limit).String()
+		return "$" + budget.USD(n).String()
 	}
-	return &ReachedError{Cap: a.name, Limit: limit, Until: a.end()}
+	return fmt.Sprint(n, " tokens")
 }

@@ -8,6 +8,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -36,12 +38,16 @@ type ReachedError struct {
 	// Cap is its name, such as "day.usd", and Limit its size in words.
 	Cap, Limit string
 
+	// Used is what counts against it, with the worst case of each call that was never answered.
+	Used string
+
 	// Until is when the cap starts afresh, or zero for never.
 	Until time.Time
 }
 
 func (e *ReachedError) Error() string {
-	s := fmt.Sprintf("the next call could pass the spend cap of %s (%s): raise the cap", e.Limit, e.Cap)
+	s := fmt.Sprintf("with up to %s spent, the next call could pass the spend cap of %s (%s): raise the cap",
+		e.Used, e.Limit, e.Cap)
 	if e.Until.IsZero() {
 		return s
 	}
@@ -135,6 +141,27 @@ func (t *Tracker) fit(call budget.Call, now time.Time) (budget.Call, error) {
 		}
 	}
 	return call, nil
+}
+
+// Covers returns how many calls like this one the tightest cap has left, and whether there is any cap.
+func (t *Tracker) Covers(call budget.Call) (calls int64, capped bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	calls = math.MaxInt64
+	for _, a := range t.accounts {
+		if a.limit > 0 {
+			calls = min(calls, a.left()/max(a.of(call.Worst()), 1))
+			capped = true
+		}
+	}
+	return calls, capped
+}
+
+// Overdrawn reports whether more is set aside than a cap has left, as after a bill above its reservation.
+func (t *Tracker) Overdrawn() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.ContainsFunc(t.accounts, func(a *account) bool { return a.limit > 0 && a.free() < 0 })
 }
 
 // take reserves an amount against every cap, or against none.

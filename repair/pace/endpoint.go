@@ -38,8 +38,14 @@ type endpoint struct {
 
 	tasks map[string]*taskHealth
 
-	// lastReply is when a call last got one, and resumed when an operator last cleared the holds.
-	lastReply, resumed time.Time
+	// worstCaseHeld says that the latest bill for a job's call was within what had been reserved.
+	worstCaseHeld bool
+
+	// lastStart is when a call last went out, and lastReply when one was last answered.
+	lastStart, lastReply time.Time
+
+	// resumed is when an operator last cleared the holds.
+	resumed time.Time
 }
 
 // taskHealth is how one task's jobs fare at an endpoint.

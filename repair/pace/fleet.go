@@ -6,7 +6,7 @@
 // for its turn, and [Permit.Call] makes it and says whose fault a failure is.
 //
 // On its way a call passes failover (model.go), the breakers of its endpoint and
-// task (endpoint.go), the spend caps (package spend) and the endpoint's line
+// task (endpoint.go), the spend caps (caps.go) and the endpoint's line
 // (line.go), which keeps to the rate limit and the limit on calls in flight.
 // Blame is decided in blame.go alone.
 package pace

@@ -112,11 +112,12 @@ func (e *endpoint) startOrEnqueue(p *Permit) bool {
 }
 
 func (e *endpoint) wait(p *Permit, now time.Time) time.Duration {
-	return max(e.limiter.Wait(p.size, now), e.inFlight.Wait(now))
+	return max(e.limiter.Wait(p.size, now), e.inFlight.Wait(now), e.waitForBill(p, now))
 }
 
 func (e *endpoint) start(p *Permit, now time.Time) {
 	p.started = now
+	e.lastStart = now
 	p.outagesBefore = e.outages
 	p.limited = e.limiter.Take(p.size, now)
 	p.flight = e.inFlight.Start(e.rampGrowth(), now)

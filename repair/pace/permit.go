@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/emend/emend/budget"
-	"github.com/emend/emend/budget/spend"
 	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/pace/internal/breaker"
 	"github.com/emend/emend/repair/pace/internal/inflight"
@@ -28,6 +27,10 @@ type Permit struct {
 
 	// reserved is set aside under the spend caps. Its output cap may be below the request's.
 	reserved budget.Call
+
+	// capped says that there is a spend cap, of which the rest has covered so many such calls.
+	capped  bool
+	covered int64
 
 	// leftLine is closed when the call has been started, or dismissed.
 	size     limiter.Size
@@ -133,21 +136,6 @@ func (p *Permit) start(ctx context.Context) error {
 	return err
 }
 
-func (p *Permit) reserve(ctx context.Context) error {
-	f := p.route.endpoint.fleet
-	reserved, err := f.spend.Reserve(ctx, p.route.model.Profile().Worst(p.req), patience)
-	if reached, ok := errors.AsType[*spend.ReachedError](err); ok {
-		return f.holdForCap(reached)
-	}
-	if errors.Is(err, spend.ErrNoRoomYet) {
-		return &WaitError{Until: time.Now(), Held: true}
-	}
-	if err == nil {
-		p.reserved = reserved
-	}
-	return err
-}
-
 // Release gives back a permit whose call is not made.
 func (p *Permit) Release() {
 	p.endProbe()
@@ -175,10 +163,10 @@ func (p *Permit) endProbe() {
 }
 
 // Call makes the call. A [*repair.CallError] from it has its Blame set, which
-// can take a canary call. If a pause or a hold has begun since the permit was
-// given, nothing is sent and the error is a [*WaitError].
+// can take a canary call. If the permit no longer stands, as when a pause or a
+// hold has begun since it was given, nothing is sent and the error is a [*WaitError].
 func (p *Permit) Call(ctx context.Context) (repair.Reply, error) {
-	if p.expired() {
+	if p.expired() || p.reservationIsStale() {
 		p.Release()
 		return repair.Reply{}, &WaitError{Until: time.Now(), Held: true}
 	}
@@ -216,7 +204,6 @@ func (p *Permit) send(ctx context.Context) (repair.Reply, error) {
 	} else if p.req != canary {
 		tracker.SawReply(reply.Usage.OutputTokens, false)
 	}
-	tracker.Settle(p.reserved, p.cost(reply.Usage, reply.Price))
 	p.endInReply(&reply)
 	if cutByCap { // which must not cost the job an attempt
 		return repair.Reply{}, &repair.CallError{
@@ -251,23 +238,10 @@ func (p *Permit) moreTime(limit time.Duration) time.Duration {
 	return e.inFlight.Overdue(p.flight, limit, time.Now())
 }
 
-// cost is what a usage counts against the spend caps. What it does not report counts in full.
-func (p *Permit) cost(u budget.Usage, price *budget.Price) budget.Amount {
-	u.InputTokens = cmp.Or(u.InputTokens, p.reserved.Input)
-	u.OutputTokens = cmp.Or(u.OutputTokens, p.reserved.Output)
-	return budget.Amount{Tokens: u.Tokens(), USD: u.Priced(price).Cost()}
-}
-
-// costOfFailure counts what may have been billed in full. The failure is nil when the model could not name it.
-func (p *Permit) costOfFailure(failure *repair.CallError) budget.Amount {
-	if failure == nil || failure.Unconfirmed {
-		return p.reserved.Worst()
-	}
-	return budget.Amount{Tokens: failure.Usage.Tokens(), USD: failure.Usage.Priced(p.reserved.Price).Cost()}
-}
-
 func (p *Permit) endInReply(reply *repair.Reply) {
 	e := p.route.endpoint
+	cost := p.cost(reply.Usage, reply.Price)
+	e.fleet.spend.Settle(p.reserved, cost)
 	e.fleet.mu.Lock()
 	defer e.fleet.mu.Unlock()
 	now := time.Now()
@@ -276,6 +250,7 @@ func (p *Permit) endInReply(reply *repair.Reply) {
 	e.lastReply = now
 	if p.req != canary {
 		reply.Took -= e.inFlight.Answered(p.flight, p.req.Timeout, now)
+		e.worstCaseHeld = !cost.Exceeds(p.reserved.Worst())
 		e.fleet.capHold = capHold{}
 		e.passed(p.task, now)
 	}

@@ -1,8 +1,11 @@
 package pace_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -114,6 +117,45 @@ func TestCapNeverCutsAReply(t *testing.T) {
 		w.worker(4, "t", pace.Endpoint{Model: p})
 		w.expect(t, time.Minute, 0, 0)
 		w.expectHolds(t, "spend_cap true")
+	})
+}
+
+// thinker bills thinking outside the output cap, which it knows only once it has been billed.
+type thinker struct {
+	*provider
+	extra atomic.Int64
+}
+
+const thinkingTokens = 20_000
+
+func (m *thinker) Profile() repair.Profile { return repair.Profile{ExtraOutput: m.extra.Load()} }
+
+func (m *thinker) Complete(ctx context.Context, req *repair.Request) (repair.Reply, error) {
+	reply, err := m.provider.Complete(ctx, req)
+	m.extra.Store(thinkingTokens)
+	reply.Usage.OutputTokens += thinkingTokens
+	return reply, err
+}
+
+func TestCapHoldsWhenTheFirstBillIsAboveTheWorstCase(t *testing.T) {
+	bubble(t, "", func(t *testing.T, w *world) {
+		m := &thinker{provider: healthy(5 * time.Second)}
+		w.caps.Total.Tokens = 10*(thinkingTokens+callTokens) + worstCall
+		w.submit("t", 1000)
+		k := w.worker(64, "t", pace.Endpoint{Model: m})
+		w.expect(t, 2*time.Minute, 10, 0)
+		if h := k.Holds(); len(h) != 1 || !strings.Contains(h[0].Cure, "up to 201200 tokens spent") {
+			t.Errorf("holds are %+v", h)
+		}
+	})
+}
+
+func TestAFirstCallThatHangsUnderACapStopsNobodyForLong(t *testing.T) {
+	bubble(t, "", func(t *testing.T, w *world) {
+		w.caps.Total.Tokens = 20 * worstCall
+		w.submit("t", 10)
+		w.worker(64, "t", pace.Endpoint{Model: failing(errHang, 100*time.Millisecond, among("t0"))})
+		w.expect(t, 17*time.Second, 9, 0)
 	})
 }
 

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// LongestWait caps a Retry-After, so that a wrong or lifted one is found out.
-	LongestWait = 58 * time.Second
+	// longestWait caps a Retry-After, so that a wrong or lifted one is found out.
+	longestWait = 58 * time.Second
 
 	// longestGuess caps a wait that the provider did not ask for.
 	longestGuess = 28 * time.Second
@@ -149,7 +149,7 @@ func (l *Limiter) NotAccepted(c Call) {
 // Refused pauses the endpoint for a 429, and reports whether the pause is a new one.
 func (l *Limiter) Refused(c Call, e *repair.CallError, now time.Time) bool {
 	l.cost.learnFromRefusal(c.size, e.Quota)
-	wait := min(cmp.Or(e.RetryAfter, time.Second), LongestWait)
+	wait := min(cmp.Or(e.RetryAfter, time.Second), longestWait)
 	if l.fleet.workers > 1 {
 		wait = max(wait, 2*turn) // time for the counts to go round
 	}
