@@ -108,6 +108,7 @@ func (w *Worker) apply(set *taskSet) error {
 	for _, l := range added {
 		w.running.Go(l.run)
 	}
+	w.watchAudits(set.tasks)
 	w.publishDefinitions()
 	return nil
 }

@@ -45,6 +45,7 @@ func (j *job) work() (out repair.Outcome, err error) {
 			j.lane.stall.end()
 		}
 		if outcome != nil {
+			outcome.Audit = t.AuditOf(run, outcome)
 			return *outcome, nil
 		}
 		for _, call := range calls {

@@ -53,6 +53,9 @@ type Worker struct {
 	// stopLearning ends the followers of the tasks that are in force.
 	stopLearning context.CancelFunc
 
+	// stopAudits ends the watch on the audits of the tasks in force.
+	stopAudits context.CancelFunc
+
 	report signal
 	ready  chan struct{}
 

@@ -25,6 +25,9 @@ type Confidence struct {
 	// Min is the lowest score that is published. A value below it goes to the
 	// ladder's next model, and after the last one to review. Above 1, every value does.
 	Min float64
+
+	// MaxWrong is the share of wrong values that a calibration promises Min stays under. Zero means no promise.
+	MaxWrong float64
 }
 
 // Score is how sure emend is of a value, from 0 to 1. It ranks values; it is no probability.

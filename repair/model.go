@@ -25,6 +25,9 @@ type Profile struct {
 	// Name stands in outcomes and logs.
 	Name string
 
+	// ID is the provider's name for the model, by which a calibration knows it. Empty means Name.
+	ID string
+
 	// Price is the most that the model charges. Nil means unknown.
 	Price *budget.Price
 

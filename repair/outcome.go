@@ -62,6 +62,9 @@ type Outcome struct {
 	Escalated bool `json:"escalated,omitzero"`
 
 	// Attempts counts replies judged, but for votes and for the first reply after each escalation.
+	// Audit is set by a worker, on a flagged value that was picked at random.
+	Audit *Audit `json:"audit,omitzero"`
+
 	Attempts int `json:"attempts"`
 
 	// RateLimited counts 429s met.

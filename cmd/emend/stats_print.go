@@ -20,7 +20,7 @@ func (a *app) printStats(r stats.Report) error {
 	for _, tip := range r.Advice {
 		advice = append(advice, []any{tip.Task + ": " + tip.Text})
 	}
-	return a.printTables(groupRows(r), summaryRows(r),
+	return a.printTables(groupRows(r), summaryRows(r), auditRows(r.Audits),
 		callRows("ATTEMPT", r.Attempts), callRows("MODEL", r.Models), pathRows(r.Paths), advice)
 }
 
@@ -66,6 +66,24 @@ func summaryRows(r stats.Report) [][]any {
 	}
 	if r.Approved+r.Discarded > 0 {
 		rows = append(rows, []any{"Reviewed", fmt.Sprintf("%d approved, %d discarded", r.Approved, r.Discarded)})
+	}
+	return rows
+}
+
+func auditRows(audits []stats.Audit) [][]any {
+	rows := [][]any{{"AUDIT", "MODELS", "THRESHOLD", "AUDITED", "WRONG", "95% INTERVAL", "PROMISE"}}
+	for _, a := range audits {
+		promise := "none"
+		if a.MaxWrongPercent > 0 {
+			promise = fmt.Sprintf("under %v%%", a.MaxWrongPercent)
+		}
+		if a.Broken {
+			promise += ", broken"
+		}
+		rows = append(rows, []any{
+			a.Task + " " + a.Version, strings.Join(a.Models, ", "), a.Threshold, a.Audited, countOf(a.Wrong, a.Audited),
+			fmt.Sprintf("%v%% to %v%%", a.LowPercent, a.HighPercent), promise,
+		})
 	}
 	return rows
 }

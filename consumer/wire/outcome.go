@@ -126,6 +126,11 @@ type Earlier struct {
 	TaskVersion string           `json:"task_version,omitzero"`
 	Time        time.Time        `json:"time"`
 
+	// Audit is that of a value that was picked at random. Only then are its Candidate and Confidence kept.
+	Audit      *repair.Audit      `json:"audit,omitzero"`
+	Candidate  stdjson.RawMessage `json:"candidate,omitzero"`
+	Confidence *float64           `json:"confidence,omitzero"`
+
 	// Seq is the stream sequence that the fallback had.
 	Seq uint64 `json:"seq"`
 }
@@ -157,6 +162,11 @@ func (o *Outcome) Follow(prior *Outcome, seq uint64) {
 	e := Earlier{
 		Reason: prior.Reason, Attempts: prior.Attempts, RateLimited: prior.RateLimited, Usage: prior.Usage,
 		TaskVersion: prior.TaskVersion, Time: prior.Time, Seq: seq,
+	}
+	if prior.Audit != nil {
+		e.Audit = prior.Audit
+		e.Candidate = prior.Candidate
+		e.Confidence = prior.Confidence
 	}
 	for _, a := range prior.History {
 		a.Reply = ""

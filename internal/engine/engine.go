@@ -58,6 +58,9 @@ type Options struct {
 	// NoCalls says that no model will be called, so that none is needed, and no key.
 	NoCalls bool
 
+	// Calibrating is [task.Env.Calibrating], for a [Solo].
+	Calibrating bool
+
 	// spendBoard, unless nil, keeps the hourly and daily spending in place of the broker.
 	spendBoard pace.Board
 }

@@ -34,7 +34,9 @@ func NewSolo(cfg *config.Config, file string, o Options) (*Solo, error) {
 	if err != nil {
 		return nil, err
 	}
-	tasks, err := e.compile(e.Env(), file)
+	env := e.Env()
+	env.Calibrating = o.Calibrating
+	tasks, err := e.compile(env, file)
 	if err != nil {
 		return nil, err
 	}

@@ -40,6 +40,12 @@ type run struct {
 	TaskVersion string        `json:"task_version"`
 	Time        time.Time     `json:"time"`
 	Seq         uint64        `json:"seq"`
+	Audit       *struct{}     `json:"audit"`
+}
+
+// endedValid reports whether the run's last reply can have passed the checks, published or not.
+func (r *run) endedValid() bool {
+	return r.Status != repair.Fallback || r.Reason == repair.ReasonFlagged || r.Reason == repair.ReasonUnsure
 }
 
 type attempt struct {

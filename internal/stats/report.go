@@ -29,6 +29,7 @@ type Report struct {
 	Step   time.Duration `json:"-"`
 
 	Advice []Advice `json:"advice"`
+	Audits []Audit  `json:"audits,omitempty"`
 
 	// Unreadable counts the messages that were left out, since they are no outcome or come from a later release.
 	Unreadable int64 `json:"unreadable,omitzero"`

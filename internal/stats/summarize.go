@@ -25,6 +25,7 @@ func (t *tally) report(q Query) Report {
 	r := Report{
 		Totals: all.totals(), Reasons: all.reasons, Attempts: all.attempts(), Models: all.models(),
 		Paths: failingPaths(cells), Groups: groups(cells, q.By), Advice: advise(cells), Unreadable: t.unreadable,
+		Audits: t.reportAudits(q),
 	}
 	r.Series, r.Step = t.series(cells, q)
 	return r

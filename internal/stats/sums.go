@@ -75,7 +75,7 @@ func (s *sums) add(r *run) {
 	s.see(r.Time)
 	for i, a := range r.History {
 		c := calls{made: 1, spend: a.Usage.spend()}
-		if i == len(r.History)-1 && len(a.Problems) == 0 && (!fellBack || r.Reason == repair.ReasonFlagged) {
+		if i == len(r.History)-1 && len(a.Problems) == 0 && r.endedValid() {
 			c.passed = 1
 		}
 		entry(s.rungs, rung{i + 1, a.Model}).add(c)

@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/audit"
 	"github.com/emend/emend/repair"
 )
 
@@ -28,6 +29,8 @@ type tally struct {
 	// counted holds the fallbacks that have been seen, in the stream or in a successor.
 	counted    seqSet
 	unreadable int64
+
+	audits audit.Ledger
 
 	// scratch saves allocations, which are most of the cost of a long scan.
 	scratch outcome
@@ -80,6 +83,7 @@ func (t *tally) add(seq uint64, body []byte) {
 		t.unreadable++
 		return
 	}
+	t.addAudits(o, body)
 	for i := range o.Earlier {
 		if e := &o.Earlier[i]; t.counted.add(e.Seq) {
 			e.Status = repair.Fallback

@@ -97,6 +97,7 @@ func (m *Model) Profile() repair.Profile {
 	modes := l.dialect.modesFrom(m.cfg.Mode)
 	p := repair.Profile{
 		Name:          m.cfg.Name,
+		ID:            m.cfg.Model,
 		Price:         l.price,
 		MaxOutput:     l.maxOutput,
 		ContextTokens: m.cfg.ContextTokens,

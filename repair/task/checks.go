@@ -217,7 +217,7 @@ func withoutBroker(subject string, _ time.Duration) repair.Check {
 }
 
 func (c *compiler) flag() error {
-	flag := c.Flag
+	flag := c.auditedFlag()
 	if flag == nil {
 		return nil
 	}
@@ -241,7 +241,7 @@ func (c *compiler) flag() error {
 			return found.Problems[0].Message
 		}
 		if flag.Sample > 0 && draw(s.Input.Text) < flag.Sample {
-			return "picked for the audit sample"
+			return repair.AuditDetail
 		}
 		return ""
 	}

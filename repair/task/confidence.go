@@ -12,6 +12,9 @@ type Confidence struct {
 
 	// Min is the lowest score that is published.
 	Min float64 `json:"min,omitzero"`
+
+	// Calibration names a file, with a [Calibration], that gives Min.
+	Calibration string `json:"calibration,omitzero"`
 }
 
 // versioned is the part of the block that a task's version covers: what changes a score, but not the threshold. A

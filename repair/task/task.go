@@ -31,6 +31,9 @@ type Env struct {
 
 	// Ceiling is the most that a task's budget may be.
 	Ceiling budget.Limits
+
+	// Calibrating loads a task to make a calibration for. Any that it names is left unread.
+	Calibrating bool
 }
 
 // Task is a compiled task.
@@ -49,6 +52,9 @@ type Task struct {
 	// Learner is nil unless the task learns.
 	Learner *Learner
 
+	// Basis is nil unless the task has a calibration, or was loaded to make one.
+	Basis *Basis
+
 	// compiled is nil for a task that was put together in Go.
 	compiled *judging
 }
@@ -63,8 +69,9 @@ func Load(path string, env Env) (*Task, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.dir = filepath.Dir(path)
 	if c.SchemaFile != "" && c.Schema == nil {
-		if err := c.readSchema(filepath.Dir(path)); err != nil {
+		if err := c.readSchema(); err != nil {
 			return nil, c.file.Errorf("/schema_file", "schema_file: %w", err)
 		}
 	}
@@ -86,6 +93,12 @@ type compiler struct {
 	env  Env
 	file *yamlfile.File
 	task *Task
+
+	// dir is the folder of the task's file, or empty if it has none.
+	dir string
+
+	// meaning is the JSON that the version is a hash of.
+	meaning []byte
 
 	// schemaKey is the key that the schema came from.
 	schemaKey string
@@ -115,11 +128,16 @@ func decode(name string, data []byte, env Env) (c *compiler, err error) {
 	return c, err
 }
 
-func (c *compiler) readSchema(dir string) error {
-	path := c.SchemaFile
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(dir, path)
+// path finds a file that the task names.
+func (c *compiler) path(name string) string {
+	if filepath.IsAbs(name) {
+		return name
 	}
+	return filepath.Join(c.dir, name)
+}
+
+func (c *compiler) readSchema() error {
+	path := c.path(c.SchemaFile)
 	data, err := yamlfile.Read(path)
 	if err != nil {
 		return err
@@ -155,7 +173,7 @@ func (c *compiler) compile(name string) (*Task, error) {
 	// Examples come after the local checks, which judge them, and before the remote ones, which must not.
 	for _, part := range []func() error{
 		c.version, c.ranges, c.output, c.cleanups, c.rules, c.grounded, c.prompt, c.examples, c.remote,
-		c.strategy, c.budget, c.ladder, c.confidence, c.fallback, c.flag, c.source, c.learn,
+		c.strategy, c.budget, c.ladder, c.confidence, c.calibration, c.fallback, c.flag, c.source, c.learn,
 	} {
 		if err := part(); err != nil {
 			return nil, err
@@ -176,6 +194,7 @@ func (c *compiler) version() error {
 	if len(meaning) > yamlfile.MaxSize {
 		return c.file.Errorf("", "the task and its schema are larger than the limit of %d MiB", yamlfile.MaxSize>>20)
 	}
+	c.meaning = meaning
 	sum := sha256.Sum256(meaning)
 	c.task.Version = hex.EncodeToString(sum[:6])
 	return nil
