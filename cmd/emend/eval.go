@@ -21,6 +21,9 @@ type evaluation struct {
 	thresholds        eval.Thresholds
 	limit             uint
 	misses            bool
+
+	// calibrating has the task run with no threshold in reach, and without the calibration that it names.
+	calibrating bool
 }
 
 func (a *app) evalCommand() *cobra.Command {
@@ -29,9 +32,10 @@ func (a *app) evalCommand() *cobra.Command {
 		Use:   "eval --task FILE [--task FILE] CASES…",
 		Short: "Score a task on labelled cases",
 		Long: `Eval runs a task on cases whose right value is known, and reports how many are
-valid, how many are correct, the accuracy of each field and the cost. Cases are
-JSON Lines with id, input and truth, or a table with those columns. Given several
-tasks or models, it scores each task on each model, side by side.
+valid, how many are correct, the accuracy of each field and label, the cost, and
+how well any confidence scores tell right from wrong. Cases are JSON Lines with id,
+input and truth, or a table with those columns. Given several tasks or models, it
+scores each task on each model, side by side.
 
 Only what the truth has is judged. Numbers are compared by value, lists by position
 unless they are sets, and text without regard to case or white space, unless --exact.
@@ -46,17 +50,23 @@ It needs no broker and keeps nothing. Exit status 1 means a missed threshold or 
 	flags.StringArrayVar(&v.taskFiles, "task", nil, "the task's `FILE`; repeat it to compare tasks")
 	flags.StringArrayVar(&v.models, "model", nil,
 		"the default model: a `NAME` from the config, or a provider's model; repeat it to compare models")
+	flags.BoolVar(&v.misses, "misses", false, "list each case that is not correct")
+	v.addThresholds(flags)
+	_ = cmd.MarkFlagRequired("task") // the flag exists
+	v.addCaseFlags(cmd)
+	a.checksFlag(cmd)
+	a.jsonFlag(cmd)
+	return cmd
+}
+
+// addCaseFlags adds those that say how cases are read and judged.
+func (v *evaluation) addCaseFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
 	flags.StringVar(&v.options.Column, "truth-column", "truth", "the column or key `NAME` that holds the right value")
 	flags.StringVar(&v.options.Field, "field", "", "the `PATH` in the value that the truth is about, such as /label")
 	flags.BoolVar(&v.options.Exact, "exact", false, "have case, white space and type count")
 	flags.UintVar(&v.limit, "limit", 0, "run only `N` cases, spread over the input")
-	flags.BoolVar(&v.misses, "misses", false, "list each case that is not correct")
-	v.addThresholds(flags)
-	_ = cmd.MarkFlagRequired("task") // the flag exists
 	v.files.addInput(cmd)
-	a.checksFlag(cmd)
-	a.jsonFlag(cmd)
-	return cmd
 }
 
 func (v *evaluation) addThresholds(flags *pflag.FlagSet) {
@@ -74,9 +84,6 @@ func (v *evaluation) addThresholds(flags *pflag.FlagSet) {
 }
 
 func (v *evaluation) run(ctx context.Context, paths []string) error {
-	if !jsontext.Pointer(v.options.Field).IsValid() {
-		return usagef("--field is a JSON Pointer, such as /label, and not %.80q", v.options.Field)
-	}
 	cases, err := v.readCases(ctx, paths)
 	if err != nil {
 		return err
@@ -105,6 +112,9 @@ func (v *evaluation) run(ctx context.Context, paths []string) error {
 }
 
 func (v *evaluation) readCases(ctx context.Context, paths []string) ([]eval.Case, error) {
+	if !jsontext.Pointer(v.options.Field).IsValid() {
+		return nil, usagef("--field is a JSON Pointer, such as /label, and not %.80q", v.options.Field)
+	}
 	input, err := v.files.open(ctx, v.app, paths)
 	if err != nil {
 		return nil, err

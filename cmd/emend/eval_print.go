@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/emend/emend/internal/eval"
 	"github.com/emend/emend/internal/jsonvalue"
@@ -20,6 +21,10 @@ type evalReport struct {
 func (v *evaluation) print(r evalReport) error {
 	tables := [][][]any{scoreRows(r.Tasks), fieldRows(r.Tasks)}
 	for i, s := range r.Tasks {
+		tables = append(tables, labelRows(s))
+		if s.Confidence != nil {
+			tables = append(tables, rankingRows(s), curveRows("THRESHOLD OF "+s.File, s.Confidence.Curve))
+		}
 		if v.misses {
 			tables = append(tables, missRows(s))
 		} else {
@@ -49,7 +54,7 @@ func comparisonRows(r evalReport) [][]any {
 func scoreRows(scores []eval.Score) [][]any {
 	rows := [][]any{
 		{""}, {"cases"}, {"valid"}, {"correct"}, {"valid but wrong"}, {"repaired"},
-		{"attempts"}, {"tokens"}, {"cost"}, {"per correct"},
+		{"attempts"}, {"tokens"}, {"tokens a job"}, {"cost"}, {"per correct"},
 	}
 	for _, s := range scores {
 		cost := "unknown"
@@ -59,7 +64,7 @@ func scoreRows(scores []eval.Score) [][]any {
 		share := func(n int) any { return countOf(n, s.Cases) }
 		column := []any{
 			s.File, s.Cases, share(s.Valid), share(s.Correct), share(s.ValidButWrong),
-			share(s.Statuses[repair.Repaired]), s.Attempts, s.Usage.Tokens(),
+			share(s.Statuses[repair.Repaired]), s.Attempts, s.Usage.Tokens(), s.TokensPerJob,
 			cost, spent(s.USDPerCorrect, s.TokensPerCorrect),
 		}
 		for i, cell := range column {
@@ -86,6 +91,48 @@ func fieldRows(scores []eval.Score) [][]any {
 	}
 	for _, path := range slices.Sorted(maps.Keys(cells)) {
 		rows = append(rows, append([]any{review.Place(path)}, cells[path]...))
+	}
+	return rows
+}
+
+func labelRows(s eval.Score) [][]any {
+	rows := [][]any{{"LABEL OF " + s.File, "CASES", "GIVEN", "CORRECT", "PRECISION", "RECALL"}}
+	for _, l := range s.Labels {
+		rows = append(rows, []any{
+			strings.TrimSpace(l.Path + " " + l.Label), l.Cases, l.Given, l.Correct,
+			percentOf(l.PrecisionPercent, l.Given), percentOf(l.RecallPercent, l.Cases),
+		})
+	}
+	return rows
+}
+
+// percentOf shows a percentage, unless it is of nothing.
+func percentOf(percent float64, whole int) string {
+	if whole == 0 {
+		return "-"
+	}
+	return fmt.Sprint(percent, "%")
+}
+
+func rankingRows(s eval.Score) [][]any {
+	row := func(name string, r eval.Ranking) []any {
+		if r.AUROC == nil {
+			return []any{name, r.Scored, r.Wrong, "-"}
+		}
+		return []any{name, r.Scored, r.Wrong, *r.AUROC}
+	}
+	return [][]any{
+		{"CONFIDENCE OF " + s.File, "SCORED", "WRONG", "AUROC"},
+		row("wholes", s.Confidence.Wholes),
+		row("fields", s.Confidence.Fields),
+	}
+}
+
+func curveRows(title string, curve []eval.TradeOff) [][]any {
+	rows := [][]any{{title, "PUBLISHED", "WRONG OF THOSE"}}
+	for _, t := range curve {
+		published := fmt.Sprintf("%d (%v%%)", t.Published, t.PublishedPercent)
+		rows = append(rows, []any{t.Threshold, published, countOf(t.Wrong, t.Published)})
 	}
 	return rows
 }

@@ -53,9 +53,14 @@ func (t *trial) prepare(cases []eval.Case) error {
 		return err
 	}
 	cfg.Prefer(t.model)
-	t.engine, err = engine.NewSolo(cfg, t.file, t.eval.engineOptions())
+	options := t.eval.engineOptions()
+	options.Calibrating = t.eval.calibrating
+	t.engine, err = engine.NewSolo(cfg, t.file, options)
 	if err != nil {
 		return err
+	}
+	if t.eval.calibrating {
+		holdBackAll(t.engine.Task)
 	}
 	if t.eval.comparesModels() && !callsDefaultModel(t.engine.Task) {
 		return usagef("%s names its own models, so each --model would score the same: "+
@@ -96,7 +101,7 @@ func (t *trial) run(ctx context.Context, cases []eval.Case) error {
 		return t.engine.RunJobs(ctx, plan, batch.Jobs(jobs...), 0, func(row *batch.Row) error {
 			tally.Add(row)
 			progress.count(&tally, row)
-			return t.scorer.Add(row.Outcome)
+			return t.scorer.Add(ctx, row.Outcome)
 		})
 	})
 	return cmp.Or(err, ctx.Err())

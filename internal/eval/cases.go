@@ -56,6 +56,21 @@ func Read(records iter.Seq2[batch.Record, error], column string) (cases []Case, 
 	return cases, nil
 }
 
+// ForCalibration has all cases run on the task's own models, and leaves out
+// those that repeat both the id and the input of another, which are no further evidence.
+func ForCalibration(cases []Case) (distinct []Case) {
+	seen := map[[2]string]bool{}
+	for _, c := range cases {
+		key := [2]string{c.ID, c.Job.Fingerprint()}
+		if !seen[key] {
+			seen[key] = true
+			c.Job.Model = ""
+			distinct = append(distinct, c)
+		}
+	}
+	return distinct
+}
+
 // truthIn finds the column by its exact name, or else in any case.
 func truthIn(meta []byte, column string) (any, error) {
 	var data any

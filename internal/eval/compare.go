@@ -20,6 +20,9 @@ type mark struct {
 	path, field string
 	want, got   any
 	right       bool
+
+	// scoredAt is path, or in a set, whose items have moved, the set's own.
+	scoredAt string
 }
 
 // marker walks a truth and a value together.
@@ -32,7 +35,7 @@ type marker struct {
 // walk marks each scalar of want, and the length of each list. Keys that want
 // does not have are not labelled, and so not judged.
 func (m *marker) walk(path, field string, want, got any) {
-	here := mark{path: path, field: field, want: want, got: got}
+	here := mark{path: path, field: field, want: want, got: got, scoredAt: path}
 	switch want := want.(type) {
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(want)) {
@@ -43,12 +46,17 @@ func (m *marker) walk(path, field string, want, got any) {
 		items, isList := got.([]any)
 		here.right = len(items) == len(want) && (isList || !m.exact && blank(got))
 		m.marks = append(m.marks, here)
-		if m.sets.has(field, want) {
+		first := len(m.marks)
+		isSet := m.sets.has(field, want)
+		if isSet {
 			got = align(want, items, func(want, got any) bool { return m.fits(field+"/*", want, got) })
 		}
 		for i, item := range want {
 			step := "/" + strconv.Itoa(i)
 			m.walk(path+step, field+"/*", item, part(got, step))
+		}
+		for i := first; isSet && i < len(m.marks); i++ {
+			m.marks[i].scoredAt = path
 		}
 	default:
 		here.right = jsonvalue.Equal(want, got) || !m.exact && alike(want, got)
@@ -60,7 +68,11 @@ func (m *marker) walk(path, field string, want, got any) {
 func (m *marker) fits(field string, want, got any) bool {
 	trial := marker{exact: m.exact, sets: m.sets}
 	trial.walk(field, field, want, got)
-	return !slices.ContainsFunc(trial.marks, func(part mark) bool { return !part.right })
+	return !anyWrong(trial.marks)
+}
+
+func anyWrong(marks []mark) bool {
+	return slices.ContainsFunc(marks, func(m mark) bool { return !m.right })
 }
 
 func part(value any, pointer string) any {

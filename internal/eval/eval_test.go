@@ -29,7 +29,7 @@ func scorerFor(t *testing.T, form string, o Options, truth string) (*Scorer, err
 func scoreOf(t *testing.T, s *Scorer, values ...string) Score {
 	t.Helper()
 	for _, value := range values {
-		if err := s.Add(&wire.Outcome{Outcome: repair.Outcome{Status: repair.FirstTry, Value: []byte(value)}}); err != nil {
+		if err := s.Add(t.Context(), &wire.Outcome{Outcome: repair.Outcome{Status: repair.FirstTry, Value: []byte(value)}}); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -11,6 +11,7 @@ func Isolate(t *task.Task, env task.Env) error {
 	t.Source = nil
 	t.Definition.Breaker.Off = true
 	if t.Definition.Flag == nil {
+		t.Flag = nil // that of a calibration
 		return nil
 	}
 	t.Definition.Flag.Sample = 0

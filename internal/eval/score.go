@@ -32,6 +32,16 @@ type Score struct {
 	USDPerCorrect    *budget.USD `json:"usd_per_correct"`
 	TokensPerCorrect int64       `json:"tokens_per_correct"`
 
+	TokensPerJob int64 `json:"tokens_per_job"`
+
+	// FieldAccuracyPercent is that of all labelled fields together.
+	FieldAccuracyPercent float64 `json:"field_accuracy_percent"`
+
+	Labels []Label `json:"labels,omitempty"`
+
+	// Confidence is nil unless the task gives scores.
+	Confidence *Confidence `json:"confidence,omitzero"`
+
 	Misses []Miss `json:"misses,omitempty"`
 
 	// right has an entry for each case.
@@ -83,9 +93,14 @@ func (s *Score) derive() {
 	s.AccuracyPercent = stats.Percent(s.Correct, s.Cases)
 	cost := stats.Cost{InputTokens: s.Usage.InputTokens, OutputTokens: s.Usage.OutputTokens, USD: s.Usage.USD}
 	s.USDPerCorrect, s.TokensPerCorrect = cost.Per(int64(s.Correct))
+	_, s.TokensPerJob = cost.Per(int64(s.Cases))
+	var all Field
 	for i, f := range s.Fields {
 		s.Fields[i].AccuracyPercent = stats.Percent(f.Correct, f.Labelled)
+		all.Correct += f.Correct
+		all.Labelled += f.Labelled
 	}
+	s.FieldAccuracyPercent = stats.Percent(all.Correct, all.Labelled)
 }
 
 // Comparison counts the cases that only one of two tasks got right.

@@ -2,6 +2,7 @@ package eval
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -35,23 +36,31 @@ type target struct {
 
 // Scorer keeps the score of one task.
 type Scorer struct {
+	task    *task.Task
 	exact   bool
 	sets    sets
 	cases   []Case
 	targets []target
 	score   Score
 	fields  map[string]*Field
+	labels  labelCounts
+	answers answers
 }
 
 // NewScorer refuses cases whose truth cannot be held against the task's values.
 func NewScorer(t *task.Task, cases []Case, o Options) (*Scorer, error) {
 	_, schema, _ := jsonvalue.Parse(string(t.Output.Schema())) // a task for one label or a pattern has none
 	s := &Scorer{
+		task:   t,
 		exact:  o.Exact,
 		sets:   sets{root: schemawalk.Root(schema), byField: map[string]bool{}},
 		cases:  cases,
 		fields: map[string]*Field{},
 		score:  Score{Task: t.Name, Version: t.Version, Statuses: map[repair.Status]int{}},
+	}
+	s.labels = labelCounts{
+		exact: o.Exact, wholeIsLabels: len(t.Definition.Labels) > 0, sets: s.sets,
+		byField: map[string]bool{}, labels: map[labelKey]*Label{},
 	}
 	properties, _ := part(schema, "/properties").(map[string]any)
 	wantsObject := properties != nil || part(schema, "/type") == "object"
@@ -109,7 +118,7 @@ func (s *Scorer) mark(at target, value any) []mark {
 }
 
 // Add scores the outcome of the next case. A fallback gets nothing right, whatever its safe value or candidate.
-func (s *Scorer) Add(o *wire.Outcome) error {
+func (s *Scorer) Add(ctx context.Context, o *wire.Outcome) error {
 	c := s.cases[s.score.Cases]
 	at := s.targets[s.score.Cases]
 	valid := o.Status != repair.Fallback
@@ -129,6 +138,7 @@ func (s *Scorer) Add(o *wire.Outcome) error {
 			s.fields[m.field] = f
 		}
 		f.Labelled++
+		s.labels.add(m)
 		if valid && m.right {
 			f.Correct++
 		} else if valid {
@@ -136,7 +146,10 @@ func (s *Scorer) Add(o *wire.Outcome) error {
 		}
 	}
 	s.score.add(o, miss)
-	return nil
+	if s.task.Confidence == nil {
+		return nil
+	}
+	return s.addAnswers(ctx, c, at, o)
 }
 
 func (m mark) difference() Difference {
@@ -152,6 +165,8 @@ func (s *Scorer) Score() Score {
 	for _, path := range slices.Sorted(maps.Keys(s.fields)) {
 		score.Fields = append(score.Fields, *s.fields[path])
 	}
+	score.Labels = s.labels.report()
+	score.Confidence = s.answers.report()
 	score.derive()
 	return score
 }

@@ -24,11 +24,17 @@ func (s sets) has(field string, truth []any) bool {
 	return isSet && !hasRepeats(truth)
 }
 
-func (s sets) declares(field string) bool {
-	list := s.root
+// place is what the schema says of a field.
+func (s sets) place(field string) schemawalk.Place {
+	place := s.root
 	for _, token := range jsonvalue.Tokens(field) {
-		list = list.Step(token)
+		place = place.Step(token)
 	}
+	return place
+}
+
+func (s sets) declares(field string) bool {
+	list := s.place(field)
 	isList := func(value any) bool {
 		_, ok := value.([]any)
 		return ok
