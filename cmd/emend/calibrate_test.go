@@ -116,7 +116,9 @@ func TestAuditsMakeAPromiseAndHoldTheTaskThatBreaksIt(t *testing.T) {
 	worker := f.start("worker")
 	submit("a", 20, "yes 0.9")
 	wantAll(t, &f.run(1, calibrateWith("--max-wrong=20%")...).stderr, "no decided audits")
-	f.run(0, "review", "approve", "answer", "--all", "--yes")
+	for i := range 20 {
+		f.run(0, "review", "approve", "answer", fmt.Sprint("a", i))
+	}
 	submit("b", 10, "no 0.4")
 	f.run(0, "review", "discard", "answer", "--all", "--yes")
 	wantAll(t, &f.run(0, calibrateWith("--max-wrong=20%")...).stdout, "Threshold 0.9 publishes 20 of 30 audits")

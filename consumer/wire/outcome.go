@@ -170,9 +170,15 @@ func (o *Outcome) Follow(prior *Outcome, seq uint64) {
 	}
 	for _, a := range prior.History {
 		a.Reply = ""
+		a.Value = nil
 		e.History = append(e.History, a)
 	}
 	o.Earlier = append(append([]Earlier(nil), prior.Earlier...), e)
+	if o.Status == StatusDiscarded { // which keeps nothing of the document
+		for i := range o.Earlier {
+			o.Earlier[i].Candidate = nil
+		}
+	}
 }
 
 // SetRaw keeps the bytes of a bad job.

@@ -49,6 +49,13 @@ func TestOnlyAValueApprovedAsItStoodIsRight(t *testing.T) {
 	}
 }
 
+func TestADiscardKeepsNoAuditedValue(t *testing.T) {
+	retried := decided(item("1", &repair.Audit{}), 1, repair.Fallback, "")
+	if e := decided(retried, 2, wire.StatusDiscarded, "").Earlier[0]; e.Audit == nil || e.Candidate != nil {
+		t.Errorf("%+v", e)
+	}
+}
+
 func TestAuditsSayNothingOfAnswersThatNobodyJudged(t *testing.T) {
 	for _, tt := range []struct {
 		name             string
