@@ -101,12 +101,8 @@ func (s *Scorer) addAnswers(ctx context.Context, c Case, at target, o *wire.Outc
 		}
 		lastMarks = s.mark(at, value.Data)
 		last = confidence.Answer{Confidence: *attempt.Confidence, Wrong: anyWrong(lastMarks)}
-		if s.task.Flag != nil {
-			last.Flagged = s.task.Flag(ctx, &repair.Subject{Input: c.Job.Document(), Output: value}) != ""
-		}
-		if c.Job.Model != "" || s.task.IsOwnAnswer(repair.Job{}, attempt.Model) {
-			own = append(own, last)
-		}
+		last.Flagged = s.withholds(ctx, c, attempt.Model, value)
+		own = append(own, last)
 	}
 	s.answers.cases = append(s.answers.cases, own)
 	if lastMarks == nil || o.Confidence == nil {
@@ -117,6 +113,14 @@ func (s *Scorer) addAnswers(ctx context.Context, c Case, at target, o *wire.Outc
 		s.answers.fields = append(s.answers.fields, confidence.Answer{Confidence: scoreAt(o.Score, m), Wrong: !m.right})
 	}
 	return nil
+}
+
+// withholds reports whether a calibrated task would send a model's value to review, whatever its score.
+func (s *Scorer) withholds(ctx context.Context, c Case, model string, value repair.Value) bool {
+	if !s.task.IsOwnAnswer(repair.Job{}, model) {
+		return true
+	}
+	return s.task.Flag != nil && s.task.Flag(ctx, &repair.Subject{Input: c.Job.Document(), Output: value}) != ""
 }
 
 // valueOf is the value of a valid attempt. Unless it was passed over, it is the outcome's.

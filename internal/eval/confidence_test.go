@@ -68,7 +68,7 @@ func TestFieldsAndWholesAreRankedByTheirOwnScores(t *testing.T) {
 	}
 }
 
-func TestEveryUnsureValueIsJudgedButNotAFailovers(t *testing.T) {
+func TestEveryUnsureValueIsJudgedAndAFailoversIsWithheld(t *testing.T) {
 	unsure := repair.Outcome{Status: repair.Fallback, Reason: repair.ReasonUnsure, History: []repair.Attempt{
 		{Confidence: new(0.2), Value: []byte(`"b"`)},
 		{Problems: []repair.Problem{{Message: "no label"}}},
@@ -77,7 +77,10 @@ func TestEveryUnsureValueIsJudgedButNotAFailovers(t *testing.T) {
 		{Confidence: new(0.5), Value: []byte(`"a"`)},
 	}}
 	got := scoreAll(t, `labels: [a, b, c], confidence: {}, flag: {when: 'output == "c"'}`, `"a"`, unsure).Cases()[0]
-	want := confidence.Case{{Confidence: 0.2, Wrong: true}, {Confidence: 0.3, Wrong: true, Flagged: true}, {Confidence: 0.5}}
+	want := confidence.Case{
+		{Confidence: 0.2, Wrong: true}, {Confidence: 0.3, Wrong: true, Flagged: true},
+		{Confidence: 0.4, Flagged: true}, {Confidence: 0.5},
+	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
