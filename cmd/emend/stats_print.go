@@ -57,6 +57,9 @@ func summaryRows(r stats.Report) [][]any {
 		cost := fmt.Sprintf("$%v, and %s whose price is unknown", r.KnownUSD, plural(r.UnpricedTokens, "token"))
 		rows = append(rows, []any{"Cost", cost})
 	}
+	if r.Escalated > 0 {
+		rows = append(rows, []any{"Escalated", countOf(r.Escalated, r.Jobs)})
+	}
 	var reasons []string
 	for _, reason := range slices.Sorted(maps.Keys(r.Reasons)) {
 		reasons = append(reasons, fmt.Sprint(reason, " ", r.Reasons[reason]))

@@ -64,6 +64,7 @@ func ForCalibration(cases []Case) (distinct []Case) {
 		key := [2]string{c.ID, c.Job.Fingerprint()}
 		if !seen[key] {
 			seen[key] = true
+			c.Job.ID = wire.ID(strconv.Itoa(len(distinct)))
 			c.Job.Model = ""
 			distinct = append(distinct, c)
 		}

@@ -76,11 +76,14 @@ func (a *adviser) onPaths() {
 		if !surelyAbove(n, a.jobs, oftenFails) {
 			return
 		}
-		what, cure := cmp.Or(at.Path, "The value as a whole")+" fails", "say in the instructions what is wanted there, or loosen the check"
+		what := cmp.Or(at.Path, "The value as a whole") + " fails"
+		cure := "say in the instructions what is wanted there, or loosen the check"
 		if at.Check == repair.CheckSyntax {
-			what, cure = "A reply is unreadable or cut off", "ask for the value alone, and see that max_output_tokens leaves room for it"
+			what = "A reply is unreadable or cut off"
+			cure = "ask for the value alone, and see that max_output_tokens leaves room for it"
 		}
-		a.say("failing_path", "%s in %.0f%% of jobs (%d of %d). That often, the fault is in the prompt: %s.", what, Percent(n, a.jobs), n, a.jobs, cure)
+		a.say("failing_path", "%s in %.0f%% of jobs (%d of %d). That often, the fault is in the prompt: %s.",
+			what, Percent(n, a.jobs), n, a.jobs, cure)
 	}
 }
 
@@ -90,14 +93,16 @@ func (a *adviser) onAttempts() {
 		went, beyond := a.between(limit+1, limit+1).made, a.between(limit+1, deepest)
 		if _, high := interval(beyond.passed, went); high < flatGain {
 			spent, _ := share(beyond.spend, a.spend)
-			a.say("fewer_attempts", "The gain flattens after attempt %d: later ones saved %d of %d jobs, for %v%% of the spend. Set budget.attempts to %[1]d.",
+			a.say("fewer_attempts", "The gain flattens after attempt %d: later ones saved %d of %d jobs, "+
+				"for %v%% of the spend. Set budget.attempts to %[1]d.",
 				limit, beyond.passed, went, spent)
 			return
 		}
 	}
 	last, ended := a.between(deepest, deepest), a.reasons[repair.ReasonAttempts]
 	if surelyAbove(last.passed, last.made, steadyGain) && surelyAbove(ended, a.jobs, oftenEnds) {
-		a.say("more_attempts", "Attempt %d still passes %.0f%% of the jobs that reach it, and %d of %d ran out of attempts. Try budget.attempts at %d.",
+		a.say("more_attempts", "Attempt %d still passes %.0f%% of the jobs that reach it, "+
+			"and %d of %d ran out of attempts. Try budget.attempts at %d.",
 			deepest, Percent(last.passed, last.made), ended, a.jobs, deepest+1)
 	}
 }
@@ -105,7 +110,8 @@ func (a *adviser) onAttempts() {
 func (a *adviser) onLimits() {
 	for _, limit := range []repair.Reason{repair.ReasonTokens, repair.ReasonUSD, repair.ReasonTimeout} {
 		if n := a.reasons[limit]; surelyAbove(n, a.jobs, oftenEnds) {
-			a.say("budget", "%d of %d jobs ran into budget.%s before their attempts were used. Raise it, or send smaller inputs.", n, a.jobs, limit)
+			a.say("budget", "%d of %d jobs ran into budget.%s before their attempts were used. "+
+				"Raise it, or send smaller inputs.", n, a.jobs, limit)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package stats
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -37,21 +38,29 @@ type run struct {
 	RateLimited int64         `json:"rate_limited"`
 	Usage       usage         `json:"usage"`
 	History     []attempt     `json:"history"`
+	Votes       []attempt     `json:"votes"`
+	Escalated   bool          `json:"escalated"`
 	TaskVersion string        `json:"task_version"`
 	Time        time.Time     `json:"time"`
 	Seq         uint64        `json:"seq"`
 	Audit       *struct{}     `json:"audit"`
 }
 
-// endedValid reports whether the run's last reply can have passed the checks, published or not.
-func (r *run) endedValid() bool {
-	return r.Status != repair.Fallback || r.Reason == repair.ReasonFlagged || r.Reason == repair.ReasonUnsure
+// passed reports whether attempt i passed the checks, be its value published, flagged or unsure.
+func (r *run) passed(i int) bool {
+	a := r.History[i]
+	if a.Confidence != nil {
+		return true
+	}
+	endedValid := r.Status != repair.Fallback || r.Reason == repair.ReasonFlagged
+	return endedValid && i == len(r.History)-1 && len(a.Problems) == 0
 }
 
 type attempt struct {
-	Model    string `json:"model"`
-	Problems []site `json:"problems"`
-	Usage    usage  `json:"usage"`
+	Model      string   `json:"model"`
+	Problems   []site   `json:"problems"`
+	Confidence *float64 `json:"confidence"`
+	Usage      usage    `json:"usage"`
 }
 
 type usage struct {
@@ -75,7 +84,7 @@ func (r *run) spend() spend {
 	if r.Usage.USD.known {
 		return s
 	}
-	for _, a := range r.History {
+	for _, a := range slices.Concat(r.History, r.Votes) {
 		if a.Usage.USD.known {
 			s.usd = s.usd.Plus(a.Usage.USD.value)
 			s.unpriced -= a.Usage.spend().tokens()

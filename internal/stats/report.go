@@ -52,6 +52,9 @@ type Totals struct {
 	Approved  int64 `json:"approved"`
 	Discarded int64 `json:"discarded"`
 
+	// Escalated jobs went to a later model, since a valid value was unsure.
+	Escalated int64 `json:"escalated,omitzero"`
+
 	// ValidPercent of jobs passed their checks, and RepairRatePercent took a
 	// second attempt. Of those, RepairSuccessPercent then passed.
 	ValidPercent         float64 `json:"valid_percent"`

@@ -66,8 +66,11 @@ func (q *Query) GroupBy(list string) error {
 
 // keeps reports whether a cell that is width long overlaps what the query asks for.
 func (q *Query) keeps(p place, width time.Duration) bool {
-	return (q.Task == "" || q.Task == p.task) && (q.Version == "" || q.Version == p.version) && (q.Model == "" || q.Model == p.model) &&
-		(q.Since.IsZero() || p.at.Add(width).After(q.Since)) && (q.Until.IsZero() || p.at.Before(q.Until))
+	allows := func(wanted, name string) bool { return wanted == "" || wanted == name }
+	isNamed := allows(q.Task, p.task) && allows(q.Version, p.version) && allows(q.Model, p.model)
+	isLateEnough := q.Since.IsZero() || p.at.Add(width).After(q.Since)
+	isEarlyEnough := q.Until.IsZero() || p.at.Before(q.Until)
+	return isNamed && isLateEnough && isEarlyEnough
 }
 
 // clockSkew allows for a worker, which stamps an outcome, being ahead of the server, which finds it by time.

@@ -66,20 +66,28 @@ func (s spend) cost() Cost {
 
 func (s *sums) totals() Totals {
 	t := Totals{
-		FirstTry: s.statuses[repair.FirstTry], Rescued: s.statuses[repair.Rescued], Repaired: s.statuses[repair.Repaired],
-		Fallback: s.statuses[repair.Fallback], Approved: s.statuses[wire.StatusApproved], Discarded: s.statuses[wire.StatusDiscarded],
-		Cost: s.spend.cost(), RateLimited: s.rateLimited, UnconfirmedTokens: s.unconfirmed,
+		FirstTry: s.statuses[repair.FirstTry], Rescued: s.statuses[repair.Rescued],
+		Repaired: s.statuses[repair.Repaired], Fallback: s.statuses[repair.Fallback],
+		Approved: s.statuses[wire.StatusApproved], Discarded: s.statuses[wire.StatusDiscarded],
+		Escalated: s.escalated, Cost: s.spend.cost(), RateLimited: s.rateLimited, UnconfirmedTokens: s.unconfirmed,
 	}
-	valid, later, tried := t.FirstTry+t.Rescued+t.Repaired, s.between(2, math.MaxInt), s.between(2, 2).made
+	valid := t.FirstTry + t.Rescued + t.Repaired
+	later := s.between(2, math.MaxInt)
+	tried := s.between(2, 2).made
 	t.Jobs = valid + t.Fallback
-	t.ValidPercent, t.RepairRatePercent, t.RepairSuccessPercent = Percent(valid, t.Jobs), Percent(tried, t.Jobs), Percent(later.passed, tried)
+	t.ValidPercent = Percent(valid, t.Jobs)
+	t.RepairRatePercent = Percent(tried, t.Jobs)
+	t.RepairSuccessPercent = Percent(later.passed, tried)
 	t.RepairOverheadPercent, t.OverheadBasis = share(later.spend, s.between(1, 1).spend)
 	t.USDPerValid, t.TokensPerValid = t.Per(valid)
 	return t
 }
 
 func (c calls) report(attempt int, model string) Calls {
-	return Calls{Attempt: attempt, Model: model, Made: c.made, Passed: c.passed, PassedPercent: Percent(c.passed, c.made), Cost: c.spend.cost()}
+	return Calls{
+		Attempt: attempt, Model: model, Made: c.made, Passed: c.passed,
+		PassedPercent: Percent(c.passed, c.made), Cost: c.spend.cost(),
+	}
 }
 
 func (s *sums) attempts() (list []Calls) {
@@ -104,11 +112,15 @@ func failingPaths(cells map[place]*sums) (list []Path) {
 	for task, s := range regroup(cells, func(p place) string { return p.task }) {
 		jobs := s.totals().Jobs
 		for at, n := range s.paths {
-			list = append(list, Path{Task: task, Path: at.Path, Check: at.Check, Jobs: n.jobs, Percent: Percent(n.jobs, jobs), Fallbacks: n.fallbacks})
+			list = append(list, Path{
+				Task: task, Path: at.Path, Check: at.Check,
+				Jobs: n.jobs, Percent: Percent(n.jobs, jobs), Fallbacks: n.fallbacks,
+			})
 		}
 	}
 	slices.SortFunc(list, func(a, b Path) int {
-		return cmp.Or(cmp.Compare(b.Jobs, a.Jobs), cmp.Compare(a.Task, b.Task), cmp.Compare(a.Path, b.Path), cmp.Compare(a.Check, b.Check))
+		return cmp.Or(cmp.Compare(b.Jobs, a.Jobs), cmp.Compare(a.Task, b.Task),
+			cmp.Compare(a.Path, b.Path), cmp.Compare(a.Check, b.Check))
 	})
 	return list[:min(len(list), reportedPaths)]
 }
@@ -135,7 +147,8 @@ func (p place) label(by []Dimension) (l Label) {
 		case ByTask:
 			l.Task = p.task
 		case ByVersion:
-			l.Task, l.Version = p.task, p.version
+			l.Task = p.task
+			l.Version = p.version
 		case ByModel:
 			l.Model = p.model
 		case ByHour:

@@ -49,13 +49,16 @@ type sums struct {
 	paths                    paths
 	spend                    spend
 	rateLimited, unconfirmed int64
+	escalated                int64
 	latest                   time.Time
 }
 
 func (s *sums) init() {
 	if s.statuses == nil {
-		s.statuses, s.reasons = map[repair.Status]int64{}, map[repair.Reason]int64{}
-		s.rungs, s.paths = map[rung]*calls{}, paths{}
+		s.statuses = map[repair.Status]int64{}
+		s.reasons = map[repair.Reason]int64{}
+		s.rungs = map[rung]*calls{}
+		s.paths = paths{}
 	}
 }
 
@@ -73,14 +76,28 @@ func (s *sums) add(r *run) {
 	s.rateLimited += r.RateLimited
 	s.unconfirmed += r.Usage.Unconfirmed
 	s.see(r.Time)
-	for i, a := range r.History {
-		c := calls{made: 1, spend: a.Usage.spend()}
-		if i == len(r.History)-1 && len(a.Problems) == 0 && r.endedValid() {
-			c.passed = 1
-		}
-		entry(s.rungs, rung{i + 1, a.Model}).add(c)
+	if r.Escalated {
+		s.escalated++
 	}
+	s.addCalls(r)
 	s.paths.add(r.History, fellBack)
+}
+
+// addCalls numbers a call by the failures before it, so that an escalation is no repair. A vote adds only its cost.
+func (s *sums) addCalls(r *run) {
+	number := 1
+	for i, a := range r.History {
+		own := entry(s.rungs, rung{number, a.Model})
+		own.add(calls{made: 1, spend: a.Usage.spend()})
+		if r.passed(i) {
+			own.passed++
+		} else {
+			number++
+		}
+	}
+	for _, vote := range r.Votes {
+		entry(s.rungs, rung{1, vote.Model}).spend.add(vote.Usage.spend())
+	}
 }
 
 func (s *sums) see(at time.Time) {
@@ -103,6 +120,7 @@ func (s *sums) merge(o *sums) {
 	s.paths.merge(o.paths)
 	s.spend.add(o.spend)
 	s.rateLimited += o.rateLimited
+	s.escalated += o.escalated
 	s.unconfirmed += o.unconfirmed
 	s.see(o.latest)
 }

@@ -57,7 +57,8 @@ func (t *tally) width(at time.Time) time.Duration {
 // advance moves the clock, and merges the cells that have aged.
 func (t *tally) advance(now time.Time) {
 	sameHour := now.Unix()/3600 == t.now.Unix()/3600
-	if t.now = now; sameHour {
+	t.now = now
+	if sameHour {
 		return
 	}
 	old := t.cells
@@ -85,7 +86,9 @@ func (t *tally) add(seq uint64, body []byte) {
 	}
 	t.addAudits(o, body)
 	for i := range o.Earlier {
-		if e := &o.Earlier[i]; t.counted.add(e.Seq) {
+		e := &o.Earlier[i]
+		isNew := t.counted.add(e.Seq)
+		if isNew {
 			e.Status = repair.Fallback
 			t.count(o.Task, e)
 		}
@@ -93,7 +96,8 @@ func (t *tally) add(seq uint64, body []byte) {
 	if o.refiled() || o.repeats() {
 		return
 	}
-	if o.Status != repair.Fallback || t.counted.add(seq) {
+	isNew := o.Status != repair.Fallback || t.counted.add(seq)
+	if isNew {
 		t.count(o.Task, &o.run)
 	}
 }
