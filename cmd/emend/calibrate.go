@@ -125,7 +125,8 @@ func (c *calibration) fromAudits(ctx context.Context, _ *config.Config, s *store
 		return err
 	}
 	if t.Confidence == nil {
-		return usagef("task %s gives no scores, so neither do its audits: add `confidence: {}` to it, or name cases", t.Name)
+		return usagef("task %s gives no scores, so neither do its audits: "+
+			"add `confidence: {}` to it, or name cases", t.Name)
 	}
 	sample, err := audit.Latest(ctx, s, t.Task)
 	if err != nil {

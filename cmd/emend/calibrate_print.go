@@ -24,7 +24,8 @@ func (r calibrationReport) failure(unit string) error {
 	cure := "wrong values are too frequent at every threshold, so improve the task or raise --max-wrong"
 	switch {
 	case r.MoreCases > 0:
-		cure = fmt.Sprintf("it needs about %s like these, %d in all", plural(r.MoreCases, "more "+unit), r.Cases+r.MoreCases)
+		cure = fmt.Sprintf("it needs about %s like these, %d in all",
+			plural(r.MoreCases, "more "+unit), r.Cases+r.MoreCases)
 	case r.Curve == nil:
 		cure = "none of them gave a valid value, and `emend eval --misses` says why"
 	}

@@ -107,7 +107,9 @@ Exit status: 0 done, 1 failed, 2 wrong usage or config, 3 done with jobs left fo
 		{"Operate:", []*cobra.Command{
 			a.statusCommand(), a.pauseCommand(), a.resumeCommand(), a.cancelCommand(), a.forgetCommand(),
 		}},
-		{"Improve a task:", []*cobra.Command{a.checkCommand(), a.statsCommand(), a.evalCommand(), a.calibrateCommand()}},
+		{"Improve a task:", []*cobra.Command{
+			a.checkCommand(), a.statsCommand(), a.evalCommand(), a.calibrateCommand(),
+		}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {

@@ -127,7 +127,7 @@ func (l *Ledger) page(task string, item wire.Earlier) *page {
 func (l *Ledger) Samples() []*Sample {
 	var samples []*Sample
 	for key, p := range l.pages {
-		verdicts := slices.SortedFunc(maps.Values(p.byInput), func(a, b Verdict) int { return cmp.Compare(a.seq, b.seq) })
+		verdicts := slices.SortedFunc(maps.Values(p.byInput), inOrderPicked)
 		samples = append(samples, &Sample{Task: key.task, Version: key.version, Audit: p.audit, Verdicts: verdicts})
 	}
 	latest := func(s *Sample) uint64 { return s.Verdicts[len(s.Verdicts)-1].seq }
@@ -136,6 +136,8 @@ func (l *Ledger) Samples() []*Sample {
 	})
 	return samples
 }
+
+func inOrderPicked(a, b Verdict) int { return cmp.Compare(a.seq, b.seq) }
 
 // Scan is the scan that passes all decisions on a task. It leaves out the bodies, which [Ledger.Visit] fetches.
 func Scan(s *store.Store, task string) store.Scan {

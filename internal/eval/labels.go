@@ -94,6 +94,8 @@ func (l *labelCounts) report() (list []Label) {
 		label.RecallPercent = stats.Percent(label.Correct, label.Cases)
 		list = append(list, *label)
 	}
-	slices.SortFunc(list, func(a, b Label) int { return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Label, b.Label)) })
+	slices.SortFunc(list, func(a, b Label) int {
+		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Label, b.Label))
+	})
 	return list
 }
