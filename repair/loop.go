@@ -182,6 +182,9 @@ func (r *run) judgeReplies(ctx context.Context) (*Outcome, error) {
 
 // publish returns the outcome for a value that is valid and sure, unless the task flags it.
 func (r *run) publish(ctx context.Context, v Verdict) (*Outcome, error) {
+	if model := r.History[len(r.History)-1].Model; r.task.MakesPromise() && !r.task.IsOwnAnswer(r.job, model) {
+		return nil, &ending{ReasonUnsure, "the task's calibration does not cover this answer of the model " + model}
+	}
 	if r.task.Flag != nil {
 		why := r.task.Flag(ctx, &Subject{Input: r.job.Input, Output: v.Value})
 		if why != "" {

@@ -61,10 +61,10 @@ type Outcome struct {
 	// Escalated says that an earlier model's valid value was too unsure.
 	Escalated bool `json:"escalated,omitzero"`
 
-	// Attempts counts replies judged, but for votes and for the first reply after each escalation.
 	// Audit is set by a worker, on a flagged value that was picked at random.
 	Audit *Audit `json:"audit,omitzero"`
 
+	// Attempts counts replies judged, but for votes and for the first reply after each escalation.
 	Attempts int `json:"attempts"`
 
 	// RateLimited counts 429s met.
