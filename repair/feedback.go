@@ -100,33 +100,16 @@ func (s *State) showsLastValue(i int) bool {
 	return a.Patch || isMostlyProse
 }
 
-// feedback returns the messages that follow the source in a full repair, and
-// how often this feedback has been given before.
-func (s *State) feedback(kind Feedback) (messages []Message, repeats int) {
-	n := len(s.History)
-	if kind == FeedbackNone {
-		return nil, n
+// showMistakes returns the messages that follow the input in a full repair: the last bad reply, or all of them.
+func (s *State) showMistakes(kind Feedback) (messages []Message) {
+	first := len(s.History) - 1
+	if kind == FeedbackHistory {
+		first = 0
 	}
-	const ask = "Reply again in full, corrected."
-	last := s.exchange(n - 1)
-	// Where a reply is not shown as it came, only its problems can be compared.
-	shownAsItCame := last.reply == s.History[n-1].Reply
-	for i := range n - 1 {
-		e := s.exchange(i)
-		sameReply := e.reply == last.reply || !shownAsItCame
-		if sameReply && e.problems == last.problems {
-			repeats++
-		}
-		if kind == FeedbackHistory {
-			messages = append(messages, e.messages(ask)...)
-		}
+	for i := first; i < len(s.History); i++ {
+		messages = append(messages, s.exchange(i).messages("Reply again in full, corrected.")...)
 	}
-	if repeats == 0 {
-		return append(messages, last.messages(ask)...), 0
-	}
-	// The count keeps the request new even for a model that takes no temperature.
-	again := fmt.Sprintf("You have made these mistakes %d times. ", repeats+1)
-	return append(messages, last.messages(again+ask)...), repeats
+	return messages
 }
 
 // warmer moves a temperature toward 1, a little further for each repeat.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/emend/emend/budget"
@@ -55,8 +56,7 @@ func (r *run) nextCall() (Call, error) {
 	}
 	purpose := r.addFeedback(req)
 	if step.Instructions != "" {
-		req.Messages = slices.Clone(req.Messages)
-		req.Messages[len(req.Messages)-1].Text += "\n\n" + step.Instructions
+		req.addToLast(step.Instructions)
 	}
 
 	profile := step.Model.Profile()
@@ -82,9 +82,16 @@ func (r *run) addFeedback(req *Request) Purpose {
 		req.Format = r.task.compiled().patchFormat
 		return PurposePatch
 	}
-	feedback, repeats := r.feedback(r.task.Feedback)
-	req.Messages = slices.Concat(req.Messages, feedback)
-	req.Temperature = warmer(req.Temperature, repeats)
+	// A model that was told only of the likely labels is now told of all.
+	req.Messages = slices.Concat(r.task.compiled().prefix[:1], req.Messages[1:])
+	switch {
+	case r.task.Feedback == FeedbackNone:
+		req.Temperature = warmer(req.Temperature, len(r.History))
+	case r.asksAfresh(len(r.History) - 1):
+		r.askAfresh(req)
+	default:
+		req.Messages = append(req.Messages, r.showMistakes(r.task.Feedback)...)
+	}
 	return PurposeRepair
 }
 
@@ -153,8 +160,12 @@ func (s inputSize) tokens(count counter) int64 {
 	}
 	known := max(s.billed, messagesInput(s.first.Messages, fewestTokens))
 	for i, m := range s.request.Messages {
-		if i >= len(s.first.Messages) || m.Text != s.first.Messages[i].Text {
-			known += messageFraming + count(m.Text)
+		added := m.Text
+		if i < len(s.first.Messages) {
+			added = strings.TrimPrefix(added, s.first.Messages[i].Text)
+		}
+		if added != "" {
+			known += messageFraming + count(added)
 		}
 	}
 	return known + s.profile.schemaInput(s.request, count)

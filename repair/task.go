@@ -101,8 +101,12 @@ type Step struct {
 // Feedback is what a repair request carries besides the task and the source.
 type Feedback string
 
-// The kinds of feedback. The zero value means [FeedbackLast].
+// The kinds of feedback. The zero value means [FeedbackAuto]. Once a reply repeats an earlier one's mistakes, a repair
+// shows no reply, and says only what the values must be.
 const (
+	// FeedbackAuto is [FeedbackLast], but leaves the reply out at once if only grounding refused it.
+	FeedbackAuto Feedback = "auto"
+
 	// FeedbackLast is the last bad reply and its problems, so requests do not grow.
 	FeedbackLast Feedback = "last"
 

@@ -46,9 +46,11 @@ func (c *compiler) temperature(pointer string, t *float64) error {
 }
 
 func (c *compiler) strategy() error {
-	feedbacks := []repair.Feedback{"", repair.FeedbackLast, repair.FeedbackHistory, repair.FeedbackNone}
+	feedbacks := []repair.Feedback{
+		"", repair.FeedbackAuto, repair.FeedbackLast, repair.FeedbackHistory, repair.FeedbackNone,
+	}
 	if !slices.Contains(feedbacks, c.Feedback) {
-		return c.file.Errorf("/feedback", "feedback must be last, history or none, not %.80q", c.Feedback)
+		return c.file.Errorf("/feedback", "feedback must be auto, last, history or none, not %.80q", c.Feedback)
 	}
 	if !slices.Contains([]repair.Patch{"", repair.PatchAuto, repair.PatchAlways, repair.PatchNever}, c.Patch) {
 		return c.file.Errorf("/patch", "patch must be auto, always or never, not %.80q", c.Patch)

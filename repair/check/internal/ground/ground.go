@@ -38,18 +38,20 @@ func (paths Paths) Check(_ context.Context, subject *repair.Subject) (repair.Fin
 		s.input = fold(s.input, subject.Input).withoutMarkup() // anew, as a run marks the text
 		s.run()
 	}
-	return findings(uses), nil
+	return findings(uses, subject.Input.Text, s.input), nil
 }
 
-func findings(uses []use) repair.Findings {
+func findings(uses []use, source string, input text) repair.Findings {
 	var found repair.Findings
+	var missing []use
 	for i, u := range uses {
 		if span, ok := u.span(); ok {
 			found.Evidence = append(slices.Grow(found.Evidence, len(uses)-i), span)
 		} else {
-			found.Problems = append(found.Problems, u.problem())
+			missing = append(missing, u)
 		}
 	}
+	found.Problems = problems(missing, source, input)
 	return found
 }
 
@@ -112,17 +114,6 @@ func (u use) span() (repair.Span, bool) {
 func (u use) isMissing() bool {
 	_, found := u.span()
 	return !found
-}
-
-func (u use) problem() repair.Problem {
-	var value any = u.Text
-	cure := "copy the text exactly as it stands there, without cutting a word, code or address"
-	if u.IsNumber {
-		value = json.Number(u.Text)
-		cure = "use the number that stands there, whole and with its sign"
-	}
-	message := jsonvalue.Brief(value) + " does not occur in the input; " + cure
-	return repair.Problem{Path: u.Pointer, Message: message, Check: repair.CheckGrounded}
 }
 
 var decimalString = regexp.MustCompile(`^-?(0|[1-9]\d*)\.\d+$`)

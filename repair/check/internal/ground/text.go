@@ -42,6 +42,9 @@ const (
 // is reports whether c has any of the flags.
 func (c char) is(f flags) bool { return c.flags&f != 0 }
 
+// isInWord reports whether c is a letter or digit of any script.
+func (c char) isInWord() bool { return c.is(alphanumeric) || unicode.IsLetter(c.r) }
+
 // A text is an input or a value without the differences that grounding ignores.
 type text []char
 
