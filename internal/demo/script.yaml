@@ -6,27 +6,27 @@ acts:
   - id: inv-311
     turns:
     - reply: '{"vendor":"Larch Cycles","number":"311","date":"2026-03-02","currency":"EUR","lines":[{"description":"Brake pads","amount":24.5},{"description":"Labour","amount":40.0}],"total":64.5}'
-      request: sha256:8967ee320f4697ee
-      input_tokens: 291
-      output_tokens: 71
+      request: sha256:b5928a4b78963156
+      input_tokens: 287
+      output_tokens: 72
   - id: inv-312
     turns:
     - reply: '{"vendor":"Kiln Coffee","lines":[{"description":"Espresso beans","amount":80.00}],"total":86.00}'
     - reply: '{"vendor":"Kiln Coffee","lines":[{"description":"Espresso beans","amount":80.00},{"description":"Shipping","amount":6.00}],"total":86.00}'
   - id: inv-313
     turns:
-    - reply: '{"vendor":"Quay Timber","number":"313","date":"2026-03-09","currency":"GBP","lines":[{"description":"Oak boards 210.00","amount":210.0}],"total":228.4}'
-      request: sha256:1942ad020cd06fd6
-      input_tokens: 291
-      output_tokens: 66
-    - reply: '{"vendor":"Quay Timber","number":"313","date":"2026-03-09","currency":"GBP","lines":[{"description":"Oak boards 210.00","amount":210.0}],"total":228.4}'
-      request: sha256:91cce8b101614101
-      input_tokens: 407
-      output_tokens: 66
-    - reply: '{"vendor":"Quay Timber","number":"313","date":"2026-03-09","currency":"GBP","lines":[{"description":"Oak boards 210.00","amount":210.0}],"total":228.40}'
-      request: sha256:b91dcced3c63b5cd
-      input_tokens: 416
-      output_tokens: 67
+    - reply: '{"vendor":"Quay Timber","number":"313","date":"2026-03-09","currency":"GBP","lines":[{"description":"Oak boards 210.00","amount":210.0},{"description":"Screws [torn]","amount":0.0}],"total":228.4}'
+      request: sha256:b381d63fc6748caf
+      input_tokens: 287
+      output_tokens: 83
+    - reply: '{"vendor":"Quay Timber","number":"313","date":"2026-03-09","currency":"GBP","lines":[{"description":"Oak boards 210.00","amount":210.0},{"description":"Screws [torn]","amount":0.0}],"total":228.4}'
+      request: sha256:6ecf350ff4461436
+      input_tokens: 451
+      output_tokens: 83
+    - reply: '{"vendor":"Quay Timber","number":"313","date":"2026-03-09","currency":"GBP","lines":[{"description":"Oak boards 210.00","amount":210.0},{"description":"Screws [torn]","amount":0.0}],"total":228.4}'
+      request: sha256:d8253ec2195ea9b7
+      input_tokens: 460
+      output_tokens: 83
   - id: inv-314
     input: |-
       Fennel & Rye Catering
@@ -63,15 +63,15 @@ acts:
     turns:
     - status: 429
     - reply: '{"reasoning":"The zip broke on the second day, and nobody answers my emails.","label":"negative","confidence":0.85}'
-      request: sha256:2437c0ec4e9fc55c
-      input_tokens: 161
-      output_tokens: 30
+      request: sha256:ea1bb57ffc4c1116
+      input_tokens: 157
+      output_tokens: 31
   - id: rev-3
     turns:
     - reply: '{"reasoning":"The parcel came on Tuesday.","label":"neutral","confidence":0.5}'
-      request: sha256:cec9a4add3e7e6c5
-      input_tokens: 158
-      output_tokens: 21
+      request: sha256:10c1d15024bcdad9
+      input_tokens: 154
+      output_tokens: 22
   - id: rev-4
     input: Wonderful, another update that deletes my playlists. Just what I wanted.
     turns:

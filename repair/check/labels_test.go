@@ -88,3 +88,66 @@ func TestLabelsRefusesBadDefinitions(t *testing.T) {
 		}
 	}
 }
+
+var desks = []check.Label{{Name: "billing", Description: "Charges\nand refunds"}, {Name: "card"}, {Name: "öl"}}
+
+func TestALabelMayComeInTheObjectThatIsAskedFor(t *testing.T) {
+	out, err := check.OneOf(desks, map[string]string{"fees": "billing"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	asAsked := map[string][]string{
+		"card": {"card", `{"label":"card"}`, "{\n  \"label\": \"card\"\n}\n", `{"label":"card","not_applicable":null}`},
+		"öl":   {`{"label":"\u00f6l"}`},
+		"": {
+			`{}`, `{"label":null}`, `{"label":"cards"}`, `{"label":["card","billing"]}`, `{"label":"card","label":"billing"}`,
+			`{"label":"card","or":"billing"}`, `{"label":"card","not_applicable":"a poem"}`, `{"label":"card"} or billing`,
+			`{"label":"card"}{"label":"billing"}`, `{"label":"card`,
+		},
+	}
+	readsAs(t, out, false, asAsked)
+	readsAs(t, out, true, asAsked)
+	for _, reply := range asAsked["card"] {
+		if fixes := out.Read(reply, true).Fixes; fixes != nil {
+			t.Errorf("%q takes the fixes %v", reply, fixes)
+		}
+	}
+	readsAs(t, out, true, map[string][]string{"billing": {`{"label":"Fees"}`, "Here it is:\n```json\n{\"label\": \"billing\",}\n```"}})
+
+	if want := ":\n- billing: Charges and refunds\n- card\n- öl"; !strings.HasSuffix(out.Prompt(), want) {
+		t.Errorf("the prompt is %q", out.Prompt())
+	}
+}
+
+func TestSeveralLabels(t *testing.T) {
+	out, err := check.AnyOf(desks, map[string]string{"fees": "billing"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	const both = `["billing","card"]`
+	for _, tt := range []struct {
+		want    string
+		mended  bool
+		replies []string
+	}{
+		{both, false, []string{both, `{"labels":["card","billing","card"]}`, `{"labels":["card","billing"],"not_applicable":null}`}},
+		{both, true, []string{"card, billing", "- Card\n- fees", `["CARD","billing","fees"]`, "```json\n" + both + "\n```", "card, billing.", `{'labels': ['card', 'billing']}`}},
+		{`["card"]`, false, []string{"card\n"}},
+		{`["card"]`, true, []string{`"card"`, `{"label":"card"}`}},
+		{`[]`, false, []string{`[]`, `{"labels":[]}`}},
+		{"", false, []string{"none", "null", ",", `{}`, `{"labels":null}`, "card, not billing", "card or billing", `["card","loans"]`, `["card",null]`, `["card",`, `{"not":["card"]}`, `["card"] or ["billing"]`}},
+	} {
+		for _, reply := range tt.replies {
+			got := out.Read(reply, true)
+			if accepted(got) != tt.want || tt.want != "" && (got.Fixes != nil) != tt.mended {
+				t.Errorf("Read(%q) = %s %v %v; want %s", reply, got.Value.JSON, got.Fixes, got.Problems, tt.want)
+			}
+			if strict := accepted(out.Read(reply, false)); (strict == tt.want) == tt.mended {
+				t.Errorf("Read(%q) without mending = %s", reply, strict)
+			}
+		}
+	}
+	if got := out.Read(`["card","card","loans"]`, true); len(got.Problems) != 1 || got.Problems[0].Path != "/2" {
+		t.Errorf("problems %v", got.Problems)
+	}
+}

@@ -99,7 +99,23 @@ func Length(out repair.Output, minChars, maxChars int) repair.Output {
 	} else if minChars <= 0 {
 		limits = fmt.Sprintf("at most %d characters", maxChars)
 	}
-	return lengthOutput{out, minChars, maxChars, limits}
+	limited := lengthOutput{out, minChars, maxChars, limits}
+	if choice, ok := out.(repair.Choice); ok {
+		return lengthChoice{choice, limited}
+	}
+	return limited
+}
+
+// lengthChoice keeps labels enforced under a limit on their length.
+type lengthChoice struct {
+	repair.Choice
+	limited lengthOutput
+}
+
+func (o lengthChoice) Prompt() string { return o.limited.Prompt() }
+
+func (o lengthChoice) Read(reply string, mend bool) repair.Reading {
+	return o.limited.Read(reply, mend)
 }
 
 type lengthOutput struct {

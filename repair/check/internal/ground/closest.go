@@ -1,6 +1,7 @@
 package ground
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -208,9 +209,15 @@ func (w *wording) adjoins(i int) bool {
 	return len(gap) <= maxGap && !gap.contains(barrier)
 }
 
-// widen returns t[from:to] with the rest of its tokens, and with the signs around it that value has at its ends.
+// widen returns t[from:to] with the rest of its tokens and brackets, and with the signs that value has at its ends.
 func (t text) widen(from, to int, value text) text {
 	lead, trail := value.signsAtEnds()
+	if t[from:to].contains(')') {
+		lead = slices.Concat(lead, text{{r: '('}})
+	}
+	if t[from:to].contains('(') {
+		trail = slices.Concat(trail, text{{r: ')'}})
+	}
 	least, most := max(from-maxLikened, 0), min(to+maxLikened, len(t))
 	for from > least && (!t.splits(from) || lead.hasSign(t[from-1])) {
 		from--

@@ -37,6 +37,9 @@ func problems(missing []use, source string, input text) []repair.Problem {
 	return list
 }
 
+// oneLine keeps a model from copying line ends into a value, but for those that break a word.
+var oneLine = strings.NewReplacer("-\r\n", "-\n", "-\n", "-\n", "\r\n", " ", "\n", " ")
+
 // closestPassage quotes an amount with its line. A number that is nearly the same is another number, and only the
 // words beside it tell whether it is the one that was meant.
 func (u use) closestPassage(source string, input *wording) string {
@@ -47,7 +50,7 @@ func (u use) closestPassage(source string, input *wording) string {
 	start, end := int(match[0].start), int(match[len(match)-1].end)
 	from, to := byteOffset(source, start), byteOffset(source, end)
 	if u.asNumber == nil {
-		return source[from:to]
+		return oneLine.Replace(source[from:to])
 	}
 	before := source[byteOffset(source, max(start-lineReach, 0)):from]
 	after, _, _ := strings.Cut(source[to:to+byteOffset(source[to:], lineReach)], "\n")
