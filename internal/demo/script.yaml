@@ -20,13 +20,13 @@ acts:
       input_tokens: 287
       output_tokens: 83
     - reply: '{"vendor":"Quay Timber","number":"313","date":"2026-03-09","currency":"GBP","lines":[{"description":"Oak boards 210.00","amount":210.0},{"description":"Screws [torn]","amount":0.0}],"total":228.4}'
-      request: sha256:6ecf350ff4461436
-      input_tokens: 451
+      request: sha256:eb592a43bfe71f7b
+      input_tokens: 453
       output_tokens: 83
-    - reply: '{"vendor":"Quay Timber","number":"313","date":"2026-03-09","currency":"GBP","lines":[{"description":"Oak boards 210.00","amount":210.0},{"description":"Screws [torn]","amount":0.0}],"total":228.4}'
-      request: sha256:d8253ec2195ea9b7
-      input_tokens: 460
-      output_tokens: 83
+    - reply: '{"vendor": "Quay Timber", "lines": [{"description": "Oak boards 210.00", "amount": 210.0}, {"description": "Screws [torn]", "amount": 0.0}], "total": 228.4}'
+      request: sha256:184f4fc9d7b03931
+      input_tokens: 343
+      output_tokens: 68
   - id: inv-314
     input: |-
       Fennel & Rye Catering
