@@ -71,6 +71,9 @@ func NewScorer(t *task.Task, cases []Case, o Options) (*Scorer, error) {
 		if !wantsText {
 			at.truth = unfold(c.Truth)
 		}
+		if t.Definition.Multiple {
+			at.truth = asLabelList(at.truth, t.Definition.Labels.Names())
+		}
 		if _, isObject := at.truth.(map[string]any); wantsObject && !isObject {
 			if labelPath == "" {
 				return nil, fmt.Errorf("%s: task %s gives an object and the truth is not one: "+

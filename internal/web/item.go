@@ -88,11 +88,24 @@ func (s *server) addTask(ctx context.Context, v *itemView) error {
 }
 
 func formSchema(t *task.Task) (json.RawMessage, error) {
+	if len(t.Definition.Labels) > 0 {
+		return json.Marshal(labelSchema(&t.Definition))
+	}
 	if schema := t.Output.Schema(); schema != nil {
 		return schema, nil
 	}
-	if labels := t.Definition.Labels; len(labels) > 0 {
-		return json.Marshal(map[string]any{"enum": labels.Names()})
-	}
 	return json.Marshal(map[string]any{"type": "string", "pattern": t.Definition.Pattern})
+}
+
+// labelSchema has the labels' descriptions beside their enum, under a keyword that only the form knows.
+func labelSchema(d *task.Definition) map[string]any {
+	descriptions := make([]string, len(d.Labels))
+	for i, label := range d.Labels {
+		descriptions[i] = label.Description
+	}
+	one := map[string]any{"enum": d.Labels.Names(), "labelDescriptions": descriptions}
+	if d.Multiple {
+		return map[string]any{"type": "array", "items": one}
+	}
+	return one
 }

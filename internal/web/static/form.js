@@ -12,6 +12,12 @@ const shortList = 8;
 const isNested = (kind) => kind === "object" || kind === "array";
 const blank = (kind) => ({ object: new Map(), array: [], string: "" })[kind] ?? null;
 
+// chip shows the input of the label at index i. The first nine have a number key.
+function chip(input, name, note, i) {
+  input.dataset.key = i + 1;
+  return h("label", {}, input, name, Boolean(note) && h("small", {}, note), i < 9 && h("kbd", {}, String(i + 1)));
+}
+
 // A slot is a place for a value: {path, name, schema, value, optional, set}. Setting undefined removes it.
 export class Form {
   // controls maps each path to the element that shows it.
@@ -73,6 +79,7 @@ export class Form {
   #editor(slot, shape = this.#shape(slot)) {
     let control;
     if (shape.kind === "choice" || shape.kind === "boolean") control = this.#choice(slot, shape);
+    else if (shape.kind === "array" && this.#shape({ schema: shape.items }).notes) control = this.#ticks(slot, shape);
     else if (!isNested(shape.kind)) control = this.#text(slot, shape);
     else if (typeOf(slot.value) !== shape.kind) control = this.#missing(slot, shape);
     else control = shape.kind === "object" ? this.#object(slot, shape) : this.#array(slot, shape);
@@ -114,16 +121,27 @@ export class Form {
       slot.set(options[i]);
       this.onChange();
     };
+    const entry = (option, i) => h("option", {}, [label(option), shape.notes?.[i]].filter(Boolean).join(": "));
     if (slot.path || !shape.options || options.length > 10) {
-      const select = h("select", { ariaLabel: slot.name, onchange: () => pick(select.selectedIndex) }, ...options.map((option) => h("option", {}, label(option))));
+      const select = h("select", { ariaLabel: slot.name, onchange: () => pick(select.selectedIndex) }, ...options.map(entry));
       return Object.assign(select, { selectedIndex: chosen });
     }
     const chips = options.slice(0, shape.options.length).map((option, i) => {
       const radio = h("input", { type: "radio", name: "label", checked: i === chosen, onchange: () => pick(i) });
-      radio.dataset.key = i + 1;
-      return h("label", {}, radio, label(option), i < 9 && h("kbd", {}, String(i + 1)));
+      return chip(radio, label(option), shape.notes?.[i], i);
     });
     return h("div", { className: "labels", role: "radiogroup" }, ...chips);
+  }
+
+  // #ticks edits a list of labels. The first change drops whatever in it is no label.
+  #ticks(slot, shape) {
+    const { options, notes } = this.#shape({ schema: shape.items });
+    const onchange = () => {
+      slot.set(options.filter((_, i) => boxes[i].checked));
+      this.onChange();
+    };
+    const boxes = options.map((option) => h("input", { type: "checkbox", checked: [slot.value].flat().includes(option), onchange }));
+    return h("div", { className: "labels", role: "group" }, ...boxes.map((box, i) => chip(box, options[i], notes[i], i)));
   }
 
   #members({ path, value }, shape) {

@@ -56,7 +56,7 @@ export function onSubmit(form, action) {
   });
 }
 
-const isTyping = () => document.activeElement.matches("input:not([type=radio]), textarea, select");
+const isTyping = () => document.activeElement.matches("input:not([type=radio], [type=checkbox][data-key]), textarea, select");
 
 // keys holds the shortcuts that no element with a data-key stands for.
 export const keys = {};
@@ -70,7 +70,7 @@ document.addEventListener("keydown", (event) => {
   if (!target && !keys[event.key]) return;
   event.preventDefault();
   if (!target) keys[event.key]();
-  else if (target.matches("input:not([type=radio])")) target.focus();
+  else if (target.matches("input:not([type=radio], [type=checkbox][data-key])")) target.focus();
   else target.click();
 });
 

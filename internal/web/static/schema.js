@@ -47,6 +47,7 @@ function own(schema) {
     items: Array.isArray(items) ? undefined : items,
     others: schema.get("additionalProperties"),
     description: schema.get("description"),
+    notes: Array.isArray(schema.get("labelDescriptions")) ? schema.get("labelDescriptions") : undefined,
     hint: schema.get("format") ?? schema.get("pattern"),
   };
 }
