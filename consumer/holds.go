@@ -12,8 +12,14 @@ var (
 		Cause: "outcomes_full", Lasting: true,
 		Cure: "the outcomes stream is full, so no call is made: raise its limits, or delete results that have been read",
 	}
-	stallHold  = Hold{Cause: "check_down", Cure: "a check does not answer: start its validator; the replies are kept meanwhile"}
-	brokerHold = Hold{Cause: "broker_failing", Cure: "the broker is connected but fails requests: check its log and its disk"}
+	stallHold = Hold{
+		Cause: "check_down",
+		Cure:  "a check does not answer: start its validator; the replies are kept meanwhile",
+	}
+	brokerHold = Hold{
+		Cause: "broker_failing",
+		Cure:  "the broker is connected but fails requests: check its log and its disk",
+	}
 )
 
 // condition is a hold that lasts while any job waits in it.
@@ -30,11 +36,11 @@ func (c *condition) enter() bool {
 
 func (c *condition) leave() { c.jobs.Add(-1) }
 
-func (c *condition) holds() bool { return c.jobs.Load() > 0 }
+func (c *condition) active() bool { return c.jobs.Load() > 0 }
 
-// as returns the condition in the words of h, if it holds.
+// as returns the condition in the words of h, if it is active.
 func (c *condition) as(h Hold) []Hold {
-	if !c.holds() {
+	if !c.active() {
 		return nil
 	}
 	h.Since = time.Unix(0, c.since.Load())

@@ -333,9 +333,10 @@ func (j *job) saveForNextWorker(cause error) error {
 	c := &j.checkpoint
 	_, isWait := errors.AsType[*wait](cause)
 	owned := c.owned
-	recalledBeforeClaim := !owned && !isWait && j.msg.sent != nil && !j.hasTwin && !j.msg.redelivered()
+	couldClaim := j.msg.sent != nil && !j.hasTwin && !j.msg.redelivered()
+	recalledBeforeClaim := couldClaim && !owned && !isWait
 	if !owned && !recalledBeforeClaim {
-		return cause // what explained this delivery, or failed to, does the same for the next
+		return cause // the next delivery finds the checkpoint, or its absence, as this one did
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(j.calls), lastWriteTime)
 	defer cancel()

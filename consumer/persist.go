@@ -63,8 +63,8 @@ func (w *Worker) persist(ctx context.Context, what string, op func() error, fina
 // startPatience is how long a worker that is starting waits for a cluster that is too.
 const startPatience = time.Minute
 
-// settled repeats a step of the worker's start while the broker is not ready for it.
-func (w *Worker) settled(ctx context.Context, nc *nats.Conn, step func() error) error {
+// untilBrokerIsReady repeats a step of the worker's start while the broker is not ready for it.
+func (w *Worker) untilBrokerIsReady(ctx context.Context, nc *nats.Conn, step func() error) error {
 	for began := time.Now(); ; {
 		err := step()
 		if !store.Unsettled(nc, err) || time.Since(began) > startPatience || !sleep(ctx, 250*time.Millisecond) {

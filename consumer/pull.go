@@ -70,7 +70,7 @@ func (l *lane) awaitRoom(ctx context.Context) int {
 func (l *lane) room() (n int, changed <-chan struct{}) {
 	w, a := l.w, l.assignment.Load()
 	paused := w.state.pause(l.feed.Task, a.version()) != nil
-	if paused || w.outcomesFull.holds() {
+	if paused || w.outcomesFull.active() {
 		return 0, nil
 	}
 	if changed := w.bytes.awaited(l.feed.Task); changed != nil {

@@ -73,7 +73,7 @@ func (j *job) call(run *repair.Job, call repair.Call) error {
 	if time.Now().Before(call.NotBefore) {
 		return j.waitUntil(&pace.WaitError{Until: call.NotBefore}, run, call)
 	}
-	if j.w.outcomesFull.holds() { // an answer could not be stored, so none is bought
+	if j.w.outcomesFull.active() { // an answer could not be stored, so none is bought
 		return j.waitUntil(&pace.WaitError{Until: time.Now().Add(time.Second), Held: true}, run, call)
 	}
 	if err := j.checkpoint.beforeWait(j.calls); err != nil {
@@ -151,7 +151,8 @@ func (j *job) waitUntil(w *pace.WaitError, run *repair.Job, call repair.Call) er
 	return j.waits.Err()
 }
 
-// maxUnjudged is how often in a row a working validator may fail on one reply. With the pauses that takes some ten seconds.
+// maxUnjudged is how often in a row a working validator may fail on one reply.
+// With the pauses that takes some ten seconds.
 const maxUnjudged = 8
 
 // cannotJudge follows an error of the loop. A job waits for a check that is

@@ -104,7 +104,7 @@ var errClosed = errors.New("the NATS connection was closed")
 // reconnect without limit.
 func (w *Worker) Run(ctx context.Context, nc *nats.Conn) error {
 	defer w.abort()
-	if err := w.settled(ctx, nc, func() error { return w.open(ctx, nc) }); err != nil {
+	if err := w.untilBrokerIsReady(ctx, nc, func() error { return w.open(ctx, nc) }); err != nil {
 		return unlessStopped(ctx, err)
 	}
 	w.pulling, w.fail = context.WithCancelCause(ctx)
@@ -119,7 +119,7 @@ func (w *Worker) Run(ctx context.Context, nc *nats.Conn) error {
 		services.Go(func() { w.fleet.Run(serving) })
 		services.Go(func() { w.announce(serving) })
 		services.Go(func() { w.keepUp(w.pulling) })
-		if err := w.settled(w.pulling, nc, w.begin); err != nil {
+		if err := w.untilBrokerIsReady(w.pulling, nc, w.begin); err != nil {
 			w.fail(err)
 		}
 	case <-w.pulling.Done():
@@ -141,7 +141,8 @@ func (w *Worker) Run(ctx context.Context, nc *nats.Conn) error {
 }
 
 func (w *Worker) open(ctx context.Context, nc *nats.Conn) (err error) {
-	if w.store, err = store.Open(ctx, nc, w.cfg.Layout); err != nil {
+	w.store, err = store.Open(ctx, nc, w.cfg.Layout)
+	if err != nil {
 		return err
 	}
 	return w.store.Prepare(ctx)

@@ -135,8 +135,11 @@ type Earlier struct {
 	Seq uint64 `json:"seq"`
 }
 
-// Shelf is the outcome's kind.
-func (o *Outcome) Shelf() Kind { return KindOf(o.Status) }
+// Kind says whether the outcome is a result, a review item or discarded.
+func (o *Outcome) Kind() Kind { return KindOf(o.Status) }
+
+// Shelf is the first release's name for [Outcome.Kind].
+func (o *Outcome) Shelf() Kind { return o.Kind() }
 
 // KindOf is the kind of an outcome with that status.
 func KindOf(status repair.Status) Kind {

@@ -94,7 +94,7 @@ func (s *sheet) scoreCells(o *wire.Outcome) []string {
 
 // valueCells has a cell for each field, and one for the rest of the value.
 func (s *sheet) valueCells(o *wire.Outcome) []string {
-	if o.Shelf() != wire.Results { // in a cell, a fallback's safe value would pass for an answer
+	if o.Kind() != wire.Results { // in a cell, a fallback's safe value would pass for an answer
 		return make([]string, len(s.Fields)+1)
 	}
 	if len(s.Fields) == 0 {

@@ -74,7 +74,8 @@ func Load(path string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.file, err = yamlfile.Decode(path, data, c); err != nil {
+	c.file, err = yamlfile.Decode(path, data, c)
+	if err != nil {
 		return nil, err
 	}
 	return c, c.validate()

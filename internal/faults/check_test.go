@@ -68,7 +68,7 @@ func right(j *job, o *wire.Outcome) bool {
 	if j.needs == never {
 		return o.Status == repair.Fallback && o.Reason == repair.ReasonTokens && o.Value == nil && o.Attempts >= 3
 	}
-	return o.Shelf() == wire.Results && o.Attempts == j.needs && string(o.Value) == fmt.Sprintf(`{"try":%d,"answer":%d}`, j.needs, 3*j.n)
+	return o.Kind() == wire.Results && o.Attempts == j.needs && string(o.Value) == fmt.Sprintf(`{"try":%d,"answer":%d}`, j.needs, 3*j.n)
 }
 
 // verdict describes, by finding, each job that has it.

@@ -48,7 +48,7 @@ models: [{model: %q, structured: %s, call_timeout: 1h}]`, natstest.Start(t).URL,
 	for _, o := range answers {
 		must(t, scorer.Add(o))
 		published := slices.ContainsFunc(results, func(r *wire.Outcome) bool { return r.ID == o.ID && bytes.Equal(r.Value, o.Value) })
-		if published != (o.Shelf() == wire.Results) {
+		if published != (o.Kind() == wire.Results) {
 			t.Errorf("%s is %s; on the results subject: %t", o.ID, o.Status, published)
 		}
 	}

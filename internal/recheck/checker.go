@@ -85,7 +85,7 @@ func (c *Checker) Check(ctx context.Context, o *wire.Outcome, job *wire.Job) (Fi
 		return Passes, err
 	}
 	o.CurrentVersion = t.version
-	if o.Shelf() != wire.Results {
+	if o.Kind() != wire.Results {
 		return Passes, nil
 	}
 	j, err := t.compile()

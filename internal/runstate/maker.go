@@ -46,7 +46,7 @@ func (m Maker) stands(ctx context.Context, o *wire.Outcome, job *wire.Job) (bool
 	if !o.Decided() && !m.meetsThreshold(o) {
 		return false, nil
 	}
-	if o.Shelf() != wire.Results {
+	if o.Kind() != wire.Results {
 		return reviewed || sameLimits(o.Job, job), nil
 	}
 	// The version does not cover remote checks, or what a later release has learnt to refuse.

@@ -150,7 +150,7 @@ var ErrTooLarge = errors.New("the outcome is above the broker's size limit")
 func (out *Outcomes) Draft(ctx context.Context, o *wire.Outcome, extra nats.Header, spill bool) (*Draft, error) {
 	o.Format = wire.Format
 	o.Time = time.Now().UTC().Truncate(time.Millisecond)
-	d := &Draft{Task: o.Task, Key: o.Key, Subject: out.layout.Outcomes(o.Shelf(), o.Task, o.Key), Header: nats.Header{
+	d := &Draft{Task: o.Task, Key: o.Key, Subject: out.layout.Outcomes(o.Kind(), o.Task, o.Key), Header: nats.Header{
 		wire.HeaderStatus: {string(o.Status)}, wire.HeaderFingerprint: {o.Fingerprint},
 	}}
 	if o.Reason != "" {
@@ -160,7 +160,7 @@ func (out *Outcomes) Draft(ctx context.Context, o *wire.Outcome, extra nats.Head
 		d.Header.Set(wire.HeaderTaskVersion, o.TaskVersion)
 	}
 	maps.Copy(d.Header, extra)
-	if ttl := out.layout.ResultTTL; ttl > 0 && o.Shelf() == wire.Results && o.Status != wire.StatusApproved {
+	if ttl := out.layout.ResultTTL; ttl > 0 && o.Kind() == wire.Results && o.Status != wire.StatusApproved {
 		d.Header.Set(jetstream.MsgTTLHeader, ttl.String())
 	}
 	var err error

@@ -11,7 +11,8 @@ import (
 // Four rules say whose fault a failed call is:
 //
 //  1. A call that met a limit slows the endpoint down. A 429 pauses it and sets
-//     its rate; a server that is busy or queues calls gets fewer at a time.
+//     its rate; a server that is busy or queues calls gets fewer at a time,
+//     and the calls in its queue get more time.
 //  2. After any other failure a canary is sent. If that fails too, the endpoint
 //     is held, and canaries probe it.
 //  3. If the canary passes, the job tries a fixed number of times more, and then
@@ -46,16 +47,16 @@ func (p *Permit) learnLimits(failure *repair.CallError, now time.Time) {
 	e := p.route.endpoint
 	// Other errors are not read, since a gateway's can state limits that its replies do not.
 	if failure.Fault == repair.Limited || failure.Usage.Tokens() > 0 {
-		e.limiter.Answered(p.limited, failure.Usage, failure.Quota, now)
+		e.limiter.Answered(p.taken, failure.Usage, failure.Quota, now)
 	}
 	var explained bool
 	switch {
 	case failure.Blame != repair.BlameUnknown: // the caller has given the call up
 		return
 	case failure.Fault == repair.Limited:
-		e.limiter.NotAccepted(p.limited)
+		e.limiter.NotAccepted(p.taken)
 		explained = !p.aloneLimited()
-		if explained && e.limiter.Refused(p.limited, failure, now) {
+		if explained && e.limiter.Refused(p.taken, failure, now) {
 			e.paused(now)
 		}
 	case failure.Fault == repair.Busy:
@@ -74,7 +75,8 @@ func (p *Permit) aloneLimited() bool {
 	e, past := p.route.endpoint, p.failures()
 	othersLimited := e.limiter.Pause().At.After(past.LimitedAt)
 	othersPassed := e.lastReply.After(past.LimitedAt)
-	return !othersLimited && (past.Limited >= 4 || (past.Limited >= 2 && othersPassed))
+	often := past.Limited >= 4 || (past.Limited >= 2 && othersPassed)
+	return often && !othersLimited
 }
 
 // blame is rules 2 to 4, for a failure that no limit explains.
@@ -85,7 +87,7 @@ func (p *Permit) blame(ctx context.Context, failure *repair.CallError) {
 	}
 	p.countFailingJob()
 
-	verdict := checkResult{up: true} // a refusal is an answer, and needs no canary
+	verdict := canaryResult{up: true} // a refusal is an answer, and needs no canary
 	if failure.Fault != repair.Refused {
 		verdict = p.route.checkEndpoint(ctx)
 	}

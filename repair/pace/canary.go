@@ -22,14 +22,14 @@ var canary = &repair.Request{
 // canaryTask gives canaries a turn of their own in the line. No task has this name.
 const canaryTask = " canary"
 
-// check is a canary in flight. All jobs that fail meanwhile wait for its result.
-type check struct {
+// canaryCall is a canary in flight. All jobs that fail meanwhile wait for its result.
+type canaryCall struct {
 	done   chan struct{}
-	result checkResult
+	result canaryResult
 }
 
-// checkResult is what a canary showed. With neither up nor down it showed nothing, as when it met a 429.
-type checkResult struct {
+// canaryResult is what a canary showed. With neither up nor down it showed nothing, as when it met a 429.
+type canaryResult struct {
 	up   bool
 	down *repair.CallError
 
@@ -39,19 +39,19 @@ type checkResult struct {
 
 // checkEndpoint finds out whether the endpoint works, after a job's call has
 // failed. If it does not, the endpoint is held.
-func (r route) checkEndpoint(ctx context.Context) checkResult {
+func (r route) checkEndpoint(ctx context.Context) canaryResult {
 	e := r.endpoint
 	e.fleet.mu.Lock()
 	if e.outage.State != breaker.Closed {
 		defer e.fleet.mu.Unlock()
-		return checkResult{down: e.outage.Cause}
+		return canaryResult{down: e.outage.Cause}
 	}
-	c := e.check
+	c := e.canary
 	if c == nil {
-		c = &check{done: make(chan struct{})}
-		e.check = c
+		c = &canaryCall{done: make(chan struct{})}
+		e.canary = c
 		e.fleet.mu.Unlock()
-		defer e.endCheck(c)
+		defer e.endCanary(c)
 		c.result = r.sendCanary(ctx)
 		return c.result
 	}
@@ -61,14 +61,14 @@ func (r route) checkEndpoint(ctx context.Context) checkResult {
 	case <-c.done:
 		return c.result
 	case <-ctx.Done():
-		return checkResult{}
+		return canaryResult{}
 	}
 }
 
-func (e *endpoint) endCheck(c *check) {
+func (e *endpoint) endCanary(c *canaryCall) {
 	e.fleet.mu.Lock()
 	defer e.fleet.mu.Unlock()
-	e.check = nil
+	e.canary = nil
 	if c.result.down != nil {
 		e.outages++
 		e.trip(&e.outage, c.result.down, time.Now())
@@ -89,12 +89,12 @@ func (r route) probeOutageIfDue(ctx context.Context) {
 		return
 	}
 
-	var result checkResult
+	var result canaryResult
 	defer func() { e.endProbe(result) }() // even if the model panics
 	result = r.sendCanary(ctx)
 }
 
-func (e *endpoint) endProbe(result checkResult) {
+func (e *endpoint) endProbe(result canaryResult) {
 	e.fleet.mu.Lock()
 	defer e.fleet.mu.Unlock()
 	switch {
@@ -108,20 +108,20 @@ func (e *endpoint) endProbe(result checkResult) {
 	}
 }
 
-func (r route) sendCanary(ctx context.Context) checkResult {
+func (r route) sendCanary(ctx context.Context) canaryResult {
 	p := &Permit{route: r, task: canaryTask, req: canary}
 	if err := p.start(ctx); err != nil {
-		return checkResult{}
+		return canaryResult{}
 	}
 	_, err := p.send(ctx)
 	failure, failed := errors.AsType[*repair.CallError](err)
 	switch {
 	case err == nil:
-		return checkResult{up: true}
+		return canaryResult{up: true}
 	case !failed || failure.Blame == repair.BlameProvider:
-		return checkResult{}
+		return canaryResult{}
 	case failure.Fault == repair.Rejected || failure.Fault == repair.Refused || failure.Fault == repair.TooLarge:
-		return checkResult{up: true, rejection: failure}
+		return canaryResult{up: true, rejection: failure}
 	}
-	return checkResult{down: failure}
+	return canaryResult{down: failure}
 }

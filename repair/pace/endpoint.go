@@ -34,7 +34,9 @@ type endpoint struct {
 	// outage is open while the canary fails, and canaries probe it. It has opened outages times.
 	outage  breaker.Breaker
 	outages int
-	check   *check
+
+	// canary is the one in flight for failed jobs, or nil.
+	canary *canaryCall
 
 	tasks map[string]*taskHealth
 

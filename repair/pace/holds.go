@@ -109,8 +109,10 @@ func inUse(b *breaker.Breaker, now time.Time) bool {
 }
 
 func (e *endpoint) holdOf(b *breaker.Breaker, cure string) Hold {
-	h := Hold{Model: e.model, Cause: b.Cause.Cause, Cure: cmp.Or(b.Cause.Cure, cure), Detail: b.Cause.Detail, Since: b.Since}
-	if b.Cause.RetryAfter > 0 {
+	failure := b.Cause
+	h := Hold{Model: e.model, Cause: failure.Cause, Cure: cmp.Or(failure.Cure, cure), Detail: failure.Detail}
+	h.Since = b.Since
+	if failure.RetryAfter > 0 {
 		h.Until = b.NextProbe
 	}
 	return h

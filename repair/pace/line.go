@@ -119,7 +119,7 @@ func (e *endpoint) start(p *Permit, now time.Time) {
 	p.started = now
 	e.lastStart = now
 	p.outagesBefore = e.outages
-	p.limited = e.limiter.Take(p.size, now)
+	p.taken = e.limiter.Take(p.size, now)
 	p.flight = e.inFlight.Start(e.rampGrowth(), now)
 	e.demand.Sent()
 }

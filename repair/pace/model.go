@@ -100,7 +100,7 @@ type WaitError struct {
 	// Until is when it is worth asking again. A hold can end sooner.
 	Until time.Time
 
-	// Held says that the wait is everybody's, and not this job's own pause between tries.
+	// Held says that the wait is everybody's, for a hold or a long line, and not this job's own pause between tries.
 	Held bool
 }
 
@@ -118,7 +118,8 @@ func (m *Model) acquire(ctx context.Context, p *Permit) (*Permit, error) {
 		return nil, &WaitError{Until: retryAt}
 	}
 	var soonest time.Time
-	for _, p.route = range m.routes {
+	for _, r := range m.routes {
+		p.route = r
 		err := p.admit(ctx)
 		wait, mustWait := errors.AsType[*WaitError](err)
 		if !mustWait {
@@ -127,7 +128,7 @@ func (m *Model) acquire(ctx context.Context, p *Permit) (*Permit, error) {
 		if soonest.IsZero() || wait.Until.Before(soonest) {
 			soonest = wait.Until
 		}
-		if !m.fleet.isHeld(p.route.endpoint, p.task) { // a long line or a spend cap is no reason to fail over
+		if !m.fleet.isHeld(r.endpoint, p.task) { // a long line or a spend cap is no reason to fail over
 			break
 		}
 	}

@@ -284,6 +284,20 @@ func TestLongRetryAfter(t *testing.T) {
 	})
 }
 
+func TestJobsComeBackEverLaterWhileAProbeHangs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		model := pace.NewFleet(pace.FleetConfig{}).Model(pace.Endpoint{Model: failing(errHang, 0, between(0, time.Hour))})
+		req := request("job")
+		req.Timeout = time.Second
+		go model.Complete(t.Context(), req) //nolint:errcheck // it ends with the test
+		time.Sleep(45 * time.Second)        // the call and its canary have timed out, and a probe is in flight
+		_, err := model.Acquire(t.Context(), "t", request("other"))
+		if wait, ok := errors.AsType[*pace.WaitError](err); !ok || time.Until(wait.Until) < 5*time.Second {
+			t.Errorf("got %#v", err)
+		}
+	})
+}
+
 func TestFailover(t *testing.T) {
 	for _, err := range []*repair.CallError{err503, errBadKey, errCut} {
 		bubble(t, err.Cause, func(t *testing.T, w *world) {

@@ -32,14 +32,14 @@ type Permit struct {
 	capped  bool
 	covered int64
 
-	// leftLine is closed when the call has been started, or dismissed.
+	// size is what the rate limit counts. leftLine is closed when the call has been started, or dismissed.
 	size     limiter.Size
 	leftLine chan struct{}
 
 	// These are set when the call is started.
 	started       time.Time
 	outagesBefore int
-	limited       limiter.Call
+	taken         limiter.Call
 	flight        inflight.Call
 }
 
@@ -105,9 +105,10 @@ func (p *Permit) passBreakers() error {
 	return nil
 }
 
+// waitForProbe has a job come back when a probe is due. The longer one has been in flight, the later that is.
 func waitForProbe(due, now time.Time) error {
-	if !due.After(now) { // it is in flight
-		due = now.Add(100 * time.Millisecond)
+	if inFlightFor := now.Sub(due); inFlightFor >= 0 {
+		due = now.Add(max(inFlightFor/2, 100*time.Millisecond))
 	}
 	return &WaitError{Until: due, Held: true}
 }
@@ -144,7 +145,7 @@ func (p *Permit) Release() {
 	e.fleet.mu.Lock()
 	defer e.fleet.mu.Unlock()
 	if !p.started.IsZero() {
-		e.limiter.NotAccepted(p.limited)
+		e.limiter.NotAccepted(p.taken)
 		e.inFlight.End(p.flight)
 	}
 	e.dispatch(time.Now())
@@ -246,7 +247,7 @@ func (p *Permit) endInReply(reply *repair.Reply) {
 	defer e.fleet.mu.Unlock()
 	now := time.Now()
 	e.inFlight.End(p.flight)
-	e.limiter.Answered(p.limited, reply.Usage, reply.Quota, now)
+	e.limiter.Answered(p.taken, reply.Usage, reply.Quota, now)
 	e.lastReply = now
 	if p.req != canary {
 		reply.Took -= e.inFlight.Answered(p.flight, p.req.Timeout, now)
