@@ -69,6 +69,9 @@ func (t *Task) system(form string) string {
 	return b.String() + form
 }
 
+// Messages returns the turns that show the example.
+func (e Example) Messages() []Message { return appendExamples(nil, []Example{e}) }
+
 func appendExamples(messages []Message, examples []Example) []Message {
 	for _, e := range examples {
 		reply := cmp.Or(e.Reply, emptyReply)

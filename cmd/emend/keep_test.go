@@ -137,3 +137,35 @@ authorization {users: [
 	})
 	as("producer", "get", "brief", "a")
 }
+
+func TestATranscriptShowsAnExampleUntilItIsForgotten(t *testing.T) {
+	t.Parallel()
+	model := repairtest.Func(func(repairtest.Call) repairtest.Turn { return repairtest.Turn{Text: "billing"} })
+	broker := natstest.Start(t)
+	s := newSite(t, "NATS_URL="+broker.URL, "OPENAI_BASE_URL="+serveModel(t, model))
+	s.write("emend.yaml", "tasks: [desk.yaml]")
+	s.write("desk.yaml", "{name: desk, labels: [billing, cards], keep: 1d, learn: {cases: cases.jsonl}}")
+	s.write("cases.jsonl", `{"id":"filed","input":"my card was lost in Lisbon","truth":"cards"}`)
+	s.write("first.jsonl", `{"id":"first","input":"my card was lost in Oslo"}`)
+	s.write("value.json", `"cards"`)
+	s.start("worker", "--model", "m").await(`"ready"`)
+	s.run(0, "submit", "--task", "desk", "--wait", "first.jsonl")
+	s.run(0, "review", "reopen", "desk", "first")
+	s.run(0, "review", "approve", "desk", "first", "--value", "value.json")
+	s.write("second.jsonl", `{"id":"second","input":"my card was lost at home"}`)
+	natstest.Eventually(t, "the approval to be learnt", func() bool {
+		return strings.Contains(s.run(0, "submit", "--task", "desk", "--again", "--wait", "second.jsonl").stdout.String(), `"first"`)
+	})
+
+	shown := s.run(0, "get", "desk", "second", "--transcript")
+	expectText(t, &shown.stdout, "in Oslo", "in Lisbon", "at home")
+	if strings.Contains(shown.stdout.String(), "[example") {
+		t.Errorf("an example is left out:\n%s", &shown.stdout)
+	}
+	s.run(0, "forget", "desk", "first", "--yes")
+	shown = s.run(0, "get", "desk", "second", "--transcript")
+	expectText(t, &shown.stdout, `[example "first"]`, "in Lisbon")
+	if strings.Contains(shown.stdout.String(), "Oslo") {
+		t.Errorf("the forgotten job is still shown:\n%s", &shown.stdout)
+	}
+}

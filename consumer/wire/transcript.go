@@ -175,6 +175,18 @@ func (t *Transcript) Expand(i int, document string, example func(ExampleTurn) st
 	return repair.Message{Role: t.Messages[i].Role, Text: text.String()}
 }
 
+// ExampleIDs returns those of the reviewed jobs that any call showed, each once.
+func (t *Transcript) ExampleIDs() (ids []string) {
+	for _, m := range t.Messages {
+		for _, part := range m.Parts {
+			if id := part.Example.ID; id != "" && !slices.Contains(ids, id) {
+				ids = append(ids, id)
+			}
+		}
+	}
+	return ids
+}
+
 // DecodeTranscript returns the transcript in the message of a review item, or nil.
 func DecodeTranscript(outcome []byte) (*Transcript, error) {
 	var item struct {

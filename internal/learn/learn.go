@@ -179,7 +179,7 @@ func keyOf(r *store.Record) string { return r.Subject[strings.LastIndexByte(r.Su
 // mayTeach reports whether an outcome is an approval, or puts an earlier value in doubt.
 func mayTeach(r *store.Record) bool {
 	reason := repair.Reason(r.Header.Get(wire.HeaderReason))
-	return r.Status() == wire.StatusApproved || reason == wire.ReasonOutdated || reason == "reopened"
+	return r.Status() == wire.StatusApproved || reason == wire.ReasonOutdated || reason == wire.ReasonReopened
 }
 
 func (f *Follower) followOutcomes(ctx context.Context) error {

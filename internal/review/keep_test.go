@@ -200,6 +200,7 @@ func TestAReopenedApprovalIsNoLongerExported(t *testing.T) {
 	r := startKeeping(t, parcelTask("parcel", ""))
 	_, err := r.Desk.Approve(t.Context(), r.Fallback("parcel", "1", waybill, "{}"), "ana", []byte(`{"kg":4}`), "")
 	r.Must(err)
+	r.rerun(review.Rerun{Task: "parcel"}) // which publishes the approval a second time
 	_, err = r.Desk.Reopen(t.Context(), r.record("parcel", "1"), "bo", "")
 	r.Must(err)
 	r.Must(r.Desk.Export(t.Context(), "parcel", func(c review.Case) error { return fmt.Errorf("exported %s", c.Truth) }))

@@ -40,13 +40,13 @@ func (d *Desk) Transcript(ctx context.Context, r *store.Record) (*Transcript, er
 	if err != nil {
 		return nil, err
 	}
-	examples := &exampleTexts{desk: d, item: &Item{Outcome: o}, texts: map[wire.ExampleTurn]string{}}
 	o.Job = kept.Job
-	if err := examples.lookUp(ctx, kept.Transcript); err != nil {
+	examples, err := d.findExamples(ctx, o, kept.Transcript)
+	if err != nil {
 		return nil, err
 	}
 
-	t := &Transcript{ID: o.ID, Task: o.Task, Notes: examples.notes}
+	t := &Transcript{ID: o.ID, Task: o.Task}
 	document := kept.Job.Document().Text
 	replies := 0
 	for _, stored := range kept.Transcript.Calls {
@@ -61,6 +61,7 @@ func (d *Desk) Transcript(ctx context.Context, r *store.Record) (*Transcript, er
 		}
 		t.Calls = append(t.Calls, call)
 	}
+	t.Notes = examples.notes()
 	if replies < len(o.History) {
 		t.Notes = append(t.Notes, "some calls are missing: an earlier version of emend made them")
 	}

@@ -20,6 +20,9 @@ const workerLag = 2 * time.Second
 // A reviewer's role may not write a review item, so the item is recorded as a
 // decision that waits, which any worker carries out.
 func (rv *Reviews) Reopen(ctx context.Context, result *Record, item *wire.Outcome) error {
+	if err := rv.dropEarlierApprovals(ctx, result); err != nil {
+		return err
+	}
 	d, data, err := rv.draftPending(ctx, item, result.Seq)
 	if err != nil {
 		return err
@@ -32,6 +35,19 @@ func (rv *Reviews) Reopen(ctx context.Context, result *Record, item *wire.Outcom
 		_ = rv.outcomes.Abandon(ctx, d) // or else the sweep does
 	}
 	return err
+}
+
+// dropEarlierApprovals deletes those that an approval has replaced, so that none takes its place as a job's latest.
+func (rv *Reviews) dropEarlierApprovals(ctx context.Context, result *Record) error {
+	if result.Status() != wire.StatusApproved {
+		return nil
+	}
+	return rv.each(ctx, rv.outcomes.Stream(), result.Subject, func(m *message) error {
+		if r := m.record(); r.Seq < result.Seq && r.Status() == wire.StatusApproved {
+			return rv.outcomes.Drop(ctx, r)
+		}
+		return nil
+	})
 }
 
 // draftPending returns an outcome's draft, and that as a value which fits the state bucket.

@@ -128,6 +128,17 @@ func (x *Index) IDs() []string {
 	return ids
 }
 
+// Get returns the case with that id.
+func (x *Index) Get(id string) (c Case, found bool) {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	element := x.byID[id]
+	if element == nil {
+		return Case{}, false
+	}
+	return element.Value.(*entry).Case, true
+}
+
 // Len is the number of cases.
 func (x *Index) Len() int {
 	x.mu.RLock()

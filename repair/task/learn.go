@@ -119,6 +119,9 @@ func (l *Learner) Add(c Case) bool {
 // Remove unlearns the case with that id, if there is one.
 func (l *Learner) Remove(id string) { l.index.Remove(id) }
 
+// Get returns the case with that id.
+func (l *Learner) Get(id string) (c recall.Case, found bool) { return l.index.Get(id) }
+
 // IDs returns those of all the cases, the oldest first.
 func (l *Learner) IDs() []string { return l.index.IDs() }
 
