@@ -131,6 +131,9 @@ type Format struct {
 	// for a JSON object of any shape. Where the system message has the same
 	// text, a model whose provider shows the schema itself may shorten it.
 	Schema json.RawMessage
+
+	// Labels, unless empty, is a long list in the system message that says no more than the schema's enum.
+	Labels string
 }
 
 // Reply is what a model wrote.

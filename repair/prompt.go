@@ -27,6 +27,9 @@ type Choice interface {
 
 	// List words those of labels that the output has, as Prompt does all of them.
 	List(labels []string) string
+
+	// SpareList is the list in Prompt, if it is long and a model that is shown ReplySchema can do without it.
+	SpareList() string
 }
 
 // prompt is what all requests of a task start with, byte for byte, so that
@@ -45,13 +48,14 @@ func (t *Task) compiled() *prompt {
 	t.once.Do(func() {
 		p := &t.prompt
 		p.prefix = appendExamples([]Message{{System, t.system(t.Output.Prompt())}}, t.Examples)
-		if choice, ok := t.Output.(Choice); ok {
-			p.briefSystem = t.system(choice.BriefPrompt())
-		}
 		name := cmp.Or(t.Name, "output")
 		p.patchFormat = &Format{Name: name}
 		if schema := t.enforcedSchema(); schema != nil {
 			p.format = &Format{Name: name, Schema: schema}
+		}
+		if choice, ok := t.Output.(Choice); ok {
+			p.briefSystem = t.system(choice.BriefPrompt())
+			p.format.Labels = choice.SpareList()
 		}
 	})
 	return &t.prompt
@@ -80,7 +84,7 @@ func appendExamples(messages []Message, examples []Example) []Message {
 	return messages
 }
 
-// enforcedSchema is what a provider may hold a reply to, or nil. It always leaves a way to abstain, if the task has one.
+// enforcedSchema is what a provider may hold a reply to, or nil. It leaves the task its way to abstain.
 func (t *Task) enforcedSchema() json.RawMessage {
 	const closedObject = `{"type":"object","properties":{%q:%s%s},"required":[%s],"additionalProperties":false}`
 	choice, isChoice := t.Output.(Choice)

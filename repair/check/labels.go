@@ -13,6 +13,9 @@ import (
 	"github.com/emend/emend/repair/rescue"
 )
 
+// shortList is the size, in bytes, up to which a list of labels is cheap enough to give twice.
+const shortList = 200
+
 // Label is one of the answers that a task allows. Its description, if any, tells the model when it applies.
 type Label struct{ Name, Description string }
 
@@ -133,13 +136,26 @@ func (s *labelSet) List(names []string) string {
 	return listLabels(labels)
 }
 
+// SpareList implements [repair.Choice].
+func (s *labelSet) SpareList() string {
+	list := listLabels(s.labels)
+	if len(list) <= shortList || hasDescriptions(s.labels) {
+		return ""
+	}
+	return list
+}
+
+func hasDescriptions(labels []Label) bool {
+	return slices.ContainsFunc(labels, func(l Label) bool { return l.Description != "" })
+}
+
 // listLabels words labels to follow a colon: on the same line, or on a line each if any has a description.
 func listLabels(labels []Label) string {
 	if len(labels) == 0 {
 		return ""
 	}
 	names := shownNames(labels)
-	if !slices.ContainsFunc(labels, func(l Label) bool { return l.Description != "" }) {
+	if !hasDescriptions(labels) {
 		return " " + strings.Join(names, ", ")
 	}
 	var b strings.Builder
@@ -169,9 +185,8 @@ func shownNames(labels []Label) []string {
 
 // expectation does not repeat a long list, which the prompt has already.
 func expectation(labels []Label) string {
-	const maxBytes = 200
 	list := strings.Join(shownNames(labels), ", ")
-	if len(list) > maxBytes {
+	if len(list) > shortList {
 		list = "the listed labels"
 	}
 	return "exactly one of " + list

@@ -191,7 +191,11 @@ func (p *plan) tryObject(root node) {
 // promptBeside is the system message for a provider that shows the model the
 // shape itself. So that it is not paid for twice, the schema in the message
 // gives way to the constraints that the shape lacks, if they are shorter.
+// A long list of labels gives way too.
 func (p *plan) promptBeside(s shape) string {
+	if p.format.Labels != "" {
+		return strings.Replace(p.system, p.format.Labels, " see the attached schema", 1)
+	}
 	schema := string(p.format.Schema)
 	rest := "the one attached"
 	if len(s.constraints) > 0 {

@@ -69,6 +69,15 @@ func TestProvidersEnforceLabels(t *testing.T) {
 	}
 }
 
+func TestALongListOfLabelsIsPaidForOnce(t *testing.T) {
+	many := "labels: [card, billing, " + strings.Repeat("very_", 50) + "long]"
+	for dialect, want := range map[string]int{"openai": 1, "anthropic": 1, "llama.cpp": 2} { // its schema is not billed
+		if _, body := askOver(t, dialect, labelTask(t, many), "card"); strings.Count(body, "billing") != want {
+			t.Errorf("%s: the request is %s", dialect, body)
+		}
+	}
+}
+
 func TestAWrongLabelAmongSeveralIsRepaired(t *testing.T) {
 	loaded := labelTask(t, "labels: [card, billing]\nmultiple: true\nrules: [{assert: size(output) > 0}]")
 	for _, first := range []string{`{"labels":["loans","card"]}`, `{"labels":[]}`, "card and loans"} {
