@@ -22,6 +22,7 @@ func (r *run) losses(ctx context.Context, i int, v Verdict) ([]Problem, error) {
 	read := func(value []byte) Reading { return r.task.Output.Read(string(value), false) }
 	repaired := loss.Repair{
 		JSON: v.Value.JSON, Problems: lossProblems(v.Problems), Document: documentText(r.job.Input), Schema: schema,
+		Instructions:  r.task.Instructions,
 		MayBeFragment: r.History[i].Patch,
 		CheckForm:     func(value []byte) []loss.Problem { return lossProblems(read(value).Problems) },
 		Check: func(value []byte) []loss.Problem {

@@ -49,7 +49,7 @@ func (a *alignment) compare(old, now *node) {
 	case old.kind == object && now.kind == object:
 		a.compareObjects(old.children, now)
 	case old.kind == object && now.kind == list:
-		a.compareLists(asItems(old, now), now)
+		a.compareLists(a.asItems(old, now), now)
 	case old.kind == list && now.kind == object:
 		a.compareObjects(asMembers(old, now), now)
 	case now.isEmpty(), a.saysNothing(now) && !a.saysNothing(old):
@@ -104,7 +104,7 @@ func unpack(s *node) *node {
 func bySize(a, b *node) int { return cmp.Compare(a.size, b.size) }
 
 // asItems reads an object where a list belongs: as one item, as a wrapper, or as items by name.
-func asItems(old, now *node) []*node {
+func (a *alignment) asItems(old, now *node) []*node {
 	if len(now.children) > 0 && sharesKey(old, membersByKey(now.children[0].children)) {
 		return []*node{old}
 	}
@@ -112,13 +112,22 @@ func asItems(old, now *node) []*node {
 	if len(wrapped) == 0 {
 		return old.children
 	}
-	if now.isEmpty() {
-		return slices.MaxFunc(wrapped, bySize).children
+	if largest := slices.MaxFunc(wrapped, bySize); now.isEmpty() && !a.answersAnotherQuestion(largest) {
+		return largest.children
 	}
 	if likest, _ := newWordIndex(wrapped).likest(now); likest != nil {
 		return likest.children
 	}
 	return nil
+}
+
+// answersAnotherQuestion reports whether a list of names stands under a phrase of the document that the task does
+// not use, as {"free_from": ["nuts"]} does when the task asks for allergens. To have it put back would invite a lie.
+func (a *alignment) answersAnotherQuestion(names *node) bool {
+	phrase := splitWords(names.key)
+	asked := countWords(newScalar(text, a.Instructions+" "+string(a.Schema)))
+	areNames := !slices.ContainsFunc(names.children, func(item *node) bool { return item.kind != text })
+	return areNames && a.document().counts.hasMost(phrase) && !asked.hasMost(phrase)
 }
 
 // asMembers reads a list where an object belongs: as that object in brackets, or as one of its lists.

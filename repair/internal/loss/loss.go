@@ -23,8 +23,8 @@ type Repair struct {
 	// MayBeFragment says that the model was asked for some values only, and so may have left out any key.
 	MayBeFragment bool
 
-	Document string
-	Schema   []byte
+	Instructions, Document string
+	Schema                 []byte
 
 	// CheckForm judges a variant of the value by the schema, and Check by every check.
 	CheckForm, Check func(value []byte) []Problem

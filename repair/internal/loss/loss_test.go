@@ -369,3 +369,16 @@ func TestAnInflectedNameIsNotInvented(t *testing.T) {
 		}
 	}
 }
+
+func TestAListUnderAPhraseOfTheDocumentAnswersAnotherQuestion(t *testing.T) {
+	f := newFinder(t, `{"type":"array","items":{"type":"string"}}`)
+	for earlier, losses := range map[string]int{`{"free_of":["soy"]}`: 0, `{"allergens":["soy"]}`: 1, `{"found":["soy"]}`: 1} {
+		lost := loss.Find(loss.Repair{
+			JSON: []byte(`[]`), Instructions: "List the allergens.", Document: "Allergens: free of soy.",
+			Schema: f.schema.JSON(), CheckForm: f.checkForm, Check: f.check,
+		}, []string{earlier})
+		if len(lost) != losses {
+			t.Errorf("lost %v of %s", lost, earlier)
+		}
+	}
+}

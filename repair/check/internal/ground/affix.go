@@ -135,6 +135,8 @@ func (t text) isMarkedAfter(before int, n numeral) bool {
 }
 
 // scaleWords multiply the number before them by a power of ten.
+//
+//nolint:misspell // the words are of many languages
 var scaleWords = func() map[string]int64 {
 	powers := map[string]int64{}
 	for power, words := range map[int64]string{
