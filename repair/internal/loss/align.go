@@ -82,11 +82,16 @@ func (a *alignment) overwrites(old, now *node) bool {
 // isFiller holds for zero, and for text that is not in the document, or not as often as in the repair.
 func (a *alignment) isFiller(n *node) bool {
 	if n.isNumeral() {
-		return n.words[0] == "0" && !a.document().has(n)
+		return a.isStandInZero(n)
 	}
 	hasItsPlace := func(word string) bool { return a.document().counts[word] >= a.held[word] }
 	isFound := a.document().has(n) && slices.ContainsFunc(n.words, hasItsPlace)
 	return !isFound && !a.isLabel(n)
+}
+
+// isStandInZero holds for a zero that the document lacks, which models write for a number that they cannot find.
+func (s *search) isStandInZero(n *node) bool {
+	return n.isNumeral() && n.words[0] == "0" && !s.document().has(n)
 }
 
 // unpack reads a string where a list or object belongs: as JSON, or else as items with commas between.

@@ -382,3 +382,14 @@ func TestAListUnderAPhraseOfTheDocumentAnswersAnotherQuestion(t *testing.T) {
 		}
 	}
 }
+
+func TestAZeroThatStoodForNothingMayGo(t *testing.T) {
+	const earlier = `{"shop":"Ash","sum":0 // not stated` + "\n}"
+	for document, losses := range map[string]int{"Ash, no sum": 0, "Ash, sum 0.00": 1} {
+		for _, repair := range []string{`{"shop":"Ash","sum":null}`, `{"shop":"Ash"}`} {
+			if lost := newFinder(t, `{"properties":{"sum":{}}}`).find(document, repair, earlier); len(lost) != losses {
+				t.Errorf("%s in %q lost %v", repair, document, lost)
+			}
+		}
+	}
+}

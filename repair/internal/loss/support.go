@@ -212,6 +212,8 @@ func (s *search) hadToGo(g gap, found objections) bool {
 		return found.concern(g.old)
 	case g.kind == missingCopy || s.isStrayLabel(g) && s.isInDocument(g):
 		return found.at[g.old] == Form
+	case !g.isItem() && s.isStandInZero(g.old):
+		return true
 	}
 	return s.isInvented(g.old, found, s.isCopied(g))
 }
