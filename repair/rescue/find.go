@@ -14,8 +14,7 @@ var (
 	errProse    = errors.New("the text around the JSON may change its meaning; reply with the final JSON only")
 )
 
-// mostCopies is how often a reply may repeat its answer.
-const mostCopies = 16
+const mostCopies = 16 // of the answer, in one reply
 
 // find returns the value that a reply offers as its answer. After any reasoning,
 // a reply may hold a lead-in, then the value, then nothing that could take it back.

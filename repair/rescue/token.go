@@ -13,7 +13,7 @@ var (
 
 // specialTokens matches the control tokens of chat templates. Most have a bar inside their brackets.
 const specialTokens = `<\|close\|>\w+<\|sep\|>|<[|｜][^\s<>]{1,48}>|<\w+\|>|◁[^\s▷]{1,48}▷|\[\|\w+\|\]|` +
-	`<(?:/s|(?:seed:)?[be]os|eo[tp]|pad|unk|(?:start|end)_of_\w+|\w+_TOKEN|SPECIAL_\d+|extra_id_\d+|unused\d+)>|` +
+	`<(?:/s|(?:seed:)?[be]os|eo[tp]|pad|unk|(?:start|end)_of_\w+|\w+_TOKEN|(?:SPECIAL_|extra_id_|unused)\d+)>|` +
 	`\[(?:/?INST|EOS|unused\d+|END FINAL RESPONSE|end of text)\]|\[e~\[|<[|｜]\w+\|?$`
 
 const (

@@ -11,10 +11,10 @@ import (
 var (
 	answerNames = strings.Fields(`answer answers final result results output response value values data json
 		item items list object record records extracted extraction tool call`)
-	captionNames = slices.Concat(answerNames, strings.Fields(`the my this it its s a an is here overall predicted correct best detected assigned
-		label class classification category sentiment intent prediction verdict decision type topic tag queue
-		priority severity urgency status language emotion tone department team route rating choice
-		code id number date for of review text message ticket email document
+	captionNames = slices.Concat(answerNames, strings.Fields(`the my this it its s a an is here overall predicted
+		correct best detected assigned label class classification category sentiment intent prediction verdict
+		decision type topic tag queue priority severity urgency status language emotion tone department team route rating
+		choice code id number date for of review text message ticket email document
 		kategorie antwort catégorie réponse categoría respuesta etiqueta категория ответ 类别 分类 标签 答案 分類 回答`))
 )
 
