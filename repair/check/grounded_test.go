@@ -183,7 +183,8 @@ func TestSelectKnowsTheSchema(t *testing.T) {
 
 func TestGroundedFindsAnyRunOfWords(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		words := rapid.SliceOfN(rapid.StringMatching(`[a-cé0-2.,$(京-]{1,6}`), 1, 12).Draw(t, "words")
+		// There is no b, which after an amount is its scale and so part of its token.
+		words := rapid.SliceOfN(rapid.StringMatching(`[acdé0-2.,$(京-]{1,6}`), 1, 12).Draw(t, "words")
 		from := rapid.IntRange(0, len(words)-1).Draw(t, "from")
 		value := strings.Join(words[from:rapid.IntRange(from+1, len(words)).Draw(t, "to")], "  ")
 		if groundedIn(t, strings.Join(words, " "), `"`+strings.ToUpper(value)+`"`) == "" {
