@@ -237,3 +237,16 @@ func TestVotesAndEscalationKeepToTheBudgetAndAreNeverPaidTwice(t *testing.T) {
 		}
 	}
 }
+
+func TestAVoteThatDoesNotFitLeavesTheExamplesAlone(t *testing.T) {
+	model := repairtest.Script(turn{Text: `{"n":7}`, Input: 1980, Output: 10})
+	example := repair.Neighbor{ID: "flock", Input: "Nine sheep.", Value: json.RawMessage(`{"n":9}`), Shown: true}
+	task := scoredTask(t, repair.Confidence{Votes: 2, Min: 0.9}, model)
+	job := repair.Job{Budget: budget.Limits{Tokens: 2000}, State: &repair.State{Neighbors: []repair.Neighbor{example}}}
+	out := run(t, task, job)
+	expect(t, out, "fallback 1 unsure")
+	contains(t, out.Detail, "1 of 2 readings")
+	if len(out.Examples) != 1 || len(model.Calls()) != 1 {
+		t.Errorf("examples %v after %d calls", out.Examples, len(model.Calls()))
+	}
+}

@@ -136,6 +136,8 @@ func (r *run) planVote() bool {
 	afresh := *r
 	afresh.State = new(*r.State)
 	afresh.Floor = r.stepOf(r.Spent.Attempts - 1)
+	afresh.Neighbors = slices.Clone(r.Neighbors) // a vote may be shown fewer of them
+	afresh.Recalled = true
 	afresh.History = nil
 	afresh.Last = nil
 	afresh.Spent.Attempts = 0

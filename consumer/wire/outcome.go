@@ -199,6 +199,7 @@ func (o *Outcome) Summary(ref *Ref) *Outcome {
 		ID: o.ID, Key: o.Key, Task: o.Task, TaskVersion: o.TaskVersion, Fingerprint: o.Fingerprint, Time: o.Time,
 		Outcome: repair.Outcome{
 			Status: o.Status, Reason: o.Reason, Attempts: o.Attempts, RateLimited: o.RateLimited, Usage: o.Usage,
+			Score: repair.Score{Confidence: o.Confidence}, Escalated: o.Escalated,
 		},
 		Ref: ref, Format: o.Format,
 	}
