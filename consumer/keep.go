@@ -29,7 +29,7 @@ func (ow *outcomeWriter) draftKept(job *wire.Job, o *wire.Outcome) (err error) {
 	}
 	kept := &store.KeptJob{Job: job.ToKeep(o.ID, ow.msg.sent.Redo), Transcript: &ow.checkpoint.Transcript}
 	document := job.Document().Text
-	for _, attempt := range ow.checkpoint.State.History {
+	for _, attempt := range ow.checkpoint.State.WholeHistory() {
 		reply := repair.Message{Role: repair.Assistant, Text: attempt.Reply}
 		kept.Replies = append(kept.Replies, kept.Transcript.Add(reply, document))
 	}

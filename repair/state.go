@@ -73,6 +73,9 @@ type Candidate struct {
 	Score
 }
 
+// WholeHistory returns a copy of the history, after that of the models whose values were too unsure.
+func (s *State) WholeHistory() []Attempt { return slices.Concat(s.Scoring.EarlierHistory, s.History) }
+
 // Replies counts the replies that the job has dealt with, for whatever purpose. It shows a job's progress.
 func (s *State) Replies() int {
 	return s.Spent.Attempts + len(s.Scoring.Votes) + len(s.Scoring.EarlierHistory) + len(s.Scoring.EarlierVotes)
@@ -109,7 +112,7 @@ func (s *State) lose(worst budget.Amount) {
 func (s *State) outcome(status Status) Outcome {
 	out := Outcome{
 		Status: status, Attempts: s.Spent.Attempts, RateLimited: s.RateLimited, Usage: s.Spent.Usage,
-		History:  slices.Concat(s.Scoring.EarlierHistory, s.History),
+		History:  s.WholeHistory(),
 		Votes:    slices.Concat(s.Scoring.EarlierVotes, s.Scoring.Votes),
 		Examples: s.exampleIDs(),
 	}

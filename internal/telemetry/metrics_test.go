@@ -16,6 +16,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/emend/emend/budget"
 	"github.com/emend/emend/consumer"
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/natstest"
@@ -152,8 +153,30 @@ func TestABrokersClockAheadIsNoNegativeTime(t *testing.T) {
 	wantSeries(t, scrape(m), map[string]float64{`emend_job_duration_seconds_sum{task="a"}`: 0})
 }
 
+// escalated is an outcome whose second call was an escalation, and no repair.
+func escalated() *wire.Outcome {
+	paid := repair.Attempt{Confidence: new(0.5), Usage: budget.Usage{USD: new(budget.Dollar)}}
+	return &wire.Outcome{Task: "scored", Outcome: repair.Outcome{
+		Status: repair.Fallback, Reason: repair.ReasonUnsure, Score: repair.Score{Confidence: new(0.5)}, Escalated: true,
+		History: []repair.Attempt{paid, paid}, Votes: make([]repair.Attempt, 2),
+	}}
+}
+
+func TestMetricsCountScoresVotesAndEscalations(t *testing.T) {
+	m := NewMetrics("test")
+	m.End(t.Context(), escalated(), time.Now())
+	wantSeries(t, scrape(m), map[string]float64{
+		`emend_fallbacks_total{reason="unsure",task="scored"}`: 1,
+		`emend_confidence_sum{task="scored"}`:                  0.5,
+		`emend_escalations_total{task="scored"}`:               1,
+		`emend_votes_total{task="scored"}`:                     2,
+		`emend_repair_cost_usd_total{task="scored"}`:           0,
+	})
+}
+
 func TestDeployAndDocsNameRealMetrics(t *testing.T) {
 	m := NewMetrics("test")
+	m.End(t.Context(), escalated(), time.Now())
 	r := startRig(t, m, nil, right)
 	must(t, r.store.Fleet.Pause(t.Context(), "mood", store.Pause{Hold: store.Hold{Cause: "paused"}}))
 	exposed := map[string]bool{}

@@ -56,7 +56,8 @@ func (c *call) refused(f *failure) refusal {
 }
 
 func (c *call) noHostTakesIt(f *failure) bool {
-	return c.dialect == openRouter && f.Status == http.StatusNotFound && strings.Contains(f.words, "requested parameters")
+	isNotFound := c.dialect == openRouter && f.Status == http.StatusNotFound
+	return isNotFound && strings.Contains(f.words, "requested parameters")
 }
 
 func (c *call) namedRefusal(f *failure) refusal {
