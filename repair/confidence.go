@@ -28,6 +28,9 @@ type Confidence struct {
 
 	// MaxWrong is the share of wrong values that a calibration promises Min stays under. Zero means no promise.
 	MaxWrong float64
+
+	// KeepUnsure leaves the replies and values that were passed over in the history of a result too.
+	KeepUnsure bool
 }
 
 // Score is how sure emend is of a value, from 0 to 1. It ranks values; it is no probability.

@@ -191,7 +191,11 @@ func (r *run) publish(ctx context.Context, v Verdict) (*Outcome, error) {
 			return nil, &ending{ReasonFlagged, why}
 		}
 	}
-	return new(r.accept(v)), nil
+	out := r.accept(v)
+	if c := r.task.Confidence; c != nil && c.KeepUnsure {
+		copy(out.History, r.Scoring.EarlierHistory)
+	}
+	return &out, nil
 }
 
 // adoptTask forgets what another version of the task made of the replies. It

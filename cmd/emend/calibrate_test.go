@@ -65,7 +65,8 @@ func TestCalibrationFollowsTheLadderAndGoesStale(t *testing.T) {
 	wantAll(t, &s.run(0, calibrateWith("cases.jsonl", "--max-wrong=5%")...).stdout,
 		"Threshold 0.9 publishes 70 of 90 cases, with 0 wrong", "<- chosen", "20 (22.22%)", "50 (55.56%)")
 	wantAll(t, &s.run(0, "eval", "--task", "tasks/answer.yaml", "cases.jsonl", "--json").stdout,
-		`"valid":70,"correct":70,`, `"wholes":{"scored":90,"wrong":20,"auroc":1}`, `"tokens_per_job":16`)
+		`"valid":70,"correct":70,`, `"wholes":{"scored":90,"wrong":20,"auroc":1}`, `"tokens_per_job":16`,
+		`{"threshold":0.5,"published":90,"published_percent":100,"wrong":50,`)
 
 	s.write("chosen.jsonl", `{"input":"a: yes 0.99","model":"other"}`)
 	wantAll(t, &s.run(3, "run", "--task", "tasks/answer.yaml", "chosen.jsonl").stdout, `"reason":"unsure"`)

@@ -10,6 +10,9 @@ import (
 func Isolate(t *task.Task, env task.Env) error {
 	t.Source = nil
 	t.Definition.Breaker.Off = true
+	if t.Confidence != nil {
+		t.Confidence.KeepUnsure = true // the curve needs them
+	}
 	if t.Definition.Flag == nil {
 		t.Flag = nil // that of a calibration
 		return nil

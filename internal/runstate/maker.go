@@ -65,7 +65,16 @@ func (m Maker) meetsThreshold(o *wire.Outcome) bool {
 	if o.Reason == repair.ReasonUnsure {
 		return !slices.ContainsFunc(o.History, func(a repair.Attempt) bool { return isSure(a.Confidence) })
 	}
-	return o.Status == repair.Fallback || isSure(o.Confidence)
+	return o.Status == repair.Fallback || isSure(o.Confidence) && m.keepsPromise(o)
+}
+
+// keepsPromise says that the task's calibration, if it has one, covers the model that gave a result.
+func (m Maker) keepsPromise(o *wire.Outcome) bool {
+	if !m.Task.MakesPromise() {
+		return true
+	}
+	last := len(o.History) - 1
+	return last >= 0 && m.Task.IsOwnAnswer(repair.Job{}, o.History[last].Model)
 }
 
 // couldMake says that an outcome is from the models that the job would call, and not from those of a `serve`.
