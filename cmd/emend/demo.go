@@ -5,15 +5,19 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/batch"
 	"github.com/emend/emend/internal/config"
 	"github.com/emend/emend/internal/demo"
 	"github.com/emend/emend/internal/embedded"
 	"github.com/emend/emend/internal/engine"
+	"github.com/emend/emend/internal/review"
 	"github.com/emend/emend/repair/task"
 )
 
@@ -147,12 +151,38 @@ func (d *demoRun) play(ctx context.Context) error {
 		d.printOutcome(row.Outcome)
 		return nil
 	}
-	for _, act := range d.script.Acts {
-		jobs := batch.Jobs(act.Jobs(d.serve)...)
-		if err := d.engine.RunJobs(ctx, batch.Plan{Task: act.Task}, jobs, 0, show); err != nil {
-			return err
+	for i, act := range d.script.Acts {
+		for _, scene := range act.Played(d.serve) {
+			if err := d.engine.RunJobs(ctx, batch.Plan{Task: act.Task}, batch.Jobs(scene.Job()), 0, show); err != nil {
+				return err
+			}
+			if err := d.correct(ctx, d.engine.Tasks()[i], scene); err != nil {
+				return err
+			}
 		}
 	}
 	d.printClosing(&tally)
 	return nil
+}
+
+// correct approves the scene's correction, if it has one, and waits until the worker has learnt it.
+func (d *demoRun) correct(ctx context.Context, t *task.Task, scene demo.Scene) error {
+	fix := scene.Correction
+	if fix == nil {
+		return nil
+	}
+	desk := review.NewDesk(d.engine.Store(), review.Config{})
+	item, err := desk.Find(ctx, t.Name, scene.ID)
+	if err != nil {
+		return err
+	}
+	approval, err := desk.Approve(ctx, item, "demo", wire.Text(fix.Value), fix.Reason)
+	if err != nil {
+		return err
+	}
+	d.printCorrection(approval, item.Candidate)
+	for ctx.Err() == nil && !slices.Contains(t.Learner.IDs(), scene.ID) {
+		time.Sleep(5 * time.Millisecond)
+	}
+	return ctx.Err()
 }

@@ -73,6 +73,9 @@ func (d *demoRun) printOutcome(o *wire.Outcome) {
 	if d.replay != nil {
 		origins = append(slices.Clone(d.replay.Origins(o.ID)), demo.Scripted)
 	}
+	if len(o.Examples) > 0 {
+		d.printStep("-", "", "the prompt has as an example the reviewed job "+strings.Join(o.Examples, ", "))
+	}
 	if o.RateLimited > 0 {
 		d.printStep("-", origins[len(o.History)], "429 Too Many Requests: waited, and used no attempt")
 	}
@@ -82,6 +85,15 @@ func (d *demoRun) printOutcome(o *wire.Outcome) {
 	if o.Status == repair.Fallback && o.Reason != repair.ReasonAttempts {
 		d.printStep("-", "", fmt.Sprint(o.Reason, ": ", o.Detail))
 	}
+}
+
+func (d *demoRun) printCorrection(approval *wire.Outcome, candidate []byte) {
+	d.tell("%s  %-9s  %s", d.paint(green, fmt.Sprintf("✎ %-9s", approval.Status)), approval.Task, approval.ID)
+	change := string(approval.Value)
+	if candidate != nil && string(candidate) != change {
+		change = string(candidate) + " → " + change
+	}
+	d.printStep("-", "reviewer", change+": "+approval.Decision.Reason)
 }
 
 func (d *demoRun) printStep(number string, origin demo.Origin, text string) {
@@ -104,6 +116,9 @@ func describeAttempt(o *wire.Outcome, a repair.Attempt, last bool) string {
 			kinds = append(kinds, fix.Kind)
 		}
 		return fmt.Sprintf("mended in code (%s): %s", strings.Join(slices.Compact(kinds), ", "), o.Value)
+	}
+	if o.Status == repair.Fallback {
+		return string(o.Candidate)
 	}
 	return string(o.Value)
 }

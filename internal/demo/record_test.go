@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/emend/emend/budget"
+	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/openai"
 	"github.com/emend/emend/repair/task"
@@ -27,16 +28,21 @@ func TestRecordings(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, act := range script.Acts {
-		compiled, err := act.Compile(task.Env{})
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, s := range act.Scenes {
-			job := repair.Job{Input: s.job.Document(), Model: &recorder{t, s.ID, s.Turns}, Budget: budget.Limits{Timeout: time.Hour}}
-			if _, err := repair.Run(t.Context(), compiled.Task, job); err != nil {
-				t.Fatalf("%s: %v", s.ID, err)
+		t.Run(act.Task, func(t *testing.T) {
+			compiled, err := act.Compile(task.Env{})
+			if err != nil {
+				t.Fatal(err)
 			}
-		}
+			for _, s := range act.Scenes {
+				job := repair.Job{Input: s.job.Document(), Model: &recorder{t, s.ID, s.Turns}, Budget: budget.Limits{Timeout: time.Hour}}
+				if _, err := repair.Run(t.Context(), compiled.Task, job); err != nil {
+					t.Fatalf("%s: %v", s.ID, err)
+				}
+				if s.Correction != nil {
+					compiled.Learner.Add(task.Case{ID: s.ID, Input: job.Input, Value: wire.Text(s.Correction.Value)})
+				}
+			}
+		})
 	}
 	if *record {
 		writeScript(t, script)

@@ -70,7 +70,7 @@ func (r *Replay) Origins(id string) []Origin {
 func (r *Replay) answer(c repairtest.Call) repairtest.Turn {
 	for _, act := range r.script.Acts {
 		for _, s := range act.Scenes {
-			if strings.Contains(c.Text(), s.job.Document().Text) && c.Temperature != nil {
+			if strings.Contains(c.Input(), s.job.Document().Text) && c.Temperature != nil {
 				return r.play(s, requestHash(c.Messages, *c.Temperature))
 			}
 		}

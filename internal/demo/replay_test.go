@@ -10,7 +10,7 @@ import (
 )
 
 func TestAReplyIsRecordedOnlyForItsOwnRequest(t *testing.T) {
-	messages := []repair.Message{{Role: repair.User, Text: "a document"}}
+	messages := []repair.Message{{Role: repair.User, Text: "\"\"\"\na document\n\"\"\""}}
 	scene := Scene{ID: "a", job: wire.Job{Input: []byte(`"a document"`)}, Turns: []Turn{{Reply: "one"}, {Reply: "two", Request: requestHash(messages, 0)}}}
 	replay, err := (&Script{Acts: []Act{{Scenes: []Scene{scene}}}}).Replay()
 	if err != nil {

@@ -48,7 +48,19 @@ type Scene struct {
 	Input string `json:"input,omitempty"`
 	Turns []Turn `json:"turns"`
 
+	// Correction, unless nil, is what the demo then approves in a reviewer's place.
+	Correction *Correction `json:"correction,omitempty"`
+
 	job wire.Job
+}
+
+// Job returns the scene's job.
+func (s Scene) Job() wire.Job { return s.job }
+
+// Correction is the right label of a job that has gone to review.
+type Correction struct {
+	Value  string `json:"value"`
+	Reason string `json:"reason"`
 }
 
 // Turn is the answer to one call: a reply, or an HTTP status.
@@ -109,12 +121,7 @@ func (a Act) Compile(env task.Env) (*task.Task, error) {
 	return task.Parse(file, data, env)
 }
 
-// Jobs returns the example jobs, and with forReview also those that fill the review queue.
-func (a Act) Jobs(forReview bool) (jobs []wire.Job) {
-	for _, s := range a.Scenes {
-		if s.Input == "" || forReview {
-			jobs = append(jobs, s.job)
-		}
-	}
-	return jobs
+// Played returns the scenes of the example jobs, and with forReview also those that fill the review queue.
+func (a Act) Played(forReview bool) []Scene {
+	return slices.DeleteFunc(slices.Clone(a.Scenes), func(s Scene) bool { return s.Input != "" && !forReview })
 }

@@ -79,3 +79,21 @@ acts:
     - reply: '{"reasoning":"The words are kind, and the meaning is not.","label":"mixed","confidence":0.6}'
     - reply: '{"reasoning":"It says the opposite of what it means.","label":"ironic","confidence":0.5}'
     - reply: '{"reasoning":"The praise is sarcastic: the update lost their playlists.","label":"negative","confidence":0.9}'
+- task: ticket
+  job_file: jobs/tickets.jsonl
+  scenes:
+  - id: tic-1
+    turns:
+    - reply: '{"label": "billing"}'
+      request: sha256:b50a799c7ee303d3
+      input_tokens: 73
+      output_tokens: 8
+    correction:
+      value: delivery
+      reason: K7 is the customs form of a parcel
+  - id: tic-2
+    turns:
+    - reply: '{"label": "delivery"}'
+      request: sha256:0e1f9936bdf6e578
+      input_tokens: 104
+      output_tokens: 7
