@@ -91,6 +91,18 @@ func TestForgettingAndReplacingUnlearn(t *testing.T) {
 	r.awaitShown("my card got stolen", "")
 }
 
+func TestAReopenedApprovalIsUnlearnt(t *testing.T) {
+	r := newRig(t, saysFee)
+	r.start(consumer.Config{}, learningTask)
+	r.teach("a", "my card was stolen")
+	r.awaitShown("my card got stolen", "a")
+	approval, err := r.store.Outcomes.Current(r.Context(), "count", wire.Key("a"))
+	r.must(err)
+	_, err = review.NewDesk(r.store, review.Config{}).Reopen(r.Context(), approval, "tester", "")
+	r.must(err)
+	r.awaitShown("my card got stolen", "")
+}
+
 func TestAWorkerThatWasAwayCatchesUp(t *testing.T) {
 	r := newRig(t, saysFee)
 	w := r.start(consumer.Config{}, learningTask)

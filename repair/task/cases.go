@@ -42,7 +42,8 @@ func (c *compiler) namedWithCases(dir string) (*Task, error) {
 		return nil, c.file.Errorf("/learn/cases", "learn.cases: %w", err)
 	}
 	if skipped := t.Learner.Skipped; skipped > 0 {
-		c.warn("/learn/cases", fmt.Sprintf("learn.cases: skipped %d of %d cases; the first is %s", skipped, f.cases, f.firstSkip))
+		c.warn("/learn/cases", fmt.Sprintf("learn.cases: skipped %d of %d cases; the first is %s",
+			skipped, f.cases, f.firstSkip))
 	}
 	if lost := f.cases - t.Learner.Skipped - t.Learner.index.Len(); lost > 0 {
 		c.warn("/learn/cases", fmt.Sprintf("learn.cases: %d of %d cases gave way to later ones, "+
@@ -97,8 +98,8 @@ func (f *caseFile) skip(why string) {
 // parse reads a case, whose id is its place unless it has one. Its errors do not quote the line.
 func (f *caseFile) parse(line []byte, place string) (Case, error) {
 	var keys map[string]stdjson.RawMessage
-	compact := jsontext.Value(bytes.Clone(line))
-	if compact.Compact() != nil || json.Unmarshal(compact, &keys) != nil {
+	compact := jsontext.Value(bytes.Clone(line)) // formatted as a job's input is, with the fewest escapes
+	if compact.Format() != nil || json.Unmarshal(compact, &keys) != nil {
 		return Case{}, errors.New("the line is not a JSON object in UTF-8")
 	}
 	if isNull(keys["input"]) || keys["truth"] == nil {
@@ -117,6 +118,10 @@ func (f *caseFile) parse(line []byte, place string) (Case, error) {
 
 // learn adds a case, or returns why not, in words that do not quote it.
 func (f *caseFile) learn(c Case) (whyNot string) {
+	if f.judge.Output.Schema() == nil { // a label such as 5 or true may lack its quotes
+		text, _ := unquote(c.Value)
+		c.Value, _ = jsontext.AppendQuote(nil, text) // the line is valid UTF-8
+	}
 	verdict, err := f.judge.JudgeValue(context.Background(), c.Input, c.Value)
 	if err != nil {
 		return "which cannot be checked"

@@ -143,6 +143,15 @@ func TestAFileOfCases(t *testing.T) {
 	}
 }
 
+func TestACaseIsReadAsAJobWouldBe(t *testing.T) {
+	tk := learning(t, "{name: stars, labels: [1, 5], learn: {cases: cases.jsonl%s}}", "",
+		`{"input": {"text": "tr\u00e8s bon"}, "truth": 5}`)
+	got, _ := tk.Recall(about(`{"text":"très bon"}`))
+	if len(got) != 1 || got[0].Similarity != 1 || string(got[0].Value) != `"5"` {
+		t.Errorf("neighbors %+v", got)
+	}
+}
+
 func longCases() (cases string) {
 	for i := range 8 {
 		cases += fmt.Sprintf(`{"id":%d,"input":"%s%d","truth":"card"}`+"\n", i, strings.Repeat("my card is gone ", 40), i)
