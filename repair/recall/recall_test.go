@@ -3,7 +3,6 @@ package recall
 import (
 	"encoding/csv"
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"os"
 	"runtime"
@@ -172,7 +171,7 @@ func TestNeighborsVoteForTheRightIntent(t *testing.T) {
 	for _, row := range queries {
 		votes, winner := map[string]float64{}, ""
 		for _, m := range x.Nearest(Query{Input: row[0], Limit: 16}) {
-			votes[m.Labels[0]] += math.Pow(m.Similarity, 3)
+			votes[m.Labels[0]] += m.Similarity * m.Similarity * m.Similarity
 			if votes[m.Labels[0]] > votes[winner] {
 				winner = m.Labels[0]
 			}
