@@ -76,7 +76,9 @@ func (l *locator) walk(dec *jsontext.Decoder) {
 	}
 }
 
-func isEnd(kind jsontext.Kind) bool { return kind == '}' || kind == ']' || kind == jsontext.KindInvalid }
+func isEnd(kind jsontext.Kind) bool {
+	return kind == '}' || kind == ']' || kind == jsontext.KindInvalid
+}
 
 // passKey moves past the decoder's next key and its colon, and reports whether the text has them.
 func (l *locator) passKey(dec *jsontext.Decoder) bool {

@@ -79,9 +79,14 @@ func (s skeleton) isWordBoundary(index int) bool {
 
 // findWords returns the first index from start up to limit that has letters as whole words, or -1.
 func (s skeleton) findWords(letters string, start, limit int) int {
-	limit = min(limit, len(s.letters))
-	for index := start; index < limit; index++ {
-		if s.isWordBoundary(index) && s.hasWords(index, letters) {
+	searched := s.letters[:min(limit+len(letters), len(s.letters))]
+	for index := start; index < len(searched) && letters != ""; index++ {
+		ahead := strings.Index(searched[index:], letters)
+		if ahead < 0 {
+			break
+		}
+		index += ahead
+		if s.hasWords(index, letters) {
 			return index
 		}
 	}

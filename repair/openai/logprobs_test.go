@@ -63,7 +63,9 @@ func TestARefusalOfLogProbabilitiesCostsOneRequest(t *testing.T) {
 func TestARejectedDocumentDoesNotTurnLogProbabilitiesOff(t *testing.T) {
 	rejection := complaint(400, "Bad request.")
 	m := serve(t, openai.Config{}, repairtest.Script(rejection, rejection, repairtest.Doubting(valid.Text, nil)))
-	mustFail(t, m, scoredRequest())
+	if fail := mustFail(t, m, scoredRequest()); fail.Fault != repair.Rejected {
+		t.Errorf("got %v", fail)
+	}
 	if mustReply(t, m, scoredRequest()).Tokens == nil {
 		t.Error("no tokens")
 	}
