@@ -101,12 +101,12 @@ func (w world) truth() (published, wrong map[float64]float64) {
 
 func TestSimulatedPromisesAreKeptAndNotTimid(t *testing.T) {
 	type models = []func(float64) float64
-	telling := func(s float64) float64 { return math.Pow(1-s, 3) }
+	telling := func(s float64) float64 { return (1 - s) * (1 - s) * (1 - s) }
 	flat := func(p float64) models { return models{func(float64) float64 { return p }} }
 	worlds := []world{
 		{"telling scores", 1000, models{telling}, 0.85},
 		{"five tied scores", 5, models{telling}, 0.85},
-		{"a ladder", 1000, models{func(s float64) float64 { return math.Pow(1-s, 2) }, telling}, 0.85},
+		{"a ladder", 1000, models{func(s float64) float64 { return (1 - s) * (1 - s) }, telling}, 0.85},
 		{"sure and wrong", 1000, models{func(s float64) float64 { return telling(s) + math.Pow(s, 200) }}, 0.5},
 		{"blind scores, 2% wrong", 1000, flat(0.02), 0.95},
 		{"blind scores, 5.1% wrong", 1000, flat(0.051), 0},
