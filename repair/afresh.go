@@ -1,9 +1,13 @@
 package repair
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/emend/emend/internal/jsonvalue"
 )
@@ -14,10 +18,55 @@ const NotInInput = " does not occur in the input; "
 // asksAfresh reports whether the repair of attempt i leaves that reply out. A model that is shown a bad reply tends
 // to write it again, and most of all a value that it has reworded where it should have copied.
 func (r *run) asksAfresh(i int) bool {
-	isOther := func(p Problem) bool { return p.Check != CheckGrounded }
-	onlyGrounding := !slices.ContainsFunc(r.History[i].Problems, isOther)
 	isAuto := r.task.Feedback == "" || r.task.Feedback == FeedbackAuto
-	return isAuto && onlyGrounding || r.isRepeat(i)
+	return isAuto && onlyGrounding(r.History[i].Problems) || r.isRepeat(i)
+}
+
+func onlyGrounding(problems []Problem) bool {
+	return !slices.ContainsFunc(problems, func(p Problem) bool { return p.Check != CheckGrounded })
+}
+
+// keepGrounded puts back, in the reading of attempt i, the values that grounding had found in the reply before it,
+// if that was asked afresh and nothing else was wrong. The model has not seen those values, so another in their
+// place corrects nothing: it is a second guess, made under a note about other fields.
+func (r *run) keepGrounded(i int, fresh Reading) Reading {
+	base := r.Last
+	follows := base != nil && base.Attempt == i-1 && !r.History[i].Patch && r.task.Feedback != FeedbackNone
+	if !follows || len(fresh.Problems) > 0 || !onlyGrounding(base.Problems) || !r.asksAfresh(i-1) {
+		return fresh
+	}
+	before := parseValue(base.JSON).Data
+	var patch jsonpatch.Patch
+	for _, span := range base.Evidence {
+		was, _ := jsonvalue.At(before, span.Path)
+		is, exists := jsonvalue.At(fresh.Value.Data, span.Path)
+		if exists && !jsonvalue.Equal(was, is) && !isInList(before, span.Path) {
+			value, _ := json.Marshal(was) // it came from JSON
+			patch = append(patch, jsonpatch.Operation{
+				"op": quote("replace"), "path": quote(span.Path), "value": new(json.RawMessage(value)),
+			})
+		}
+	}
+	if len(patch) == 0 {
+		return fresh
+	}
+	kept := r.task.readPatched(fresh.Value.JSON, patch)
+	if len(kept.Problems) > 0 {
+		return fresh
+	}
+	kept.Fixes = fresh.Fixes
+	return kept
+}
+
+// isInList reports whether a path leads through a list, whose items another reply may have in another order.
+func isInList(data any, path string) bool {
+	for at := jsontext.Pointer(path); at != ""; at = at.Parent() {
+		parent, _ := jsonvalue.At(data, string(at.Parent()))
+		if _, isList := parent.([]any); isList {
+			return true
+		}
+	}
+	return false
 }
 
 // isRepeat reports whether attempt i makes the mistakes of an earlier one.

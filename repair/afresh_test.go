@@ -86,9 +86,23 @@ func TestWhatGroundingRefusesIsAskedAfreshAtOnce(t *testing.T) {
 }
 
 func TestAskingAfreshKeepsWhatCuredAnEarlierMistake(t *testing.T) {
-	model := says(isoSale, `{"shop":"Kestrel Tools Ltd.","date":"25/12/2018"}`, rightSale)
+	model := says(`{"shop":"Kestrel Tools Ltd.","date":"2018-12-25"}`, `{"shop":"Kestrel Tools Ltd.","date":"25/12/2018"}`, rightSale)
 	expect(t, run(t, saleTask(t, model), sale), "repaired 3 "+rightSale)
 	contains(t, lastText(model.Calls()[2]), `"25/12/2018"`, `"KESTREL TOOLS LTD"`)
+}
+
+func TestAskingAfreshLeavesGroundedValuesAsTheyWere(t *testing.T) {
+	const second = `{"shop":"Sold","date":"25/12/2018"}`
+	expect(t, run(t, saleTask(t, says(isoSale, second)), sale), "repaired 2 "+rightSale)
+
+	// A model that has seen its reply changes a value on purpose.
+	shown := saleTask(t, says(isoSale, second))
+	shown.Feedback = repair.FeedbackLast
+	expect(t, run(t, shown, sale), "repaired 2 "+second)
+
+	const reordered = `{"shop":"Kestrel","words":["Tools","Sold"]}`
+	lists := saleTask(t, says(`{"shop":"Kestrel","words":["Sold","Tools."]}`, reordered))
+	expect(t, run(t, lists, sale), "repaired 2 "+reordered)
 }
 
 func TestAReplyAskedAfreshMayNotLoseValues(t *testing.T) {
