@@ -10,7 +10,8 @@ import (
 var (
 	fullHold = Hold{
 		Cause: "outcomes_full", Lasting: true,
-		Cure: "the outcomes stream is full, so no call is made: raise its limits, or delete results that have been read",
+		Cure: "the outcomes stream is full, so no call is made: raise its limits, or delete results that have been read" +
+			"; where a task has `keep`, it may be the object store that is full",
 	}
 	stallHold = Hold{
 		Cause: "check_down",

@@ -71,7 +71,9 @@ func shareDefinition(ctx context.Context, s *store.Store, t *task.Task) error {
 	if !t.JudgesAsDefined() {
 		return s.ShareDefinition(ctx, t.Name, store.Definition{InGo: true, Version: t.Version})
 	}
-	data, err := wire.Encode(&t.Definition)
+	shared := t.Definition
+	shared.Keep = 0 // it judges nothing, and earlier versions refuse the key
+	data, err := wire.Encode(&shared)
 	if err != nil {
 		return err
 	}

@@ -169,3 +169,25 @@ func TestATranscriptShowsAnExampleUntilItIsForgotten(t *testing.T) {
 		t.Errorf("the forgotten job is still shown:\n%s", &shown.stdout)
 	}
 }
+
+func TestServeOverwritesWhatItKeptWhenTheTimeIsUp(t *testing.T) {
+	s, _, _ := newKeepingSite(t)
+	s.write("parcel.yaml", strings.Replace(keptTask, "30d", "2s", 1))
+	s.env = append(s.env, "NATS_URL=nats://"+natstest.FreeAddress(t))
+	s.start("serve", "--data", "data", "--task", "parcel.yaml", "--model", "m", "--http", natstest.FreeAddress(t)).
+		await(`"ready"`)
+	s.run(0, "submit", "--task", "parcel", "--wait", "jobs.jsonl")
+	files, _ := filepath.Glob(filepath.Join(s.dir, "data/jetstream/*/streams/OBJ_EMEND_OBJECTS/msgs/*.blk"))
+	if len(files) == 0 {
+		t.Fatal("the object store has no files")
+	}
+	natstest.Eventually(t, "the input to leave the disk", func() bool {
+		return !slices.ContainsFunc(files, func(path string) bool {
+			data, _ := os.ReadFile(path)
+			return strings.Contains(string(data), "of nails")
+		})
+	})
+	expectText(t, &s.run(1, "review", "reopen", "parcel", "a").stderr, "ran out")
+	s.run(0, "forget", "parcel", "b", "--yes")
+	s.run(0, "get", "parcel", "a")
+}

@@ -79,6 +79,17 @@ func (k *Kept) expire(
 	if oldest.Time.After(cutoff) {
 		return nil
 	}
+	keepingUp := cutoff.Sub(oldest.Time) < 2*longestExpiryPause
+	if k.nc.ConnectedServerName() == EmbeddedServerName {
+		done, err := k.overwrite(ctx, stream, all, cutoff)
+		if done || err != nil {
+			return err
+		}
+		if keepingUp {
+			k.lookBy(time.Now())
+			return nil
+		}
+	}
 	firstLive := info.State.LastSeq + 1
 	query := fmt.Sprintf(`{"start_time":%q,"next_by_subj":"%s"}`, cutoff.Format(time.RFC3339Nano), all)
 	m, err := k.get(ctx, info.Config.Name, query)
@@ -91,6 +102,32 @@ func (k *Kept) expire(
 		return nil
 	}
 	return stream.Purge(ctx, jetstream.WithPurgeSubject(all), jetstream.WithPurgeSequence(firstLive))
+}
+
+// overwriteTime bounds one turn of [Kept.overwrite].
+const overwriteTime = time.Second
+
+// overwrite erases the messages up to the cutoff one by one, and reports whether it had time for all. A purge is
+// much faster, but leaves their bytes in the server's files. Only emend's own server is sure to allow this.
+func (k *Kept) overwrite(
+	ctx context.Context, stream jetstream.Stream, subject string, cutoff time.Time,
+) (done bool, _ error) {
+	began := time.Now()
+	done = true
+	err := k.each(ctx, k.objects.streamName(), subject, func(m *message) error {
+		if m.Time.After(cutoff) {
+			return ErrStop
+		}
+		if time.Since(began) > overwriteTime {
+			done = false
+			return ErrStop
+		}
+		return k.remove(ctx, stream, m.Seq, true)
+	})
+	if errors.Is(err, ErrStop) {
+		return done, nil
+	}
+	return done, err
 }
 
 func (k *Kept) dropIdleMarker(ctx context.Context, stream jetstream.Stream, life time.Duration, now time.Time) error {
