@@ -18,6 +18,7 @@ const countTask = `
 name: count
 schema: {type: object, required: [n], properties: {n: {type: integer}}}
 grounded: [/n]
+keep: 1h
 flag: {when: "input.contains('flagged')"}
 fallback: {value: {}}
 `
@@ -60,6 +61,7 @@ func TestJobsAndOutcomesOfEveryKindFitTheSchemas(t *testing.T) {
 
 	stop()
 	r.outdateTheApproval()
+	r.reopenAResult()
 
 	kinds := map[any]bool{}
 	for _, o := range append(seen, r.stored(wire.AnyKind, "count")...) {
@@ -116,4 +118,11 @@ func (r *rig) outdateTheApproval() {
 	_, err = c.Submit(r.ctx, "count", wire.Job{ID: "attempts", Input: wire.Text("attempts 1")})
 	check(r.t, err)
 	r.settle(r.store.Queue.Stream(), "count")
+}
+
+func (r *rig) reopenAResult() {
+	result, err := r.store.Outcomes.Find(r.ctx, "count", "rescued")
+	check(r.t, err)
+	_, err = review.NewDesk(r.store, review.Config{}).Reopen(r.ctx, result, "test", "")
+	check(r.t, err)
 }
