@@ -90,7 +90,8 @@ func positive[T ~int | ~int64](name string, from, to *T) error {
 	if from == nil {
 		return nil
 	}
-	if *to = *from; *to <= 0 {
+	*to = *from
+	if *to <= 0 {
 		return fmt.Errorf("budget.%s is %v; it must be above zero", name, *to)
 	}
 	return nil

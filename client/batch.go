@@ -132,7 +132,8 @@ func (b *Batch) begin(ctx context.Context) (err error) {
 		return nil
 	}
 	if b.options.Again {
-		if b.options.Stale, err = b.client.store.Outcomes.LastSeq(ctx); err != nil {
+		b.options.Stale, err = b.client.store.Outcomes.LastSeq(ctx)
+		if err != nil {
 			return err
 		}
 	}

@@ -10,7 +10,7 @@ func TestVotesAndAnEscalationSurviveACrash(t *testing.T) {
 	const ladder = `{name: count, schema: {type: object}, models: [cheap, strong], budget: {attempts: 1},
   confidence: {votes: 3, min: 0.9}}`
 	never, _ := gate(t)
-	r := newRig(t, func(c call) turn { return turn{Text: "OK"} })
+	r := newRig(t, func(call) turn { return turn{Text: "OK"} })
 	cheap := r.addModel("cheap", func(c call) turn {
 		replies := []turn{{Text: `{"n":1}`}, {Text: `{"n":1}`}, {Wait: never}, {Text: `{"n":2}`}}
 		return replies[min(c.N, len(replies))-1]

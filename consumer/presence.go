@@ -61,7 +61,8 @@ func (w *Worker) publishDefinitions() {
 		}
 		err := shareDefinition(w.pulling, w.store, t)
 		if err != nil && w.pulling.Err() == nil {
-			w.log.Warn().Err(err).Str("task", t.Name).Msg("the task's definition could not be shared; reviewers need its file")
+			w.log.Warn().Err(err).Str("task", t.Name).
+				Msg("the task's definition could not be shared; reviewers need its file")
 		}
 	}
 }

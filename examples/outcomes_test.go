@@ -55,7 +55,7 @@ func TestJobsAndOutcomesOfEveryKindFitTheSchemas(t *testing.T) {
 	r.watchJobs()
 	r.submitEveryKind()
 	r.settle(r.store.Queue.Stream(), "count")
-	seen := r.stored(wire.AnyKind, "count")
+	seen := append(r.stored(wire.AnyKind, "count"), r.stored(wire.AnyKind, wire.InlineTask)...)
 	r.decideEveryWay()
 	r.settle(r.store.Queue.Stream(), "count")
 
@@ -90,6 +90,10 @@ func (r *rig) submitEveryKind() {
 		_, err := c.Submit(r.ctx, "count", job)
 		check(r.t, err)
 	}
+	unsure := wire.Job{Input: wire.Text("unsure 1"), Task: json.RawMessage(`{"schema": {}, "confidence": {"min": 0.5}}`)}
+	_, err = c.Submit(r.ctx, wire.InlineTask, unsure)
+	check(r.t, err)
+	r.settle(r.store.Queue.Stream(), wire.InlineTask)
 	r.outcome("count", "first_try")
 	_, err = c.Submit(r.ctx, "count", wire.Job{ID: "first_try", Input: json.RawMessage(`{"another": "input"}`)})
 	check(r.t, err)

@@ -65,6 +65,8 @@ func TestSchemasHaveTheKeysOfTheStructs(t *testing.T) {
 func compareKeys(t *testing.T, path string, typ reflect.Type, s *jsonschema.Schema) {
 	switch {
 	case path == "outcome.job": // a bad job is kept too, so this has no keys of its own
+	case path == "task.labels": // names, and not objects with keys
+	case path == "outcome.transcript": // for emend's own reading
 	case reflect.PointerTo(typ).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
 	case typ.Kind() == reflect.Pointer:
 		compareKeys(t, path, typ.Elem(), s)

@@ -84,7 +84,8 @@ func run(ctx context.Context, w io.Writer, o options) error {
 		fmt.Fprintln(w, note)
 	}
 	for _, s := range scenarios() {
-		if s.rows = chooseRows(s.rows, tools.peers, o.size); len(s.rows) == 0 || !slices.Contains(o.scenarios, s.name) {
+		s.rows = chooseRows(s.rows, tools.peers, o.size)
+		if len(s.rows) == 0 || !slices.Contains(o.scenarios, s.name) {
 			continue
 		}
 		trials, err := s.measure(ctx, tools, o.runs)

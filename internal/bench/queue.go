@@ -59,7 +59,8 @@ func throughQueue(start func(*trial) (*process, error)) func(*trial) (time.Time,
 			}
 		}
 		before := t.used(t.brokers)
-		if finished, err = t.awaitOutcomes(); err != nil {
+		finished, err = t.awaitOutcomes()
+		if err != nil {
 			return finished, err
 		}
 		t.worker, t.brokerCPU = t.used(workers), t.used(t.brokers).cpu-before.cpu

@@ -45,7 +45,8 @@ func (t *tools) find(program string, look func() (string, error), peers ...strin
 		return
 	}
 	var err error
-	if t.found[program], err = look(); err != nil {
+	t.found[program], err = look()
+	if err != nil {
 		t.peers = slices.DeleteFunc(t.peers, needs)
 		t.notes = append(t.notes, fmt.Sprintf("Not measured: %s (%v).", strings.Join(peers, " and "), err))
 	}

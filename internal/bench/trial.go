@@ -81,7 +81,8 @@ type trial struct {
 func (r row) run(ctx context.Context, tools *tools) (_ measure, err error) {
 	t := &trial{measure: measure{setup: r.setup}, tools: tools}
 	t.inFlight, t.workers, t.tasks, t.nodes = cmp.Or(t.inFlight, 64), cmp.Or(t.workers, 1), cmp.Or(t.tasks, 1), cmp.Or(t.nodes, 1)
-	if t.dir, err = os.MkdirTemp(tools.bin, "trial"); err != nil {
+	t.dir, err = os.MkdirTemp(tools.bin, "trial")
+	if err != nil {
 		return measure{}, err
 	}
 	defer os.RemoveAll(t.dir)

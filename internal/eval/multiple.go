@@ -17,7 +17,8 @@ func asLabelList(truth any, labels []string) any {
 	}
 	list := []any{}
 	for label := range strings.FieldsFuncSeq(cell, func(r rune) bool { return r == ',' || r == ';' }) {
-		if label = strings.TrimSpace(label); label != "" {
+		label = strings.TrimSpace(label)
+		if label != "" {
 			list = append(list, label)
 		}
 	}

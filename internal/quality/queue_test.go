@@ -46,7 +46,7 @@ models: [{model: %q, structured: %s, call_timeout: 1h}]`, natstest.Start(t).URL,
 
 	scorer := d.scorer(t)
 	for _, o := range answers {
-		must(t, scorer.Add(o))
+		must(t, scorer.Add(t.Context(), o))
 		published := slices.ContainsFunc(results, func(r *wire.Outcome) bool { return r.ID == o.ID && bytes.Equal(r.Value, o.Value) })
 		if published != (o.Kind() == wire.Results) {
 			t.Errorf("%s is %s; on the results subject: %t", o.ID, o.Status, published)

@@ -34,7 +34,7 @@ func TestStrategies(t *testing.T) {
 			for _, c := range d.cases {
 				for i, s := range strategies {
 					out, _ := run(t, d.task(t, s.keys), model, c)
-					must(t, scorers[i].Add(&wire.Outcome{Outcome: out}))
+					must(t, scorers[i].Add(t.Context(), &wire.Outcome{Outcome: out}))
 				}
 			}
 			printScoreHeader("Strategy")

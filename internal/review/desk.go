@@ -152,7 +152,8 @@ func (d *Desk) item(ctx context.Context, r *store.Record) (it *Item, err error) 
 		return nil, d.closedBy(ctx, r)
 	}
 	it = &Item{Seq: r.Seq, record: r}
-	if it.Outcome, err = d.Store.Outcomes.Load(ctx, r); err != nil {
+	it.Outcome, err = d.Store.Outcomes.Load(ctx, r)
+	if err != nil {
 		return nil, err
 	}
 	it.Retrying, err = d.Store.Reviews.Retrying(ctx, r)

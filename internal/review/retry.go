@@ -80,7 +80,8 @@ func (d *Desk) allow(c Changes) error {
 		return refuse("there is no model %.80q: the config has %s", c.Model, strings.Join(models, ", "))
 	}
 	limits, err := c.Budget.Limits()
-	if err = errors.Join(err, limits.Within(d.Ceiling)); err != nil {
+	err = errors.Join(err, limits.Within(d.Ceiling))
+	if err != nil {
 		return refusal{err}
 	}
 	return nil

@@ -38,7 +38,8 @@ func FoldPath(pointer string) string {
 }
 
 func (s site) folded() site {
-	if s.Path = FoldPath(s.Path); len(s.Path) > maxPathLength {
+	s.Path = FoldPath(s.Path)
+	if len(s.Path) > maxPathLength {
 		s.Path = fmt.Sprintf("%.*s…", maxPathLength, s.Path)
 	}
 	return s

@@ -53,6 +53,10 @@ func queueOf(t *testing.T, link *slowLink, jobs int) (*store.Store, *store.Pulle
 	if err != nil {
 		t.Fatal(err)
 	}
+	natstest.Eventually(t, "the consumer to count the jobs", func() bool {
+		info, err := consumer.Info(t.Context())
+		return err == nil && info.NumPending == uint64(jobs)
+	})
 	p := s.Feeds.Puller(consumer)
 	t.Cleanup(p.Close)
 	return s, p

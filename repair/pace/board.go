@@ -3,6 +3,7 @@ package pace
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"strings"
 	"sync"
 	"time"
@@ -54,6 +55,12 @@ type boardView struct {
 	lag time.Duration
 }
 
+func (b *boardView) dropDeadPeers(now time.Time) {
+	if !b.down {
+		maps.DeleteFunc(b.peers, func(_ string, r report) bool { return r.overdue(now) })
+	}
+}
+
 // Run shares this worker's state on the board until ctx ends, and then gives
 // back what it has leased of a spend cap.
 func (f *Fleet) Run(ctx context.Context) {
@@ -98,11 +105,7 @@ func (f *Fleet) report() (_ report, boardDown bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	now := time.Now()
-	for id, peer := range f.board.peers {
-		if !f.board.down && peer.overdue(now) {
-			delete(f.board.peers, id)
-		}
-	}
+	f.board.dropDeadPeers(now)
 	r := report{At: now, Endpoints: map[string]limiter.Report{}}
 	for key, e := range f.endpoints {
 		e.merge(now)
@@ -144,9 +147,10 @@ func (f *Fleet) readReport(key string, value []byte) {
 	defer f.mu.Unlock()
 	now := time.Now()
 	f.board.peers[id] = r
-	if len(r.Endpoints) == 0 || r.overdue(now) {
+	if len(r.Endpoints) == 0 {
 		delete(f.board.peers, id)
 	}
+	f.board.dropDeadPeers(now)
 	for _, e := range f.endpoints {
 		e.merge(now)
 	}
