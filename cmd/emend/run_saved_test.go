@@ -301,3 +301,43 @@ func TestRunSavesTheAnswersToAPipe(t *testing.T) {
 	}
 	s.wantCalls(3)
 }
+
+func TestADecisionReachesAFolderThatHasItsOwnOutcome(t *testing.T) {
+	s := newRunSite(t, echo)
+	s.write("value.json", "7")
+	s.write("in.csv", "id,input\na,x\nb,y\n")
+	s.expect(exitReview, "a=attempts b=attempts", 6)
+	state := "--state=" + s.cachedFolders()[0]
+	s.write("copy.csv", "id,input\na,x\nc,y\n")
+	s.expectOn(exitReview, "a=attempts c=attempts", 0, "copy.csv")
+
+	s.run(0, "review", "approve", "n", "a", "--value=value.json", state)
+	s.run(0, "review", "discard", "n", "b", state)
+	s.expectOn(0, "a=7 c=", 0, "copy.csv")
+	s.expect(0, "a=7 b=", 0)
+
+	s.expectOn(exitReview, "a=attempts c=attempts", 6, "copy.csv", "--replace-decisions")
+	s.expectOn(exitReview, "a=attempts c=attempts", 0, "copy.csv")
+}
+
+func TestADecisionReplacesAnotherModelsAnswer(t *testing.T) {
+	var answers atomic.Bool
+	s := newRunSite(t, func(c repairtest.Call) repairtest.Turn {
+		if answers.Load() {
+			return repairtest.Turn{Text: "5"}
+		}
+		return echo(c)
+	})
+	s.write("value.json", "7")
+	s.write("in.csv", "id,input\na,x\n")
+	s.expect(exitReview, "a=attempts", 3)
+	state := "--state=" + s.cachedFolders()[0]
+	answers.Store(true)
+	other := func() string { return s.pairs(s.run(0, "run", "--task=n.yaml", "--model=other", "in.csv")) }
+	before := other()
+	s.run(0, "review", "approve", "n", "a", "--value=value.json", state)
+	if after := other(); before != "a=5" || after != "a=7" {
+		t.Errorf("got %q, and after the approval %q", before, after)
+	}
+	s.wantCalls(4)
+}

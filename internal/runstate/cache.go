@@ -113,15 +113,13 @@ func (c *cache) list(task string) []cached {
 	return folders
 }
 
-// exchange offers a folder's inputs to later runs, and borrows what it lacks from the other folders of its task file.
+// exchange offers a folder's inputs to later runs, and borrows from the other folders of its task file
+// their decisions and the answers that it lacks.
 func (c *cache) exchange(ctx context.Context, f *Folder, m *matcher) error {
 	if err := newManifest(f.config, m).write(f.Dir); err != nil {
 		return err
 	}
 	for _, other := range c.list(f.config.Task) {
-		if !m.lacks(func(need) bool { return true }) {
-			break
-		}
 		if other.dir == f.Dir {
 			continue
 		}
@@ -130,7 +128,7 @@ func (c *cache) exchange(ctx context.Context, f *Folder, m *matcher) error {
 			return ctx.Err()
 		}
 		if err != nil {
-			f.config.Say("Answers that another run has saved cannot be used now: %v", err)
+			f.config.Say("Answers and decisions that another run has saved cannot be used now: %v", err)
 		}
 	}
 	return nil
@@ -141,7 +139,8 @@ func borrow(ctx context.Context, dir string, config Config, m *matcher) error {
 	if err != nil || offer.TaskFile != wire.Key(config.TaskFile) || offer.Task != config.Task {
 		return err
 	}
-	if !m.lacks(offer.offers()) {
+	offered := offer.offers()
+	if !m.lacks(offered) && !m.mayTakeDecision(offered) {
 		return nil
 	}
 	var after uint64
@@ -155,6 +154,9 @@ func borrow(ctx context.Context, dir string, config Config, m *matcher) error {
 		}
 		from, err := lender.readIndex(ctx, mark, m.maker, after)
 		if err != nil {
+			return err
+		}
+		if err := m.takeDecisions(ctx, from); err != nil {
 			return err
 		}
 		return m.matchByInput(ctx, from)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -25,6 +26,9 @@ type mark struct {
 
 	// FreshAfter is the last outcome from before a fresh run that has not finished.
 	FreshAfter *uint64 `json:"fresh_after,omitzero"`
+
+	// ReplacedAt is when a run was last told to replace decisions.
+	ReplacedAt time.Time `json:"replaced_at,omitzero"`
 
 	// Parked says that the last run's jobs have been taken off the queue.
 	Parked bool `json:"parked,omitzero"`

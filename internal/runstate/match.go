@@ -76,7 +76,7 @@ func (m *matcher) matchByID(ctx context.Context) error {
 			}
 			m.mu.Lock()
 			defer m.mu.Unlock()
-			m.settle(key, saved.seq, stands)
+			m.settle(key, saved.seq, o, stands)
 			return nil
 		}
 	})
@@ -98,8 +98,11 @@ func (m *matcher) judge(ctx context.Context, from *index, seq uint64, job *wire.
 	return o, stands, nil
 }
 
-func (m *matcher) settle(key digest, seq uint64, stands bool) {
-	m.plan.rows[key] = row{input: m.plan.rows[key].input, seq: seq, stands: stands, settled: true}
+func (m *matcher) settle(key digest, seq uint64, o *wire.Outcome, stands bool) {
+	m.plan.rows[key] = row{
+		input: m.plan.rows[key].input, seq: seq, stands: stands, settled: true,
+		decided: o.Decided(), open: o.Status == repair.Fallback, decidedAt: decisionTime(o),
+	}
 }
 
 // lacks reports whether some row that is not settled has a need that could be met.
@@ -178,7 +181,10 @@ func (m *matcher) adopt(ctx context.Context, job *wire.Job, o *wire.Outcome, sta
 	if err != nil {
 		return err
 	}
-	m.settle(key, written.Seq, stands)
+	if old := m.plan.rows[key]; old.open {
+		m.plan.closed[old.seq] = true
+	}
+	m.settle(key, written.Seq, o, stands)
 	if old := m.own.current[key]; old.open {
 		m.plan.closed[old.seq] = true
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"strings"
+	"time"
 
 	"github.com/emend/emend/client"
 	"github.com/emend/emend/consumer/wire"
@@ -49,6 +50,10 @@ type row struct {
 
 	// settled says that the outcome stands, or is a decision, so that no other need be looked for.
 	settled bool
+
+	// decided says that a reviewer has decided the settled outcome, and open that it waits for one.
+	decided, open bool
+	decidedAt     time.Time
 
 	// takesDecision says that the row may have a decision that was made under another id.
 	takesDecision bool
@@ -128,6 +133,9 @@ func (f *Folder) begin(ctx context.Context, maker Maker, o Options) (*mark, erro
 	}
 	if err := f.store.State.Drop(ctx, store.PauseKey+task); err != nil {
 		return nil, err
+	}
+	if o.ReplaceDecisions {
+		m.ReplacedAt = time.Now()
 	}
 	m.Parked = false
 	return m, m.save(ctx, f.store, task)
