@@ -94,12 +94,12 @@ func classifyLetter(before, after string) escape {
 }
 
 // startsCommand says whether a backslash stands where a formula has a command and text has no control character.
-// Lines do end in a space or a bracket, so a line break is allowed there.
+// Lines do end in a space or a bracket, so a line break is allowed there. A tab is too rare to outweigh a command.
 func startsCommand(before, word string) bool {
 	if word[0] == 'n' {
-		return endsWithAny(before, "$^")
+		return endsWithAny(before, "$^") || word == "neq"
 	}
-	return endsWithAny(before, " $^_({=")
+	return endsWithAny(before, " $^_({=") || slices.Contains(shortCommands, word)
 }
 
 // startsPath says whether a backslash follows a drive. "Plan C:\nnext" has a line break, unless the drive comes first.
