@@ -98,8 +98,13 @@ func Find(r Repair, earlier []string) []Loss {
 	}
 	s.held = countWords(s.root)
 	var losses []Loss
+	repeated := map[uint64]bool{itemsHash(s.root): true}
 	for _, reply := range slices.Backward(earlier) {
 		values := slices.DeleteFunc(scan(reply), (*node).isEmpty)
+		values = withoutDrafts(values, repeated)
+		if len(values) == 1 && !values[0].cut {
+			repeated[itemsHash(values[0])] = true
+		}
 		if len(values) == 0 {
 			values = s.rowLists(reply)
 		}

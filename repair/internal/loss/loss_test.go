@@ -106,7 +106,16 @@ func TestShapes(t *testing.T) {
 		{"missing commas", "", `["Ada" "Ben" "Cy"]`, `["Ada","Cy"]`, ` "Ben"`},
 		{"a brace too many", "", `{"crew":[{"n":"Ada"}},{"n":"Ben"}]}`, `{"crew":[{"n":"Ada"}]}`, `/crew {"n":"Ben"}`},
 		{"the same key twice", "", `{"crew":["Ada"],"crew":["Ada","Ben"]}`, `{"crew":["Ada"]}`, `/crew "Ben"`},
-		{"the fuller of two answers", "", `["Ada","Ben"] or rather ["Ada"]`, `["Ada"]`, ` "Ben"`},
+		{"a correction is repeated", "", `["Ada","Ben"] or rather ["Ada"]`, `["Ada"]`, ""},
+		{"and its count mended", "", `{"crew":["Ada","Ben"],"n":2} Nein: {"crew":["Ada"],"n":2}`, `{"crew":["Ada"],"n":1}`, ""},
+		{"a correction is cut further", "", `["Ada","Ben","Cy"] no, ["Ada","Ben"]`, `["Ada"]`, ` "Ben" "Cy"`},
+		{"a draft is repeated", "", `["Ada"] or rather ["Ada","Ben"]`, `["Ada"]`, ` "Ben"`},
+		{"a second answer is cut", "", `["Ada","Ben"] again: ["Ada",`, `["Ada"]`, ` "Ben"`},
+		{"only a continuation is kept", "", `["Ada","Ben"] and then ["Cy"]`, `["Cy"]`, ` "Ben"; /0 "Ada"`},
+		{"XML on one line", names, `<crew><n>Ada</n><n>Ben</n></crew>`, `["Ada"]`, ` "Ben"`},
+		{"XML loses its first item", names, `<n>Ada</n><n>Ben</n><n>C`, `["Ben"]`, ` "Ada"`},
+		{"XML attributes", ship, `<crew><p n="Ada" age="41"/><p n="Ben" age="35"/></crew>`, `{"crew":[{"n":"Ada","age":41}]}`, `/crew "Ben 35"`},
+		{"XML records are all kept", ship, `<r><p><n>Ada</n><a>41</a></p><p><n>Ben</n><a>35</a></p></r>`, `{"crew":[{"n":"Ada","a":41},{"n":"Ben","a":35}]}`, ""},
 		{"a word that is cut says nothing", "", `["Ada","Ben`, `["Ada"]`, ""},
 	}
 	for _, tt := range tests {
@@ -269,6 +278,7 @@ func TestTheRightValueLosesNothingOfAnyStartOfItself(t *testing.T) {
 func TestAnyTextCanBeCompared(t *testing.T) {
 	r := rand.New(rand.NewPCG(5, 6))
 	pieces := []string{"{", "}", "[", "]", `"`, `"lines"`, `"name"`, ":", ",", "'", `\`, "\n", " ", "- ", "|", "//", "/*",
+		"<a>", "</a>", "</b>", "<a/>",
 		"1", "2.50", "1,2.3", "ant", "null", "“", "”", "\x00", "\xff", "é", "北"}
 	f := newFinder(t, orderSchema)
 	for range 5000 {
@@ -312,6 +322,9 @@ var largeCases = map[string]func(n int) (document, repair, earlier string){
 	"a long key": func(n int) (string, string, string) {
 		start := `{"` + strings.Repeat("k", 20*n) + `":[`
 		return "", start + strings.Repeat(`{"a":11},`, n) + "{}]}", start + strings.Repeat(`{"a":11,"b":true},`, n)
+	},
+	"deep XML": func(n int) (string, string, string) {
+		return "ant", `["ant"]`, strings.Repeat("<a>ant", n) + strings.Repeat("</a><a/>", n)
 	},
 	"deep nesting": func(n int) (string, string, string) { return "", `[]`, strings.Repeat(`[{"a":1,"b":`, n) },
 }

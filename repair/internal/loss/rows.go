@@ -22,10 +22,7 @@ func (s *search) rowLists(reply string) []*node {
 	}
 	var lists []*node
 	for _, rows := range marked {
-		items := &node{kind: list}
-		for _, row := range rows {
-			items.add("", newScalar(text, s.withoutKeys(row)))
-		}
+		items := s.listOf(rows)
 		if len(listed) == 0 || listed.hasMost(items.children[0].words) {
 			lists = append(lists, items)
 		}
@@ -33,14 +30,26 @@ func (s *search) rowLists(reply string) []*node {
 	return lists
 }
 
+func (s *search) listOf(rows []string) *node {
+	items := &node{kind: list}
+	for _, row := range rows {
+		items.add("", newScalar(text, s.withoutKeys(row)))
+	}
+	return items
+}
+
 var markupTag = regexp.MustCompile(`</?\w+>`)
 
-// plainLists returns the rows that have no mark: the lines of a paragraph, as in CSV, or the parts of a lone line
-// between its commas. They run from the first that a list of the repair has, for as long as the document has them.
+// plainLists returns the rows that have no mark: XML elements, the lines of a paragraph, as in CSV, or the parts of a
+// lone line between its commas. Lines and parts run from the first that a list of the repair has, for as long as the
+// document has them.
 func (s *search) plainLists(reply string, listed wordCounts) []*node {
 	heading, _, _ := strings.Cut(strings.TrimSpace(s.Document), "\n")
 	if strings.Contains(reply, strings.TrimSpace(heading)) && !listed.hasMost(splitWords(heading)) {
 		return nil // the reply repeats the document
+	}
+	if lists := s.xmlLists(reply, listed); lists != nil {
+		return lists
 	}
 	rows := strings.Split(strings.TrimSpace(reply), "\n")
 	if len(rows) == 1 {
