@@ -1,6 +1,7 @@
 package ground
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -161,7 +162,10 @@ var scaleWords = func() map[string]int64 {
 }()
 
 // scaleLetters are also units, sizes and tax codes, so they count only as [text.scaleAt] says.
-var scaleLetters = map[string]int64{"k": 3, "m": 6, "mm": 6, "b": 9, "bil": 9, "md": 9}
+var scaleLetters = map[string]int64{"k": 3, "m": 6, "mm": 6, "b": 9, "bil": 9, "md": 9, "t": 12, "tr": 12, "trn": 12}
+
+// currencyWords follow an amount in prose.
+var currencyWords = wordSet(`dollar dollars euro euros pound pounds franc francs yen yuan rupees pesos usd eur gbp`)
 
 // continuation matches what makes a number part of a power or a fraction, or of one with underscores for separators.
 var continuation = regexp.MustCompile(`^(?: ?[x×*] ?10)?(?:[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]|\^[-\d{])|^ [¼-¾⅐-⅞]|^_\d{3}\b`)
@@ -176,6 +180,40 @@ func (t text) goesOn(i int) bool {
 	return mayGoOn && continuation.MatchString(t.clip(i, i+len(" x 10^-1")).String())
 }
 
+// isInFraction reports whether n is the numerator, the denominator or the whole part of a number such as 1 1/2.
+func (t text) isInFraction(n numeral) bool {
+	isWholePart := isGap(t.at(n.to)) && !n.hasFraction() && t.fractionBeginsAt(n.to+1)
+	return isWholePart || t.fractionBeginsAt(n.from) || t.fractionBeginsAt(n.from-len("1/"))
+}
+
+// commonFraction is in lowest terms, and of the parts that things are measured in. A score such as 4/5 is none.
+var commonFraction = regexp.MustCompile(`^(?:1[/⁄]2|[12][/⁄]3|[13][/⁄]4|[1357][/⁄]8|[13579][/⁄](?:16|32))$`)
+
+// fractionBeginsAt is false within a date or any longer run of numbers.
+func (t text) fractionBeginsAt(i int) bool {
+	const separators = "/⁄.,"
+	if !t.at(i).is(digit) || !isOneOf(t.at(i+1).r, "/⁄") {
+		return false
+	}
+	isInside := t.at(i-1).is(digit) || t.at(i-2).is(digit) && isOneOf(t.at(i-1).r, separators)
+	return !isInside && commonFraction.MatchString(t[i:t.digitsEnd(i, separators)].String())
+}
+
+// withCents extends n over the end of an amount whose currency sign is its decimal mark, as in 12€50.
+func (t text) withCents(n numeral) numeral {
+	end := n.to + len("$50")
+	if !isCurrencySign(t.at(n.to)) || !t.at(n.to+1).is(digit) || t.digitsEnd(n.to+1, ".,") != end {
+		return n
+	}
+	for _, whole := range []string{n.point, n.comma} {
+		if whole != "" && !strings.Contains(whole, ".") {
+			amount := whole + "." + t[n.to+1:end].String()
+			return numeral{from: n.from, to: end, point: amount, comma: amount}
+		}
+	}
+	return n
+}
+
 // hangulScaleEndsAt is true before the 5000 of 3만5000. A syllable is folded to three letters.
 func (t text) hangulScaleEndsAt(i int) bool {
 	return unicode.Is(unicode.Hangul, t.at(i-1).r) && t.at(i-4).is(digit) && scaleWords[t.clip(i-3, i).String()] > 0
@@ -185,7 +223,8 @@ func (t text) hangulScaleEndsAt(i int) bool {
 // n is only a part of some longer form, as in 3万5000, 2 hundred thousand or 10².
 func (t text) withScale(n numeral) (scaled numeral, isComplete bool) {
 	previous := t.at(n.from - 1)
-	if t.goesOn(n.to) || isOneOf(previous.r, "百千万萬億亿兆^") || t.hangulScaleEndsAt(n.from) {
+	endsAnother := isOneOf(previous.r, "百千万萬億亿兆^") || t.hangulScaleEndsAt(n.from)
+	if t.goesOn(n.to) || t.isInFraction(n) || endsAnother {
 		return n, false
 	}
 	n.scale, n.to = t.scaleAt(n)
@@ -219,12 +258,37 @@ func (t text) scaleAt(n numeral) (power int64, end int) {
 	if !ok || t.at(end).is(digit) || t.at(n.to).r == '\n' {
 		return 0, n.to
 	}
-	isAttached := start == n.to && len(word) == 1 && (word[0] == 'k' || t[start].is(capital))
-	isMoney := t.currencyEnd(end) > end || t.hasCurrencyBefore(n.from)
-	if isAttached || isMoney {
+	if t.isScale(n, start, end) {
 		return power, end
 	}
 	return 0, n.to
+}
+
+// isScale reports whether t[start:end], which is among the scaleLetters, multiplies n.
+func (t text) isScale(n numeral, start, end int) bool {
+	first := t[start]
+	isMoney := t.hasCurrencyAfter(end) || t.hasCurrencyBefore(n.from)
+	_, decimals, _ := strings.Cut(cmp.Or(n.point, n.comma), ".")
+	switch {
+	case end-start > 1:
+		return isMoney
+	case first.r == 't': // also tonnes, a T-shirt, and the mark of a taxed price
+		return isMoney && first.is(capital) && len(decimals) != len("99") && t.at(end).r != '-'
+	case isMoney:
+		return true
+	case start == n.to:
+		return first.r == 'k' || first.is(capital)
+	}
+	// "Sales: 2.5 M" is a rounded figure. A price has two decimals.
+	// A measure is followed by what it measures, or follows a till's capitals.
+	isRounded := len(decimals) == 1 && first.is(capital) && first.r != 'k'
+	isFollowed := isGap(t.at(end)) && t.at(end+1).is(alphanumeric)
+	isInCapitals := t.at(t.skipBack(n.from, space) - 1).is(capital)
+	return isRounded && !isFollowed && !isInCapitals
+}
+
+func (t text) hasCurrencyAfter(end int) bool {
+	return t.currencyEnd(end) > end || isGap(t.at(end)) && currencyWords[t.clip(end+1, t.skip(end+1, letter)).String()]
 }
 
 func (t text) hasCurrencyBefore(from int) bool {

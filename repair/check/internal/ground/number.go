@@ -41,7 +41,8 @@ func (t text) appendNumerals(found []numeral) []numeral {
 			continue
 		}
 		end := t.digitsEnd(i, ".,'"+string(thinSpace))
-		if n := t.readNumeral(i, end); n.isReadable() {
+		if n := t.withCents(t.readNumeral(i, end)); n.isReadable() {
+			end = n.to
 			found = t.appendIfWhole(found, n)
 		} else { // perhaps cells of a row, such as 2,9.99
 			for from := i; from < end; from = n.to + 1 {
@@ -51,7 +52,7 @@ func (t text) appendNumerals(found []numeral) []numeral {
 		}
 		// A plain space may group digits, or part two numbers.
 		if to := t.spacedEnd(i); to > max(end, groupedEnd) {
-			n, isComplete := t.withScale(t.readNumeral(i, to))
+			n, isComplete := t.withScale(t.withCents(t.readNumeral(i, to)))
 			n = t.withSign(n)
 			if isComplete && t.splits(n.from) && n.isReadable() {
 				found = append(found, n)
