@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// PatchFrom is the size of value, in bytes, from which [PatchAuto] patches.
-	PatchFrom = 1024
+	// patchFrom is the size of value, in bytes, from which [PatchAuto] patches.
+	patchFrom = 1024
 
 	maxPatchPaths = 8
 
@@ -35,7 +35,7 @@ func (t *Task) patchable(s *State) bool {
 		return false
 	case t.Patch == PatchNever || t.Feedback == FeedbackNone || t.Output.Schema() == nil:
 		return false
-	case t.Patch != PatchAlways && len(c.JSON) < PatchFrom:
+	case t.Patch != PatchAlways && len(c.JSON) < patchFrom:
 		return false
 	case slices.ContainsFunc(s.History, func(a Attempt) bool { return a.Patch }):
 		return false // a patch has failed
