@@ -3,10 +3,10 @@ package loss
 import (
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 	"unicode/utf8"
+
+	"github.com/emend/emend/repair/internal/month"
 )
 
 // A document is the index of a job's input. It is far more lenient than grounding: a value that is found by
@@ -70,21 +70,10 @@ func (d *document) hasInflected(scalar *node) bool {
 	return !d.has(scalar) && !slices.ContainsFunc(scalar.words, isMissing)
 }
 
-// monthNumbers has the English months and their first three letters, which many languages share.
-var monthNumbers = func() map[string]string {
-	numbers := map[string]string{}
-	for month := time.January; month <= time.December; month++ {
-		name := strings.ToLower(month.String())
-		numbers[name] = strconv.Itoa(int(month))
-		numbers[name[:3]] = numbers[name]
-	}
-	return numbers
-}()
-
 // datePart is the number that a word would stand for in a date, or "".
 func datePart(word, spelt string) string {
 	if !isNumeral(word) {
-		return monthNumbers[word]
+		return month.Number(word)
 	}
 	if len(spelt) > len("2026") || strings.ContainsAny(spelt, separators) {
 		return ""

@@ -2,9 +2,8 @@ package ground
 
 import (
 	"slices"
-	"strconv"
-	"strings"
-	"time"
+
+	"github.com/emend/emend/repair/internal/month"
 )
 
 const (
@@ -73,19 +72,9 @@ func (w *wording) pairsOf(i int) []pair {
 	return w.pairs[start:w.words[i].pairsEnd]
 }
 
-var monthNumbers = func() map[string]string {
-	numbers := map[string]string{}
-	for month := time.January; month <= time.December; month++ {
-		name := strings.ToLower(month.String())
-		numbers[name] = strconv.Itoa(int(month))
-		numbers[name[:3]] = numbers[name]
-	}
-	return numbers
-}()
-
 // datePart makes the parts of a date alike in its usual notations, since dates are what models rewrite most.
 func datePart(word string) string {
-	if number, isMonth := monthNumbers[word]; isMonth {
+	if number := month.Number(word); number != "" {
 		return number
 	}
 	if len(word) == 4 && (word[:2] == "19" || word[:2] == "20") {
