@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"context"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -97,6 +98,9 @@ func (p *pool) take(task string, n int64) {
 func (p *pool) give(task string, n int64) {
 	p.used -= n
 	p.byTask[task] -= n
+	if p.byTask[task] == 0 {
+		delete(p.byTask, task)
+	}
 	p.exclusive = p.exclusive && p.used > 0
 }
 
@@ -118,27 +122,32 @@ func (p *pool) nextWaiter() int {
 	if len(p.waiters) == 0 {
 		return -1
 	}
-	neediest := 0
+	neediest, least := 0, int64(math.MaxInt64)
 	for i, w := range p.waiters {
-		if p.byTask[w.task] < p.byTask[p.waiters[neediest].task] {
+		if has := p.byTask[w.task]; has < least {
 			neediest = i
+			least = has
+		}
+		if least == 0 {
+			break
 		}
 	}
 	if p.used+p.waiters[neediest].n <= p.size {
 		return neediest
 	}
-	return slices.IndexFunc(p.waiters, p.mayOverdraw)
+	if p.exclusive || least > 0 {
+		return -1
+	}
+	return p.nextToOverdraw()
 }
 
-func (p *pool) mayOverdraw(w *waiter) bool {
-	limit := p.size + max(p.size/8, 1)
-	if !w.starved || p.exclusive || w.n == p.size || p.byTask[w.task] > 0 || p.used+w.n > limit {
-		return false
+func (p *pool) nextToOverdraw() int {
+	var most int64
+	for _, has := range p.byTask {
+		most = max(most, has)
 	}
-	for _, used := range p.byTask {
-		if used > w.n {
-			return true
-		}
-	}
-	return false
+	left := p.size + max(p.size/8, 1) - p.used
+	return slices.IndexFunc(p.waiters, func(w *waiter) bool {
+		return w.starved && w.n < most && w.n <= left && w.n < p.size && p.byTask[w.task] == 0
+	})
 }

@@ -66,7 +66,7 @@ func blemish(text string, inv workload.Invoice, place int, even bool) string {
 }
 
 // blank is a place in a form to fill in, as it stands inside a JSON string.
-var blank = regexp.MustCompile(`\\"(/[\w/]+)\\":<value>`)
+var blank = regexp.MustCompile(`\\"(/[\w/]+)\\":(?:<|\\u003c)value`)
 
 // askedFor returns the values that the messages ask for by path, or else the whole.
 func askedFor(whole string, messages []byte) string {
