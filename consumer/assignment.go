@@ -78,12 +78,10 @@ func (a *assignment) prepare(job *wire.Job, ceiling budget.Limits) (*task.Task, 
 	if err != nil {
 		return nil, run, err
 	}
-	own, err := job.Budget.Limits()
-	if err := errors.Join(err, own.Within(ceiling)); err != nil {
+	run.Budget, err = job.Limits(t.Budget, ceiling)
+	if err != nil {
 		return nil, run, err
 	}
-	own.Deadline = job.Deadline
-	run.Budget = own.Or(t.Budget).Or(budget.Default()).Capped(ceiling)
 	return t, run, nil
 }
 

@@ -200,6 +200,17 @@ func tooDeep(raw []byte) bool {
 	return depth > MaxDepth
 }
 
+// Limits returns the job's budget: its own keys, then its task's, then the
+// defaults, all under the ceiling. A key of its own above the ceiling is an error.
+func (j *Job) Limits(task, ceiling budget.Limits) (budget.Limits, error) {
+	own, err := j.Budget.Limits()
+	if err := errors.Join(err, own.Within(ceiling)); err != nil {
+		return budget.Limits{}, err
+	}
+	own.Deadline = j.Deadline
+	return own.Or(task).Or(budget.Default()).Capped(ceiling), nil
+}
+
 // Document returns the input as the loop takes it.
 func (j *Job) Document() repair.Input {
 	if jsontext.Value(j.Input).Kind() == jsontext.KindString {

@@ -130,17 +130,11 @@ func (fc Forecaster) models(job *wire.Job) ([]repair.Profile, error) {
 }
 
 func (fc Forecaster) limits(job *wire.Job) (budget.Limits, error) {
-	ceiling := fc.Env.Ceiling.Or(budget.DefaultCeiling())
-	own, err := job.Budget.Limits()
-	if err := errors.Join(err, own.Within(ceiling)); err != nil {
-		return own, err
-	}
-	own.Deadline = job.Deadline
-	limits := own.Or(fc.Task.Budget).Or(budget.Default()).Capped(ceiling)
+	limits, err := job.Limits(fc.Task.Budget, fc.Env.Ceiling.Or(budget.DefaultCeiling()))
 	if fc.Env.Model == nil {
 		limits.USD = 0 // there is no price to hold it against
 	}
-	return limits, nil
+	return limits, err
 }
 
 func (fc Forecaster) largestContext(models []repair.Profile) int64 {
