@@ -13,10 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/emend/emend/internal/audit"
-	"github.com/emend/emend/internal/batch"
 	"github.com/emend/emend/internal/config"
 	"github.com/emend/emend/internal/engine"
 	"github.com/emend/emend/internal/eval"
+	"github.com/emend/emend/internal/jobfile"
 	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/confidence"
@@ -89,7 +89,7 @@ func (c *calibration) checkOutput() error {
 			return fmt.Errorf("%s exists and is no calibration: delete it, or write to another file", c.output)
 		}
 	}
-	file, err := batch.CreateOutput(c.output)
+	file, err := jobfile.CreateOutput(c.output)
 	if err == nil {
 		file.Abandon(false)
 	}
@@ -194,7 +194,7 @@ func (c *calibration) write(found task.Calibration) error {
 	if err != nil {
 		return err
 	}
-	file, err := batch.CreateOutput(c.output)
+	file, err := jobfile.CreateOutput(c.output)
 	if err != nil {
 		return err
 	}

@@ -12,11 +12,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/emend/emend/consumer/wire"
-	"github.com/emend/emend/internal/batch"
 	"github.com/emend/emend/internal/config"
 	"github.com/emend/emend/internal/demo"
 	"github.com/emend/emend/internal/embedded"
 	"github.com/emend/emend/internal/engine"
+	"github.com/emend/emend/internal/jobfile"
 	"github.com/emend/emend/internal/review"
 	"github.com/emend/emend/repair/task"
 )
@@ -142,8 +142,8 @@ func (d *demoRun) prepare() error {
 
 func (d *demoRun) play(ctx context.Context) error {
 	d.printOpening()
-	var tally batch.Tally
-	show := func(row *batch.Row) error {
+	var tally jobfile.Tally
+	show := func(row *jobfile.Row) error {
 		tally.Add(row)
 		if d.asJSON {
 			return d.printJSON(row.Outcome)
@@ -153,7 +153,7 @@ func (d *demoRun) play(ctx context.Context) error {
 	}
 	for i, act := range d.script.Acts {
 		for _, scene := range act.Played(d.serve) {
-			if err := d.engine.RunJobs(ctx, batch.Plan{Task: act.Task}, batch.Jobs(scene.Job()), 0, show); err != nil {
+			if err := d.engine.RunJobs(ctx, jobfile.Plan{Task: act.Task}, jobfile.Jobs(scene.Job()), 0, show); err != nil {
 				return err
 			}
 			if err := d.correct(ctx, d.engine.Tasks()[i], scene); err != nil {

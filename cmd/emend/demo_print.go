@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/emend/emend/consumer/wire"
-	"github.com/emend/emend/internal/batch"
 	"github.com/emend/emend/internal/demo"
+	"github.com/emend/emend/internal/jobfile"
 	"github.com/emend/emend/repair"
 )
 
@@ -47,7 +47,7 @@ func (d *demoRun) printOpening() {
 	d.tell("Example jobs on an embedded NATS server. %s↩ is a problem fed back to the model.\n", replies)
 }
 
-func (d *demoRun) printClosing(t *batch.Tally) {
+func (d *demoRun) printClosing(t *jobfile.Tally) {
 	d.tell("\n%s: %s. %s in all.", plural(t.Rows, "job"), t.Outcomes(), describeUsage(t.Used, 1))
 	if d.replay != nil {
 		d.tell("Costs are at an example price of $%.2f in and $%.2f out per million tokens.",

@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/emend/emend/consumer/wire"
-	"github.com/emend/emend/internal/batch"
 	"github.com/emend/emend/internal/embedded"
 	"github.com/emend/emend/internal/engine"
 	"github.com/emend/emend/internal/eval"
+	"github.com/emend/emend/internal/jobfile"
 	"github.com/emend/emend/repair/task"
 )
 
@@ -92,13 +92,13 @@ func (t *trial) run(ctx context.Context, cases []eval.Case) error {
 	for i, c := range cases {
 		jobs[i] = c.Job
 	}
-	var tally batch.Tally
+	var tally jobfile.Tally
 	progress := t.eval.startProgress(len(jobs), nil)
 	defer progress.clear()
 	err = t.engine.RunEmbedded(ctx, embedded.Config{Dir: dir}, func(ctx context.Context, _ *embedded.Server) error {
 		defer t.engine.Abort() // nothing would keep the answers to calls still in flight
-		plan := batch.Plan{Task: t.engine.Task.Name}
-		return t.engine.RunJobs(ctx, plan, batch.Jobs(jobs...), 0, func(row *batch.Row) error {
+		plan := jobfile.Plan{Task: t.engine.Task.Name}
+		return t.engine.RunJobs(ctx, plan, jobfile.Jobs(jobs...), 0, func(row *jobfile.Row) error {
 			tally.Add(row)
 			progress.count(&tally, row)
 			return t.scorer.Add(ctx, row.Outcome)

@@ -9,14 +9,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/emend/emend/internal/batch"
+	"github.com/emend/emend/internal/jobfile"
 )
 
 // fileFlags is how `run` and `submit` read records and write outcomes.
 type fileFlags struct {
-	batch.Options
+	jobfile.Options
 	format, output string
-	layout         batch.WriterOptions
+	layout         jobfile.WriterOptions
 }
 
 func (f *fileFlags) addInput(cmd *cobra.Command) {
@@ -42,8 +42,8 @@ func (f *fileFlags) addOutput(cmd *cobra.Command) {
 }
 
 // open checks the flags and reads through the input. The paths in own are never part of it.
-func (f *fileFlags) open(ctx context.Context, a *app, paths []string, own ...string) (*batch.Input, error) {
-	format, err := batch.OutputFormat(f.format, f.output)
+func (f *fileFlags) open(ctx context.Context, a *app, paths []string, own ...string) (*jobfile.Input, error) {
+	format, err := jobfile.OutputFormat(f.format, f.output)
 	if err != nil {
 		return nil, usage(err)
 	}
@@ -59,7 +59,7 @@ func (f *fileFlags) open(ctx context.Context, a *app, paths []string, own ...str
 	for _, path := range own {
 		f.Exclude = append(f.Exclude, fileAt(path))
 	}
-	in, err := batch.Open(ctx, paths, a.stdin, f.Options)
+	in, err := jobfile.Open(ctx, paths, a.stdin, f.Options)
 	if ctx.Err() == nil {
 		err = usage(err)
 	}
@@ -98,19 +98,19 @@ func (f *fileFlags) spare(paths ...string) error {
 }
 
 // rowSource gives each of its rows in turn.
-type rowSource func(each func(*batch.Row) error) error
+type rowSource func(each func(*jobfile.Row) error) error
 
 // writeRows writes and counts the rows of a source, which has that many in all.
 // Fields names the parts of a value that get columns of their own.
-func (f *fileFlags) writeRows(a *app, in *batch.Input, rows int, fields []string, from rowSource) (batch.Tally, error) {
+func (f *fileFlags) writeRows(a *app, in *jobfile.Input, rows int, fields []string, from rowSource) (jobfile.Tally, error) {
 	f.layout.Columns = in.Columns
 	f.layout.Fields = fields
 	if f.output == "" || f.output == "-" {
 		return f.writeTo(a, a.dataWriter(), rows, from)
 	}
-	file, err := batch.CreateOutput(f.output)
+	file, err := jobfile.CreateOutput(f.output)
 	if err != nil {
-		return batch.Tally{}, usage(err)
+		return jobfile.Tally{}, usage(err)
 	}
 	tally, err := f.writeTo(a, file, rows, from)
 	if err == nil {
@@ -122,14 +122,14 @@ func (f *fileFlags) writeRows(a *app, in *batch.Input, rows int, fields []string
 	return tally, err
 }
 
-func (f *fileFlags) writeTo(a *app, out io.Writer, rows int, from rowSource) (tally batch.Tally, _ error) {
+func (f *fileFlags) writeTo(a *app, out io.Writer, rows int, from rowSource) (tally jobfile.Tally, _ error) {
 	progress := a.startProgress(rows, out)
 	defer progress.clear()
-	writer, err := batch.NewWriter(progress, f.layout)
+	writer, err := jobfile.NewWriter(progress, f.layout)
 	if err != nil {
 		return tally, err
 	}
-	err = from(func(row *batch.Row) error {
+	err = from(func(row *jobfile.Row) error {
 		if err := writer.Write(row); err != nil {
 			return fmt.Errorf("writing the output: %w", err)
 		}
@@ -155,7 +155,7 @@ func (f *fileFlags) writeTo(a *app, out io.Writer, rows int, from rowSource) (ta
 const shownBad = 20
 
 // reportBad names a bad row, which tally has counted.
-func (a *app) reportBad(tally *batch.Tally, row *batch.Row) {
+func (a *app) reportBad(tally *jobfile.Tally, row *jobfile.Row) {
 	switch {
 	case row.Err == nil:
 	case tally.Bad <= shownBad:

@@ -8,7 +8,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 
 	"github.com/emend/emend/client"
-	"github.com/emend/emend/internal/batch"
+	"github.com/emend/emend/internal/jobfile"
 	"github.com/emend/emend/repair"
 )
 
@@ -46,7 +46,7 @@ func (p *progress) Write(line []byte) (int, error) {
 	return p.out.Write(line)
 }
 
-func (p *progress) count(tally *batch.Tally, row *batch.Row) {
+func (p *progress) count(tally *jobfile.Tally, row *jobfile.Row) {
 	if row.Err != nil {
 		p.clear()
 		p.app.reportBad(tally, row)
@@ -69,7 +69,7 @@ func (p *progress) clear() {
 }
 
 // summarise closes a batch that has all of its outcomes, and returns [errLeftForReview] if some are not final.
-func (a *app) summarise(t *batch.Tally, took time.Duration) error {
+func (a *app) summarise(t *jobfile.Tally, took time.Duration) error {
 	line := fmt.Sprintf("%s in %v", plural(t.Rows, "row"), took.Round(100*time.Millisecond))
 	if t.Rows > 0 {
 		line += ": " + t.Outcomes()

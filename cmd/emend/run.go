@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/emend/emend/budget"
-	"github.com/emend/emend/internal/batch"
 	"github.com/emend/emend/internal/engine"
+	"github.com/emend/emend/internal/jobfile"
 	"github.com/emend/emend/internal/runstate"
 	"github.com/emend/emend/repair/pace"
 )
@@ -31,7 +31,7 @@ type batchRun struct {
 	forecast                bool
 
 	engine *engine.Solo
-	input  *batch.Input
+	input  *jobfile.Input
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -175,8 +175,8 @@ func (r *batchRun) runIn(ctx context.Context, folder *runstate.Folder) error {
 
 func (r *batchRun) rows() int { return min(cmp.Or(r.sample, r.input.Rows), r.input.Rows) }
 
-func (r *batchRun) work(ctx context.Context, folder *runstate.Folder) (batch.Tally, error) {
-	var tally batch.Tally
+func (r *batchRun) work(ctx context.Context, folder *runstate.Folder) (jobfile.Tally, error) {
+	var tally jobfile.Tally
 	maker := runstate.NewMaker(r.engine.Task, r.engine.Config())
 	plan, err := folder.Prepare(ctx, maker, r.input.Records(), r.redo)
 	if errors.Is(err, runstate.ErrNotARun) {
@@ -185,13 +185,13 @@ func (r *batchRun) work(ctx context.Context, folder *runstate.Folder) (batch.Tal
 	if err != nil {
 		return tally, err
 	}
-	records := batch.Sample(plan.Records(), r.sample, r.input.Rows)
-	fields := batch.Fields(r.engine.Task.Definition.Schema)
+	records := jobfile.Sample(plan.Records(), r.sample, r.input.Rows)
+	fields := jobfile.Fields(r.engine.Task.Definition.Schema)
 	r.files.layout.Scored = r.engine.Task.Confidence != nil
 	var began bool
 	err = r.engine.Run(ctx, folder.Conn(), func(ctx context.Context) (err error) {
 		began = true
-		tally, err = r.files.writeRows(r.app, r.input, r.rows(), fields, func(each func(*batch.Row) error) error {
+		tally, err = r.files.writeRows(r.app, r.input, r.rows(), fields, func(each func(*jobfile.Row) error) error {
 			return r.engine.RunJobs(ctx, plan.Plan, records, r.maxWait, each)
 		})
 		if errors.Is(err, context.Canceled) {

@@ -8,13 +8,13 @@ import (
 	"strings"
 
 	"github.com/emend/emend/budget"
-	"github.com/emend/emend/internal/batch"
+	"github.com/emend/emend/internal/jobfile"
 	"github.com/emend/emend/internal/runstate"
 	"github.com/emend/emend/repair"
 )
 
 // advise says what is kept of a run that has written all its rows, and what to do next.
-func (r *batchRun) advise(tally *batch.Tally, dir string) {
+func (r *batchRun) advise(tally *jobfile.Tally, dir string) {
 	if r.sample > 0 && tally.Rows > 0 {
 		scale := float64(r.input.Rows) / float64(tally.Rows)
 		r.say("All %s would take about %s.", plural(r.input.Rows, "row"), describeUsage(tally.Used, scale))
@@ -47,13 +47,13 @@ func flagText(name, value string) string {
 
 // foresee prints a forecast, and names the rows that cannot run.
 func (r *batchRun) foresee(ctx context.Context) error {
-	forecaster := batch.Forecaster{Task: r.engine.Task, Env: r.engine.Env(), Contexts: map[string]int64{}}
+	forecaster := jobfile.Forecaster{Task: r.engine.Task, Env: r.engine.Env(), Contexts: map[string]int64{}}
 	for _, m := range r.engine.Config().Models {
 		forecaster.Contexts[cmp.Or(m.Name, m.Model)] = m.ContextTokens
 	}
-	var tally batch.Tally
-	f, err := forecaster.Forecast(ctx, r.input.Records(), func(bad batch.Record) {
-		row := &batch.Row{Record: bad}
+	var tally jobfile.Tally
+	f, err := forecaster.Forecast(ctx, r.input.Records(), func(bad jobfile.Record) {
+		row := &jobfile.Row{Record: bad}
 		tally.Add(row)
 		r.reportBad(&tally, row)
 	})

@@ -12,9 +12,9 @@ import (
 
 	"github.com/emend/emend/client"
 	"github.com/emend/emend/consumer/wire"
-	"github.com/emend/emend/internal/batch"
 	"github.com/emend/emend/internal/config"
 	"github.com/emend/emend/internal/engine"
+	"github.com/emend/emend/internal/jobfile"
 	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair"
 )
@@ -22,7 +22,7 @@ import (
 type submission struct {
 	*app
 	files fileFlags
-	plan  batch.Plan
+	plan  jobfile.Plan
 	wait  bool
 }
 
@@ -78,8 +78,8 @@ func (s *submission) run(ctx context.Context, cfg *config.Config, st *store.Stor
 	if s.wait {
 		return s.await(ctx, st, c, in)
 	}
-	var tally batch.Tally
-	err = batch.Submit(ctx, c, s.plan, in.Records(), func(row *batch.Row) error {
+	var tally jobfile.Tally
+	err = jobfile.Submit(ctx, c, s.plan, in.Records(), func(row *jobfile.Row) error {
 		tally.Add(row)
 		s.reportBad(&tally, row)
 		return nil
@@ -115,17 +115,17 @@ func isScored(ctx context.Context, st *store.Store, name string) bool {
 	return err == nil && json.Unmarshal(shared.JSON, &keys) == nil && keys.Confidence != nil
 }
 
-func (s *submission) await(ctx context.Context, st *store.Store, c *client.Client, in *batch.Input) error {
+func (s *submission) await(ctx context.Context, st *store.Store, c *client.Client, in *jobfile.Input) error {
 	began := time.Now()
 	var versions versionTally
 	s.files.layout.Scored = s.files.layout.Format.IsTable() && isScored(ctx, st, s.plan.Task)
-	tally, err := s.files.writeRows(s.app, in, in.Rows, nil, func(each func(*batch.Row) error) error {
+	tally, err := s.files.writeRows(s.app, in, in.Rows, nil, func(each func(*jobfile.Row) error) error {
 		var telling sync.WaitGroup
 		defer telling.Wait()
 		waiting, stop := context.WithCancel(ctx)
 		defer stop()
 		telling.Go(func() { engine.TellHolds(waiting, st, s.plan.Task, s.say) })
-		return batch.Run(ctx, c, s.plan, in.Records(), func(row *batch.Row) error {
+		return jobfile.Run(ctx, c, s.plan, in.Records(), func(row *jobfile.Row) error {
 			versions.add(row.Outcome)
 			return each(row)
 		})
@@ -167,7 +167,7 @@ func (v *versionTally) add(o *wire.Outcome) {
 	}
 }
 
-func (s *submission) reportVersions(t *batch.Tally, v versionTally) {
+func (s *submission) reportVersions(t *jobfile.Tally, v versionTally) {
 	if n := t.Standings[client.Redone]; n > 0 && !s.plan.Again {
 		s.say("Done anew, since the stored value fails the task's checks as they are now: %s.", plural(n, "row"))
 	}
@@ -189,7 +189,7 @@ func (s *submission) reportVersions(t *batch.Tally, v versionTally) {
 	}
 }
 
-func (s *submission) report(t *batch.Tally) error {
+func (s *submission) report(t *jobfile.Tally) error {
 	n := t.Standings
 	requeued := n[client.Redone] + n[client.Rechecked]
 	queued := n[client.Queued] + n[client.Conflicting] + requeued

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/emend/emend/client"
-	"github.com/emend/emend/internal/batch"
+	"github.com/emend/emend/internal/jobfile"
 	"github.com/emend/emend/internal/store"
 )
 
@@ -38,12 +38,12 @@ func (e *HeldError) Error() string {
 	return "the work is held by " + h.String()
 }
 
-// RunJobs is [batch.Run] on a running engine. It never waits for ever: it fails with
+// RunJobs is [jobfile.Run] on a running engine. It never waits for ever: it fails with
 // a [*HeldError] on a hold that will not clear by itself, or has stopped all work for
 // maxWait. Zero means as long as is usual.
 func (e *Engine) RunJobs(
-	ctx context.Context, p batch.Plan, records iter.Seq2[batch.Record, error],
-	maxWait time.Duration, each func(*batch.Row) error,
+	ctx context.Context, p jobfile.Plan, records iter.Seq2[jobfile.Record, error],
+	maxWait time.Duration, each func(*jobfile.Row) error,
 ) error {
 	c, err := client.New(ctx, e.store.Conn(), e.store.Layout)
 	if err != nil {
@@ -55,7 +55,7 @@ func (e *Engine) RunJobs(
 	g.Go(func() error { return w.run(watching) })
 	g.Go(func() error {
 		defer stopWatching()
-		return batch.Run(ctx, c, p, records, func(row *batch.Row) error {
+		return jobfile.Run(ctx, c, p, records, func(row *jobfile.Row) error {
 			w.writing.Store(true)
 			defer w.writing.Store(false)
 			w.rows.Add(1)

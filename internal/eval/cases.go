@@ -14,7 +14,7 @@ import (
 	"strings"
 
 	"github.com/emend/emend/consumer/wire"
-	"github.com/emend/emend/internal/batch"
+	"github.com/emend/emend/internal/jobfile"
 	"github.com/emend/emend/internal/jsonvalue"
 )
 
@@ -33,7 +33,7 @@ type Case struct {
 
 // Read makes cases of records, whose truth is in the named column or key. It
 // stops at the first that is unfit, since a score that leaves some out would mislead.
-func Read(records iter.Seq2[batch.Record, error], column string) (cases []Case, err error) {
+func Read(records iter.Seq2[jobfile.Record, error], column string) (cases []Case, err error) {
 	for r, err := range records {
 		if err != nil {
 			return nil, err

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/emend/emend/consumer/wire"
-	"github.com/emend/emend/internal/batch"
+	"github.com/emend/emend/internal/jobfile"
 	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/confidence"
 	"github.com/emend/emend/repair/repairtest"
@@ -22,7 +22,7 @@ func scoreAll(t *testing.T, form, truth string, outcomes ...repair.Outcome) *Sco
 		t.Fatal(err)
 	}
 	job := wire.Job{Input: wire.Text("text"), Meta: []byte(`{"truth":` + truth + `}`)}
-	cases, err := Read(batch.Jobs(slices.Repeat([]wire.Job{job}, len(outcomes))...), "truth")
+	cases, err := Read(jobfile.Jobs(slices.Repeat([]wire.Job{job}, len(outcomes))...), "truth")
 	if err != nil {
 		t.Fatal(err)
 	}

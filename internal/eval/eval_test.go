@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/emend/emend/consumer/wire"
-	"github.com/emend/emend/internal/batch"
+	"github.com/emend/emend/internal/jobfile"
 	"github.com/emend/emend/internal/shareddata"
 	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/task"
@@ -19,7 +19,7 @@ func scorerFor(t *testing.T, form string, o Options, truth string) (*Scorer, err
 	if err != nil {
 		t.Fatal(err)
 	}
-	cases, err := Read(batch.Jobs(wire.Job{Input: wire.Text("text"), Meta: []byte(`{"Truth":` + truth + `}`)}), "truth")
+	cases, err := Read(jobfile.Jobs(wire.Job{Input: wire.Text("text"), Meta: []byte(`{"Truth":` + truth + `}`)}), "truth")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -135,7 +135,7 @@ func TestPublicDataSetsReadAsCases(t *testing.T) {
 		file, input, truth string
 		cases              int
 	}{{"receipts.jsonl", "", "truth", 200}, {"banking77.csv", "text", "category", 308}} {
-		input, err := batch.Open(t.Context(), []string{shareddata.Path(t, "data/"+tt.file)}, nil, batch.Options{InputColumns: strings.Fields(tt.input)})
+		input, err := jobfile.Open(t.Context(), []string{shareddata.Path(t, "data/"+tt.file)}, nil, jobfile.Options{InputColumns: strings.Fields(tt.input)})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/emend/emend/consumer/wire"
-	"github.com/emend/emend/internal/batch"
+	"github.com/emend/emend/internal/jobfile"
 	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/task"
 )
@@ -18,7 +18,7 @@ func TestACaseIsNeverShownItsOwnAnswer(t *testing.T) {
 	for id, input := range map[string]string{"own": "my card was lost", "copy": "My card is  lost.", "0": "card lost"} {
 		tk.Learner.Add(task.Case{ID: id, Input: repair.Input{Text: input}, Value: []byte(`"card"`), Meta: meta})
 	}
-	cases, err := Read(batch.Jobs(wire.Job{ID: "own", Input: wire.Text("my card is lost"), Meta: meta}), "truth")
+	cases, err := Read(jobfile.Jobs(wire.Job{ID: "own", Input: wire.Text("my card is lost"), Meta: meta}), "truth")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"github.com/emend/emend/consumer/wire"
-	"github.com/emend/emend/internal/batch"
+	"github.com/emend/emend/internal/jobfile"
 )
 
 // namer gives each row of one reading of the input the id under which its job is stored.
@@ -21,8 +21,8 @@ type namer struct {
 }
 
 // named reads the records, each under its job's id.
-func named(records batch.Records, known map[digest]bool) batch.Records {
-	return func(yield func(batch.Record, error) bool) {
+func named(records jobfile.Records, known map[digest]bool) jobfile.Records {
+	return func(yield func(jobfile.Record, error) bool) {
 		n := namer{known: known, inputs: map[digest]digest{}, repeats: map[string]int{}}
 		for r, err := range records {
 			if err == nil && r.Err == nil {
@@ -35,7 +35,7 @@ func named(records batch.Records, known map[digest]bool) batch.Records {
 	}
 }
 
-func (n *namer) name(r *batch.Record) {
+func (n *namer) name(r *jobfile.Record) {
 	if r.Unnamed {
 		n.nameByContent(r)
 		return
@@ -52,7 +52,7 @@ func (n *namer) name(r *batch.Record) {
 
 // nameByContent makes an id that no change to another row affects.
 // A row keeps the id that its place gives it only if there is work under that.
-func (n *namer) nameByContent(r *batch.Record) {
+func (n *namer) nameByContent(r *jobfile.Record) {
 	if n.known[keyOf(r.Job.ID)] {
 		return
 	}

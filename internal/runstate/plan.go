@@ -8,7 +8,7 @@ import (
 
 	"github.com/emend/emend/client"
 	"github.com/emend/emend/consumer/wire"
-	"github.com/emend/emend/internal/batch"
+	"github.com/emend/emend/internal/jobfile"
 	"github.com/emend/emend/internal/store"
 )
 
@@ -23,10 +23,10 @@ type Options struct {
 
 // Plan is what a run has to do. Submit [Plan.Records] under it.
 type Plan struct {
-	batch.Plan
+	jobfile.Plan
 
 	mark    *mark
-	records batch.Records
+	records jobfile.Records
 
 	// rows has each of the input's jobs, by key.
 	rows map[digest]row
@@ -72,7 +72,7 @@ func (r row) need() need { return need{r.input, r.takesDecision} }
 //
 // What earlier runs left queued is dropped, since the rows that are still wanted
 // come again, and go on from their checkpoints with no crash held against them.
-func (f *Folder) Prepare(ctx context.Context, maker Maker, records batch.Records, o Options) (*Plan, error) {
+func (f *Folder) Prepare(ctx context.Context, maker Maker, records jobfile.Records, o Options) (*Plan, error) {
 	task := f.config.Task
 	m, err := f.begin(ctx, maker, o)
 	if err != nil {
@@ -91,7 +91,7 @@ func (f *Folder) Prepare(ctx context.Context, maker Maker, records batch.Records
 		return nil, err
 	}
 	p := &Plan{
-		Plan: batch.Plan{Task: task, Options: client.Options{Replace: true, ReplaceDecisions: o.ReplaceDecisions}},
+		Plan: jobfile.Plan{Task: task, Options: client.Options{Replace: true, ReplaceDecisions: o.ReplaceDecisions}},
 		mark: m, records: named(records, known),
 		rows: map[digest]row{}, moved: map[jobRef]uint64{}, closed: map[uint64]bool{},
 	}
@@ -166,8 +166,8 @@ func (p *Plan) isOvertaken(item uint64, retry *wire.Job) bool {
 }
 
 // Records reads the input again, with each job set to replace the outcome that does not stand.
-func (p *Plan) Records() batch.Records {
-	return func(yield func(batch.Record, error) bool) {
+func (p *Plan) Records() jobfile.Records {
+	return func(yield func(jobfile.Record, error) bool) {
 		for r, err := range p.records {
 			if err == nil && r.Err == nil {
 				p.aim(&r.Job)

@@ -1,9 +1,9 @@
-// Package batch takes files of records through the queue.
+// Package jobfile takes files of records through the queue.
 //
 // [Open] reads JSON Lines, JSON, CSV, TSV and text files as records. [Submit]
 // queues records. [Run] queues them as well and gives back each outcome in
 // input order; a [Writer] prints those, to an [OutputFile] or a stream.
-package batch
+package jobfile
 
 import (
 	"cmp"
