@@ -62,7 +62,7 @@ func New(ctx context.Context, nc *nats.Conn, layout wire.Layout) (*Client, error
 // Submit returns once the job is stored, or is found to be answered. A job without an id gets a random one.
 func (c *Client) Submit(ctx context.Context, task string, job wire.Job) (Ticket, error) {
 	one := c.Batch(task, Options{})
-	if len(job.Input)+len(job.Meta) < int(c.store.Conn().MaxPayload())/2 {
+	if job.Size() < int(c.store.Conn().MaxPayload())/2 {
 		one.head = map[string]place{} // for one job, it is worth reading only to spare an upload
 	}
 	tickets, err := one.Submit(ctx, []wire.Job{job})

@@ -69,7 +69,7 @@ func (w *Worker) paced(m repair.Model) *pace.Model {
 
 // prepare returns a job as the loop takes it. An error makes it a bad job.
 func (a *assignment) prepare(job *wire.Job, ceiling budget.Limits) (*task.Task, repair.Job, error) {
-	run := repair.Job{Input: job.Document(), ID: string(job.ID), Meta: job.Meta}
+	run := repair.Job{Input: job.Document(), Files: job.Files, ID: string(job.ID), Meta: job.Meta}
 	t, err := a.taskOf(job)
 	if err != nil {
 		return nil, run, err

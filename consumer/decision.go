@@ -107,7 +107,8 @@ func sameInput(prior *wire.Outcome, job *wire.Job) bool {
 	if prior.Job == nil {
 		return prior.Fingerprint == job.Fingerprint()
 	}
-	before, now := wire.Job{Input: prior.Job.Input}, wire.Job{Input: job.Input}
+	before := wire.Job{Input: prior.Job.Input, Files: prior.Job.Files}
+	now := wire.Job{Input: job.Input, Files: job.Files}
 	return before.Fingerprint() == now.Fingerprint()
 }
 

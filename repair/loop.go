@@ -35,6 +35,9 @@ var (
 type Job struct {
 	Input Input
 
+	// Files are read, and their text follows that of Input.
+	Files []File
+
 	// ID and Meta, a JSON object, are optional. [Task.Recall] reads them.
 	ID   string
 	Meta json.RawMessage
@@ -121,6 +124,9 @@ func newRun(t *Task, job Job) (*run, error) {
 	}
 	if t.Output == nil || len(r.steps) == 0 {
 		return nil, fmt.Errorf("%w: its task needs an output and a model", ErrJob)
+	}
+	if len(job.Files) > 0 {
+		return nil, fmt.Errorf("%w: files cannot be read", ErrJob)
 	}
 	for _, step := range r.steps {
 		if r.limits.USD > 0 && step.Model.Profile().Price == nil {

@@ -26,12 +26,15 @@ const (
 	MaxDepth    = 200
 )
 
-// Job is a message on a jobs subject. Only Input is required.
+// Job is a message on a jobs subject. It needs Input, Files or both.
 type Job struct {
 	ID ID `json:"id,omitzero"`
 
 	// Input is a JSON string that holds the document, or any other JSON value.
 	Input stdjson.RawMessage `json:"input,omitzero"`
+
+	// Files are documents to read, in this order and after Input.
+	Files []File `json:"files,omitempty"`
 
 	// Meta comes back untouched in the outcome.
 	Meta stdjson.RawMessage `json:"meta,omitzero"`
@@ -134,6 +137,10 @@ func explain(err error) error {
 			return errors.New(`deadline: want a time with its zone, such as "2031-05-04T10:00:00Z"`)
 		case key == "budget.timeout" && e.JSONKind != jsontext.KindString:
 			return errors.New(`budget.timeout: want a duration with its unit, such as "30s"`)
+		case strings.HasPrefix(key, "files.") && strings.HasSuffix(key, ".data"):
+			return fmt.Errorf("%s: want the file's bytes in standard base64, with padding and no line breaks", key)
+		case key == "files":
+			return errors.New(`files: want a list, such as [{"name":"scan.pdf","data":"<base64>"}]`)
 		case key == "id", key == "budget.usd", key == "budget.timeout":
 			return fmt.Errorf("%s: %w", key, e.Err)
 		}
@@ -147,23 +154,29 @@ func explain(err error) error {
 
 // Validate reports what makes j a bad job for any worker.
 func (j *Job) Validate() error {
+	hasFiles := len(j.Files) > 0
 	switch {
 	case len(j.ID) > MaxIDBytes:
 		return fmt.Errorf("the id has %d bytes; the limit is %d", len(j.ID), MaxIDBytes)
-	case j.Ref != nil && j.Input != nil:
+	case j.Ref != nil && (j.Input != nil || hasFiles):
 		return errors.New("a job has an input or a ref, not both")
 	case j.Ref != nil:
 		return nil
-	case j.Input == nil || string(j.Input) == "null":
+	case !hasFiles && !j.hasInput():
 		return errors.New("the job has no input")
-	case blank(j.Input):
+	case !hasFiles && blank(j.Input):
 		return errors.New("the input is empty")
 	case tooDeep(j.Input) || tooDeep(j.Meta) || tooDeep(j.Task):
 		return fmt.Errorf("the job is nested deeper than %d levels", MaxDepth)
 	}
+	if err := validateFiles(j.Files); err != nil {
+		return err
+	}
 	_, err := j.Budget.Limits()
 	return err
 }
+
+func (j *Job) hasInput() bool { return j.Input != nil && string(j.Input) != "null" }
 
 func blank(input []byte) bool {
 	if len(input) < 2 || input[0] != '"' {
@@ -211,8 +224,11 @@ func (j *Job) Limits(task, ceiling budget.Limits) (budget.Limits, error) {
 	return own.Or(task).Or(budget.Default()).Capped(ceiling), nil
 }
 
-// Document returns the input as the loop takes it.
+// Document returns the input as the loop takes it, without the text of any files.
 func (j *Job) Document() repair.Input {
+	if !j.hasInput() {
+		return repair.Input{}
+	}
 	if jsontext.Value(j.Input).Kind() == jsontext.KindString {
 		text, _ := jsontext.AppendUnquote(make([]byte, 0, len(j.Input)), j.Input)
 		return repair.Input{Text: string(text)}
@@ -221,8 +237,8 @@ func (j *Job) Document() repair.Input {
 	return repair.Input{Text: string(text), IsJSON: true}
 }
 
-// Fingerprint is the hash of the job's input and of any inline task. It does
-// not depend on spacing, escapes or the order of keys.
+// Fingerprint is the hash of the job's input, its files and any inline task. It
+// does not depend on spacing, escapes or the order of keys.
 func (j *Job) Fingerprint() string {
 	if j.Ref != nil {
 		return j.Ref.Fingerprint
@@ -234,6 +250,7 @@ func (j *Job) Fingerprint() string {
 		}
 		h.Write([]byte{0})
 	}
+	hashFiles(h, j.Files)
 	return hex.EncodeToString(h.Sum(nil)[:16])
 }
 

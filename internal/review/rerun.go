@@ -170,7 +170,7 @@ func (r *rerunning) readRound(ctx context.Context, seqs []uint64, most int) (red
 			}
 			if one.job != nil {
 				redos = append(redos, one)
-				size += len(one.job.Input) + len(one.job.Meta) + len(one.value)
+				size += one.job.Size() + len(one.value)
 			}
 		}
 		seqs = seqs[n:]
