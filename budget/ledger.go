@@ -33,6 +33,12 @@ type Usage struct {
 	// USD is nil when the price of some of the tokens is unknown.
 	USD *USD `json:"usd,omitzero"`
 
+	// Tier served the call. It is empty for [Standard], and for several calls together.
+	Tier Tier `json:"tier,omitzero"`
+
+	// Saved is how much more the tokens would have cost at the list price.
+	Saved Savings `json:"saved,omitzero"`
+
 	// Estimated says that a provider did not report some of the usage.
 	Estimated bool `json:"estimated,omitzero"`
 
@@ -65,6 +71,7 @@ func (u Usage) Plus(v Usage) Usage {
 		CachedTokens:      u.CachedTokens + v.CachedTokens,
 		CacheWriteTokens:  u.CacheWriteTokens + v.CacheWriteTokens,
 		ReasoningTokens:   u.ReasoningTokens + v.ReasoningTokens,
+		Saved:             u.Saved.Plus(v.Saved),
 		Estimated:         u.Estimated || v.Estimated,
 		UnconfirmedTokens: u.UnconfirmedTokens + v.UnconfirmedTokens,
 		UnconfirmedUSD:    u.UnconfirmedUSD.Plus(v.UnconfirmedUSD),
@@ -140,7 +147,7 @@ func (c Call) OutputWithinUSD(money USD) int64 {
 	if left < 0 {
 		return 0
 	}
-	return affordable(left, c.Price.Output)
+	return affordable(left, c.Price.forInput(c.Input).Output)
 }
 
 // Amount is spending, in both of the units that can be limited.
@@ -225,6 +232,7 @@ func affordable(money, rate USD) int64 {
 func (u Usage) Priced(price *Price) Usage {
 	if price != nil {
 		u.USD = new(max(price.Cost(u), u.Cost()))
+		u.Saved = price.Saved(u)
 	}
 	return u
 }

@@ -68,6 +68,10 @@ func Rounded(dollars float64) string {
 // Plus adds two amounts that are not negative, stopping at the largest USD.
 func (u USD) Plus(v USD) USD { return min(u, math.MaxInt64-v) + v }
 
+func (u USD) times(factor float64) USD {
+	return USD(min(math.Round(float64(u)*factor), math.MaxInt64/2))
+}
+
 // MarshalJSON writes the dollars as a number.
 func (u USD) MarshalJSON() ([]byte, error) { return []byte(u.String()), nil }
 
@@ -75,53 +79,6 @@ func (u USD) MarshalJSON() ([]byte, error) { return []byte(u.String()), nil }
 func (u *USD) UnmarshalJSON(b []byte) (err error) {
 	*u, err = ParseUSD(string(b))
 	return err
-}
-
-// Price is what a model charges for a million tokens.
-type Price struct {
-	Input USD `json:"input"`
-
-	// CachedInput applies to input read from the provider's prompt cache. Nil means Input.
-	CachedInput *USD `json:"cached_input,omitzero"`
-
-	// CacheWrite applies to input written to the prompt cache. Nil means a
-	// quarter more than Input, which is what providers that report writes charge.
-	CacheWrite *USD `json:"cache_write,omitzero"`
-
-	// Output applies to the reply and to reasoning.
-	Output USD `json:"output"`
-}
-
-func (p Price) cachedInput() USD {
-	if p.CachedInput == nil {
-		return p.Input
-	}
-	return *p.CachedInput
-}
-
-func (p Price) cacheWrite() USD {
-	if p.CacheWrite == nil {
-		return p.Input.Plus(p.Input / 4)
-	}
-	return *p.CacheWrite
-}
-
-// DearestInput is the most that a million input tokens can cost.
-func (p Price) DearestInput() USD { return max(p.Input, p.cachedInput(), p.cacheWrite()) }
-
-// Cost is the price of the tokens in u.
-func (p Price) Cost(u Usage) USD {
-	written := min(u.CacheWriteTokens, u.InputTokens)
-	cached := min(u.CachedTokens, u.InputTokens-written)
-	return perMillion(p.Input, u.InputTokens-cached-written).
-		Plus(perMillion(p.cachedInput(), cached)).
-		Plus(perMillion(p.cacheWrite(), written)).
-		Plus(perMillion(p.Output, u.OutputTokens))
-}
-
-// Worst is the most that a call with these token counts can cost.
-func (p Price) Worst(input, output int64) USD {
-	return perMillion(p.DearestInput(), input).Plus(perMillion(p.Output, output))
 }
 
 const million = 1_000_000

@@ -66,6 +66,7 @@ func compareKeys(t *testing.T, path string, typ reflect.Type, s *jsonschema.Sche
 	switch {
 	case path == "outcome.job": // a bad job is kept too, so this has no keys of its own
 	case path == "task.labels": // names, and not objects with keys
+	case strings.Contains(path, ".price.") && typ.Kind() == reflect.Pointer: // prices within a price
 	case path == "outcome.transcript": // for emend's own reading
 	case reflect.PointerTo(typ).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
 	case typ.Kind() == reflect.Pointer:

@@ -17,6 +17,7 @@ type completion struct {
 	Usage       usage          `json:"usage"`
 	Error       jsontext.Value `json:"error"`
 	Fingerprint text           `json:"system_fingerprint"`
+	Tier        text           `json:"service_tier"`
 
 	// logProbs are those of the first choice, or of each event of a stream.
 	logProbs []jsontext.Value
@@ -144,6 +145,7 @@ func joinEvents(body []byte) (*completion, error) {
 		if present(event.Error) {
 			whole.Error = event.Error
 		}
+		whole.Tier = cmp.Or(event.Tier, whole.Tier)
 		whole.Fingerprint = max(whole.Fingerprint, event.Fingerprint)
 		for _, c := range event.Choices {
 			if present(c.LogProbs) {

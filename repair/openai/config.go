@@ -45,6 +45,9 @@ type Config struct {
 	// Mode is how a JSON reply is asked for. Empty means [Auto].
 	Mode Mode `json:"structured,omitzero"`
 
+	// Tier is how the provider is asked to serve calls. Empty means [budget.Standard].
+	Tier budget.Tier `json:"tier,omitzero"`
+
 	// Price is nil when unknown.
 	Price *budget.Price `json:"price,omitzero"`
 
@@ -116,6 +119,7 @@ func (c Config) withDefaults() Config {
 	c.BaseURL = cmp.Or(strings.TrimSpace(c.BaseURL), DefaultBaseURL)
 	c.APIKey = strings.TrimSpace(c.APIKey)
 	c.Mode = cmp.Or(c.Mode, Auto)
+	c.Tier = cmp.Or(c.Tier, budget.Standard)
 	c.CallTimeout = cmp.Or(c.CallTimeout, budget.Duration(10*time.Minute))
 	c.MaxConns = cmp.Or(c.MaxConns, 4096)
 	return c
@@ -136,14 +140,17 @@ func (c Config) validate() error {
 		return fmt.Errorf("structured is %q; want auto, schema, object, tool or none", c.Mode)
 	case c.MaxOutput < 0 || c.ContextTokens < 0 || c.CallTimeout < 0 || c.MaxConns < 0:
 		return errors.New("max_output_tokens, context_tokens, call_timeout and the connection limit cannot be negative")
-	case c.Price != nil && negative(&c.Price.Input, &c.Price.Output, c.Price.CachedInput, c.Price.CacheWrite):
-		return errors.New("a price cannot be negative")
 	case c.APIKey != "" && c.APIKeyFile != "":
 		return errors.New("give the key or api_key_file, not both")
 	case !httpguts.ValidHeaderFieldValue(c.APIKey):
 		return errors.New("the API key holds a line break or another control character")
 	}
-	return cmp.Or(validateHeaders(c.Headers), validateExtraBody(c.ExtraBody))
+	if c.Price != nil {
+		if err := c.Price.Validate(); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(c.validateTier(), validateHeaders(c.Headers), validateExtraBody(c.ExtraBody))
 }
 
 func validateHeaders(headers map[string]string) error {
@@ -171,10 +178,6 @@ func validateExtraBody(fields map[string]any) error {
 		}
 	}
 	return nil
-}
-
-func negative(rates ...*budget.USD) bool {
-	return slices.ContainsFunc(rates, func(r *budget.USD) bool { return r != nil && *r < 0 })
 }
 
 // parseBase never quotes the URL in an error, since it may hold a password.

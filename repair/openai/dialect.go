@@ -47,6 +47,9 @@ type dialect struct {
 	// lacksLogProbs says that no model gives log probabilities.
 	lacksLogProbs bool
 
+	// flexAtListPrice says that the flex tier has higher limits, and is no cheaper.
+	flexAtListPrice bool
+
 	// body is added to every request, and schemaBody to those in [Schema] mode.
 	body, schemaBody object
 }
@@ -91,7 +94,7 @@ var (
 	groq = &dialect{
 		name: "groq", domains: []string{"api.groq.com"}, path: "/openai/v1",
 		cap: maxCompletionTokens, modes: schemaFirst, subset: strict, showsSchema: true, framing: 192,
-		countsCap: true, dailyRequests: true, lacksLogProbs: true,
+		countsCap: true, dailyRequests: true, lacksLogProbs: true, flexAtListPrice: true,
 	}
 	mistral = &dialect{
 		name: "mistral", domains: []string{"mistral.ai"}, path: "/v1",

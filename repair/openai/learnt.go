@@ -142,13 +142,5 @@ func (l *learnt) observeCost(billed budget.Usage) {
 	if markup <= 1.01 || markup > maxMarkup {
 		return
 	}
-	raise := func(rate budget.USD) budget.USD { return budget.USD(float64(rate) * markup) }
-	raised := budget.Price{Input: raise(l.price.Input), Output: raise(l.price.Output)}
-	if l.price.CachedInput != nil {
-		raised.CachedInput = new(raise(*l.price.CachedInput))
-	}
-	if l.price.CacheWrite != nil {
-		raised.CacheWrite = new(raise(*l.price.CacheWrite))
-	}
-	l.price = &raised
+	l.price = new(l.price.Times(markup))
 }

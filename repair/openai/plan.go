@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	goopenai "github.com/sashabaranov/go-openai"
 
+	"github.com/emend/emend/budget"
 	"github.com/emend/emend/repair"
 )
 
@@ -59,6 +60,10 @@ func (m *Model) plan(key planKey) *plan {
 	if key.off&logProbs == 0 && p.uses&toolMode == 0 { // the arguments of a tool have none
 		p.uses |= logProbs
 		fields = merged(fields, logProbFields)
+	}
+	if m.cfg.Tier == budget.Flex {
+		p.uses |= flexTier
+		p.shared.ServiceTier = goopenai.ServiceTierFlex
 	}
 	fields = merged(fields, m.cfg.ExtraBody)
 	for _, name := range slices.Sorted(maps.Keys(fields)) {

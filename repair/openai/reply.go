@@ -38,6 +38,7 @@ func (c *call) read(resp response) (repair.Reply, *completion, *failure) {
 	answer, err := parseCompletion(resp)
 	reply, fail := c.judge(resp, answer, err)
 	billed := c.believable(answer.Usage.billed(), reply.Text)
+	billed.Tier = c.servedTier(answer)
 	if fail != nil {
 		fail.Usage = billed
 		fail.Unconfirmed = fail.Unconfirmed && billed.Tokens() == 0

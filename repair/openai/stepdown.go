@@ -20,6 +20,7 @@ const (
 	toolMode
 	objectMode
 	logProbs
+	flexTier
 
 	eitherCap = maxTokens | maxCompletionTokens
 	anyMode   = schemaMode | toolMode | objectMode

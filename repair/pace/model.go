@@ -88,8 +88,7 @@ func dearer(a, b *budget.Price) *budget.Price {
 	if a == nil || b == nil {
 		return nil
 	}
-	input := max(a.DearestInput(), b.DearestInput())
-	return &budget.Price{Input: input, CacheWrite: &input, Output: max(a.Output, b.Output)}
+	return new(a.Dearer(*b))
 }
 
 // lower is the lower of two limits, where zero is none.
