@@ -168,3 +168,18 @@ func TestSpec(t *testing.T) {
 		t.Errorf("capped to %+v", got)
 	}
 }
+
+func TestACallFitsOnlyBesideTheWorstCaseOfTheOpenOnes(t *testing.T) {
+	l := budget.Ledger{
+		Limits:   budget.Limits{Tokens: 1000, USD: 100},
+		Spent:    budget.Spent{Usage: budget.Usage{InputTokens: 300, USD: new(budget.USD(30))}},
+		Reserved: budget.Amount{Tokens: 500, USD: 50},
+	}
+	for worst, want := range map[budget.Amount]bool{
+		{Tokens: 200, USD: 20}: true, {Tokens: 201, USD: 20}: false, {Tokens: 200, USD: 21}: false,
+	} {
+		if got := l.Fits(budget.Reservation{Worst: worst}); got != want {
+			t.Errorf("Fits(%v) = %t", worst, got)
+		}
+	}
+}

@@ -106,6 +106,9 @@ type Spent struct {
 type Ledger struct {
 	Limits Limits
 	Spent  Spent
+
+	// Reserved is the worst case of the calls that are reserved and not yet settled.
+	Reserved Amount
 }
 
 // Call is a model call that a job wants to make.
@@ -159,6 +162,9 @@ type Amount struct {
 // Exceeds reports whether a is more than b in either unit.
 func (a Amount) Exceeds(b Amount) bool { return a.Tokens > b.Tokens || a.USD > b.USD }
 
+// Plus returns the two amounts together.
+func (a Amount) Plus(b Amount) Amount { return Amount{a.Tokens + b.Tokens, a.USD.Plus(b.USD)} }
+
 // Reservation is a call that fits the budget whatever the model writes.
 type Reservation struct {
 	Input int64 `json:"input"`
@@ -188,8 +194,10 @@ func (l *Ledger) Open(now time.Time) error {
 
 // Reserve fits c into the tokens and money that are left, lowering its output
 // cap as needed. It returns an [ExceededError] when not even [MinOutput] fits,
-// and [ErrNoPrice] when money is limited but cannot be counted. The reservation
-// must be settled before the next is made.
+// and [ErrNoPrice] when money is limited but cannot be counted.
+//
+// Open reservations do not lower the cap, since most of what they set aside comes
+// back. Beside any, the call may be made only once [Ledger.Fits] says so.
 func (l *Ledger) Reserve(c Call) (Reservation, error) {
 	if l.Limits.USD > 0 && c.Price == nil {
 		return Reservation{}, ErrNoPrice
@@ -216,6 +224,15 @@ func (l *Ledger) Reserve(c Call) (Reservation, error) {
 		r.Timeout = max(l.Limits.Timeout-time.Duration(l.Spent.Worked), 1)
 	}
 	return r, nil
+}
+
+// Fits reports whether the budget covers the worst case of r together with that of the open reservations.
+func (l *Ledger) Fits(r Reservation) bool {
+	spent := Amount{l.Spent.Usage.Tokens(), l.Spent.Usage.Cost()}
+	worst := spent.Plus(l.Reserved).Plus(r.Worst)
+	tokensFit := l.Limits.Tokens == 0 || worst.Tokens <= l.Limits.Tokens
+	moneyFits := l.Limits.USD == 0 || worst.USD <= l.Limits.USD
+	return tokensFit && moneyFits
 }
 
 // affordable is how many tokens the money buys at a rate per million.

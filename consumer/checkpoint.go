@@ -105,7 +105,9 @@ func (c *checkpoint) inherit(ctx context.Context) error {
 
 // beforeWait notes that the job is not at work. A new claim is left as it is, since the wait is mostly nothing.
 func (c *checkpoint) beforeWait(ctx context.Context) error {
-	if c.onlyClaimed && c.State.Planned == 1 {
+	isFirstCall := c.onlyClaimed && c.State.Planned == 1 && len(c.State.Branches) == 0
+	isAtWork := c.State.InFlight > 0 // on another call
+	if isFirstCall || isAtWork {
 		return nil
 	}
 	return c.save(ctx, true)

@@ -32,7 +32,7 @@ type wait struct {
 
 func (*wait) Error() string { return "the job has to wait" }
 
-// job is one message on its way to being acknowledged or handed back. It is used by one goroutine.
+// job is one message on its way to being acknowledged or handed back. One goroutine uses it at a time.
 type job struct {
 	w          *Worker
 	lane       *lane
@@ -48,6 +48,9 @@ type job struct {
 
 	// hasTwin says that an earlier message with the same job id is in hand.
 	hasTwin bool
+
+	// turn is nil unless calls are running side by side.
+	turn *turn
 
 	checkpoint checkpoint
 	outcome    outcomeWriter

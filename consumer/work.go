@@ -1,12 +1,14 @@
 package consumer
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"runtime/debug"
 	"time"
 
 	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/parallel"
 	"github.com/emend/emend/internal/remote"
 	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/pace"
@@ -48,14 +50,13 @@ func (j *job) work() (out repair.Outcome, err error) {
 			outcome.Audit = t.AuditOf(run, outcome)
 			return *outcome, nil
 		}
-		for _, call := range calls {
-			err := j.call(&run, call)
-			if isPast(run.Budget.Deadline) {
-				break // Next gives the outcome
-			}
-			if err != nil {
-				return out, err
-			}
+		if calls[0].Branch == 0 {
+			err = j.call(&run, calls[0])
+		} else {
+			err = j.callSideBySide(&run, calls)
+		}
+		if err != nil && !isPast(run.Budget.Deadline) { // after the deadline, Next gives the outcome
+			return out, err
 		}
 	}
 }
@@ -80,7 +81,7 @@ func (j *job) call(run *repair.Job, call repair.Call) error {
 		return err
 	}
 
-	permit, err := j.w.paced(call.Model).Acquire(waits, j.msg.feed.Task, call.Request)
+	permit, err := j.acquire(waits, call)
 	if err != nil {
 		return j.afterCall(err, run, call)
 	}
@@ -89,12 +90,24 @@ func (j *job) call(run *repair.Job, call repair.Call) error {
 		run.State.Receive(call.ID, repair.Reply{}, err)
 		return err
 	}
-	calls, cancelCalls := run.WithDeadline(j.calls)
-	defer cancelCalls()
-	reply, err := permit.Call(calls)
+	reply, err := j.send(run, permit)
 	run.State.Receive(call.ID, reply, err)
 	j.checkpoint.Transcript.Record(call, run.Input.Text, reply, err)
 	return j.afterCall(err, run, call)
+}
+
+func (j *job) acquire(waits context.Context, call repair.Call) (*pace.Permit, error) {
+	j.turn.leave()
+	defer j.turn.take()
+	return j.w.paced(call.Model).Acquire(waits, j.msg.feed.Task, call.Request)
+}
+
+func (j *job) send(run *repair.Job, permit *pace.Permit) (repair.Reply, error) {
+	j.turn.leave()
+	defer j.turn.take()
+	calls, cancel := run.WithDeadline(j.calls)
+	defer cancel()
+	return permit.Call(calls)
 }
 
 // beforeCall makes sure that the call is worth its money, and that a crash will not hide it.
@@ -185,8 +198,12 @@ func (j *job) recoverPanic(out *repair.Outcome, err *error) {
 	if p == nil {
 		return
 	}
+	stack := debug.Stack()
+	if inCall, ok := p.(*parallel.Panic); ok {
+		stack = inCall.Stack
+	}
 	// The panic's value may quote the document, so only the outcome has it.
-	j.w.log.Error().Str("task", j.msg.id.Task).Str("key", j.msg.id.Key).Bytes("stack", debug.Stack()).Msg("a job panicked")
+	j.w.log.Error().Str("task", j.msg.id.Task).Str("key", j.msg.id.Key).Bytes("stack", stack).Msg("a job panicked")
 	*out = j.giveUp(wire.ReasonCrashed, fmt.Sprintf("panic: %.500q", fmt.Sprint(p)))
 	*err = nil
 }

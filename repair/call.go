@@ -31,6 +31,9 @@ type Call struct {
 	ID      CallID  `json:"id"`
 	Purpose Purpose `json:"purpose"`
 
+	// Branch is the key in [State.Branches] of what the call is for, or zero for the job itself.
+	Branch int `json:"branch,omitzero"`
+
 	// Step is the call's place in the task's ladder, and ModelName and Price are those of its model.
 	Step      int           `json:"step,omitzero"`
 	ModelName string        `json:"model,omitzero"`
@@ -81,10 +84,19 @@ func (s *State) Receive(id CallID, reply Reply, err error) {
 	if call.Sent {
 		s.InFlight -= call.Reserved.Worst.Tokens
 	}
+	if branch := s.Branches[call.Branch]; branch != nil {
+		branch.receive(&call, reply, err)
+		s.takeSpending(branch)
+		return
+	}
+	s.receive(&call, reply, err)
+}
+
+func (s *State) receive(call *Call, reply Reply, err error) {
 	if err == nil {
-		s.receiveReply(&call, reply)
+		s.receiveReply(call, reply)
 	} else if failure, ok := errors.AsType[*CallError](err); ok {
-		s.receiveFailure(&call, failure)
+		s.receiveFailure(call, failure)
 	}
 }
 

@@ -68,6 +68,9 @@ type run struct {
 	job    Job
 	steps  []Step
 	limits budget.Limits
+
+	// whole is nil unless this is a branch, and then the state of its job.
+	whole *State
 }
 
 // ending is a fallback on its way up from where it was decided.
@@ -82,7 +85,8 @@ func (e *ending) Error() string { return e.detail }
 // returns either the outcome or the calls to make. It calls no model.
 //
 // Mark each call with [State.Send] before it goes out, and hand its end to
-// [State.Receive]. Until then Next returns nothing more. A call that was not
+// [State.Receive]. Until then Next returns nothing more. The budget covers all
+// the calls at once, so they may be made side by side. A call that was not
 // sent is planned anew by the next Next. An error is an [ErrJob] or an [ErrCheck].
 func (t *Task) Next(ctx context.Context, job Job) ([]Call, *Outcome, error) {
 	r, err := newRun(t, job)
@@ -93,18 +97,26 @@ func (t *Task) Next(ctx context.Context, job Job) ([]Call, *Outcome, error) {
 		return nil, nil, nil
 	}
 	r.Pending = nil
+	out, err := r.step(ctx)
+	if out != nil || err != nil {
+		r.Pending = nil
+	}
+	return r.Pending, out, err
+}
 
+// step returns the outcome, or else leaves at least one call pending.
+func (r *run) step(ctx context.Context) (*Outcome, error) {
 	out, err := r.decide(ctx)
 	if out == nil && err == nil && r.Pending == nil {
 		err = r.plan()
 	}
 	if e, ok := errors.AsType[*ending](err); ok {
-		return nil, new(r.giveUp(e.reason, e.detail)), nil
+		return new(r.giveUp(e.reason, e.detail)), nil
 	}
 	if e, ok := errors.AsType[*budget.ExceededError](err); ok {
-		return nil, new(r.giveUp(Reason(e.Limit), e.Detail)), nil
+		return new(r.giveUp(Reason(e.Limit), e.Detail)), nil
 	}
-	return r.Pending, out, err
+	return out, err
 }
 
 // giveUp ends the job as a fallback. One that has an unsure value goes to review

@@ -10,7 +10,16 @@ import (
 	"github.com/emend/emend/budget"
 )
 
-func (r *run) ledger() *budget.Ledger { return &budget.Ledger{Limits: r.limits, Spent: r.Spent} }
+func (r *run) ledger() *budget.Ledger {
+	ledger := &budget.Ledger{Limits: r.limits, Spent: r.Spent}
+	if r.whole != nil {
+		ledger.Spent.Usage = r.whole.Spent.Usage
+	}
+	for _, call := range r.Pending {
+		ledger.Reserved = ledger.Reserved.Plus(call.Reserved.Worst)
+	}
+	return ledger
+}
 
 // plan makes the job's next call pending, if the budget allows one.
 func (r *run) plan() error {
@@ -28,10 +37,14 @@ func (r *run) plan() error {
 		r.NotBefore = time.Now().Add(delay)
 	}
 	call.NotBefore = r.NotBefore
-	r.Planned++
-	call.ID = r.Planned
-	r.Pending = []Call{call}
+	r.addPending(call)
 	return nil
+}
+
+func (s *State) addPending(call Call) {
+	s.Planned++
+	call.ID = s.Planned
+	s.Pending = append(s.Pending, call)
 }
 
 // loseFirstCall books a first call that may have been sent before anything was known of it.

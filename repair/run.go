@@ -3,7 +3,10 @@ package repair
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
+
+	"github.com/emend/emend/internal/parallel"
 )
 
 // Run takes a job to its outcome. It returns an error when ctx ends, when a
@@ -17,6 +20,7 @@ func Run(ctx context.Context, t *Task, job Job) (Outcome, error) {
 	job.Budget = t.limitsOf(job)
 	timed, cancel := job.WithDeadline(ctx)
 	defer cancel()
+	state := sharedState{state: job.State}
 	for {
 		calls, out, err := t.Next(ctx, job)
 		if err != nil {
@@ -25,27 +29,37 @@ func Run(ctx context.Context, t *Task, job Job) (Outcome, error) {
 		if out != nil {
 			return *out, nil
 		}
-		for _, call := range calls {
-			err := complete(timed, job.State, call)
-			if ctx.Err() != nil && err != nil {
-				return Outcome{}, ctx.Err()
-			}
-			if err != nil && timed.Err() == nil { // after the deadline, Next gives the outcome
-				return Outcome{}, err
-			}
+		err = parallel.Each(calls, SideBySide, func(call Call) error { return state.complete(timed, call) })
+		if ctx.Err() != nil && err != nil {
+			return Outcome{}, ctx.Err()
+		}
+		if err != nil && timed.Err() == nil { // after the deadline, Next gives the outcome
+			return Outcome{}, err
 		}
 	}
 }
 
+// sharedState is the state of a job whose calls may run side by side.
+type sharedState struct {
+	mu    sync.Mutex
+	state *State
+}
+
 // complete makes a call and books it. It returns a failure that the loop cannot go on from.
-func complete(ctx context.Context, s *State, call Call) error {
+func (s *sharedState) complete(ctx context.Context, call Call) error {
 	sleep(ctx, time.Until(call.NotBefore))
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	s.Send(call.ID)
+	s.mu.Lock()
+	s.state.Send(call.ID)
+	s.mu.Unlock()
+
 	reply, err := Send(ctx, call.Model, call.Request)
-	s.Receive(call.ID, reply, err)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.state.Receive(call.ID, reply, err)
 	if e, ok := errors.AsType[*CallError](err); ok && e.blame() != BlameUnknown {
 		return nil
 	}

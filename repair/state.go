@@ -61,6 +61,9 @@ type State struct {
 	Shrunk bool `json:"shrunk,omitzero"`
 
 	Scoring Scoring `json:"scoring,omitzero"`
+
+	// Branches are the unfinished jobs within this one, whose calls run side by side. Their spending is in Spent.
+	Branches map[int]*State `json:"branches,omitempty"`
 }
 
 // Candidate is a value that was read, with what the checks found.
@@ -78,7 +81,11 @@ func (s *State) WholeHistory() []Attempt { return slices.Concat(s.Scoring.Earlie
 
 // Replies counts the replies that the job has dealt with, for whatever purpose. It shows a job's progress.
 func (s *State) Replies() int {
-	return s.Spent.Attempts + len(s.Scoring.Votes) + len(s.Scoring.EarlierHistory) + len(s.Scoring.EarlierVotes)
+	n := s.Spent.Attempts + len(s.Scoring.Votes) + len(s.Scoring.EarlierHistory) + len(s.Scoring.EarlierVotes)
+	for _, branch := range s.Branches {
+		n += branch.Replies()
+	}
+	return n
 }
 
 // unknownFirstCall stands, as [State.InFlight], for the worst case of a first call that has yet to be planned.
@@ -91,6 +98,13 @@ func Started() State { return State{InFlight: unknownFirstCall} }
 // Recover prepares a saved state to go on after its run was cut off. The calls
 // that were sent count as lost, and the others are planned anew.
 func (s *State) Recover() {
+	for _, call := range s.Pending {
+		if branch := s.Branches[call.Branch]; branch != nil && call.Sent {
+			branch.lose(call.Reserved.Worst)
+			s.takeSpending(branch)
+			s.InFlight -= call.Reserved.Worst.Tokens
+		}
+	}
 	if s.InFlight > 0 {
 		worst := budget.Amount{Tokens: s.InFlight}
 		for _, call := range s.Pending {

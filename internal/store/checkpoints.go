@@ -18,7 +18,15 @@ var ErrTaken = errors.New("another worker has the job")
 
 // checkpointFormat is the version of a checkpoint. It is counted apart from that
 // of outcomes, so that a change to checkpoints leaves readers of results alone.
-const checkpointFormat = 1
+const checkpointFormat = 2
+
+// format is the earliest whose readers can go on from the checkpoint.
+func (c *Checkpoint) format() int {
+	if len(c.State.Branches) > 0 {
+		return 2
+	}
+	return 1
+}
 
 // CheckpointID names one run of one job. The hash of the input is a token of its
 // own in the key, so a write can also be made conditional on all jobs with that input.
@@ -167,7 +175,7 @@ func (cs *Checkpoints) whose(ctx context.Context, id CheckpointID, c *Checkpoint
 }
 
 func (cs *Checkpoints) pack(ctx context.Context, id CheckpointID, c Checkpoint) ([]byte, *wire.Ref, error) {
-	c.Format = checkpointFormat
+	c.Format = c.format()
 	c.Ref = nil
 	data, err := c.encode()
 	if err != nil || len(data) <= cs.room(nil) {
