@@ -2,7 +2,9 @@
 package examples_test
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"sync"
@@ -10,6 +12,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/emend/emend/consumer"
 	"github.com/emend/emend/consumer/wire"
@@ -124,12 +127,21 @@ func (r *rig) stored(kind wire.Kind, task string) (outcomes []*wire.Outcome) {
 	return outcomes
 }
 
-// settle waits until a consumer has acknowledged all there is.
+// settle waits until a consumer has acknowledged all there is. Its count of pending
+// messages would not tell, since the server raises that some time after a publish.
 func (r *rig) settle(stream, name string) {
 	r.t.Helper()
+	source, err := natstest.JetStream(r.store).Stream(r.ctx, stream)
+	check(r.t, err)
 	natstest.Eventually(r.t, "consumer "+name+" to catch up", func() bool {
-		c, err := natstest.JetStream(r.store).Consumer(r.ctx, stream, name)
-		return err == nil && c.CachedInfo().NumPending == 0 && c.CachedInfo().NumAckPending == 0
+		c, err := source.Consumer(r.ctx, name)
+		if err != nil {
+			return false
+		}
+		info := c.CachedInfo()
+		last, err := source.GetLastMsgForSubject(r.ctx, cmp.Or(info.Config.FilterSubject, ">"))
+		hasAll := errors.Is(err, jetstream.ErrMsgNotFound) || err == nil && info.Delivered.Stream >= last.Sequence
+		return hasAll && info.NumAckPending == 0
 	})
 }
 

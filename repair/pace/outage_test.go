@@ -45,6 +45,21 @@ func among(jobs ...string) func(string) bool {
 	return func(job string) bool { return slices.Contains(jobs, job) }
 }
 
+// byChance fails calls with the odds, but no job's more than seven times in a row:
+// nothing tells a job with worse luck from a poison one.
+func byChance(seed uint64, odds float64) func(string) bool {
+	rng := rand.New(rand.NewPCG(seed, 0))
+	inARow := map[string]int{}
+	return func(job string) bool {
+		if rng.Float64() < odds && inARow[job] < 7 {
+			inARow[job]++
+			return true
+		}
+		inARow[job] = 0
+		return false
+	}
+}
+
 func bubble(t *testing.T, name string, f func(*testing.T, *world)) {
 	t.Run(name, func(t *testing.T) { synctest.Test(t, func(t *testing.T) { f(t, newWorld(t)) }) })
 }
@@ -217,9 +232,8 @@ func TestFlakyProviderFailsNoJob(t *testing.T) {
 	for seed := range uint64(11) {
 		err, odds := []*repair.CallError{err500, err503, err429}[seed%3], []float64{0.02, 0.1, 0.3, 0.5}[seed/3]
 		bubble(t, fmt.Sprint(err.Status, "/", odds), func(t *testing.T, w *world) {
-			rng := rand.New(rand.NewPCG(seed, 0))
 			w.submit("t", 400)
-			w.workers(2, 32, pace.Endpoint{Model: failing(err, 300*time.Millisecond, func(string) bool { return rng.Float64() < odds })})
+			w.workers(2, 32, pace.Endpoint{Model: failing(err, 300*time.Millisecond, byChance(seed, odds))})
 			for good, bad := 0, 0; good+bad < 400 && time.Since(w.start) < 20*time.Minute; good, bad = w.tally() {
 				time.Sleep(time.Second)
 			}
