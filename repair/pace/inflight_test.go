@@ -113,18 +113,22 @@ func (s *queueingServer) Complete(ctx context.Context, req *repair.Request) (rep
 	}
 }
 
-func TestCallsInAServersQueueAreNotGivenUp(t *testing.T) {
-	orders := map[string]func(int) int{
+// pickers are the orders in which a server may take the calls that wait.
+func pickers() map[string]func(waiting int) int {
+	return map[string]func(int) int{
 		"oldest": func(int) int { return 0 },
 		"newest": func(n int) int { return n - 1 },
 		"any":    rand.New(rand.NewPCG(1, 2)).IntN,
 	}
-	for order, next := range orders {
+}
+
+func TestCallsInAServersQueueAreNotGivenUp(t *testing.T) {
+	for _, order := range []string{"oldest", "newest", "any"} {
 		for _, latency := range []time.Duration{time.Second, 3 * time.Second, 7 * time.Second} {
 			for _, timeout := range []time.Duration{jobTimeout * 3 / 4, time.Hour} {
 				bubble(t, fmt.Sprint(order, latency, timeout), func(t *testing.T, w *world) {
 					const jobs = 150
-					s := &queueingServer{next: next, latency: latency, timeout: timeout}
+					s := &queueingServer{next: pickers()[order], latency: latency, timeout: timeout}
 					w.wg.Go(func() { s.serve(w.ctx) })
 					w.submit("t", jobs)
 					w.workers(1, 64, pace.Endpoint{Model: s})
