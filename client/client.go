@@ -93,7 +93,7 @@ func (c *Client) Get(ctx context.Context, task, idOrKey string) (o *wire.Outcome
 	if err != nil {
 		return nil, err
 	}
-	return c.vet(ctx, recheck.NewChecker(c.store), o)
+	return c.vet(ctx, recheck.NewChecker(c.store), o.WithoutFileData())
 }
 
 // vet keeps a value that fails today's checks from passing for a result.

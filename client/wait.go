@@ -155,5 +155,5 @@ func (c *Client) load(ctx context.Context, r *store.Record) (*wire.Outcome, erro
 			return nil, again
 		}
 	}
-	return o, err
+	return o.WithoutFileData(), err
 }

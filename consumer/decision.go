@@ -29,7 +29,11 @@ func (j *job) keepPrior() (kept bool, err error) {
 	if err != nil {
 		return false, store.IgnoreMissing(err) // it has been replaced or forgotten just now
 	}
-	next, err := standingOutcome(j.calls, t.Task, j.whole, prior, j.checkpoint.Crashes >= maxCrashes)
+	job, err := j.readAsFor(prior)
+	if job == nil {
+		return false, err
+	}
+	next, err := standingOutcome(j.calls, t.Task, job, prior, j.checkpoint.Crashes >= maxCrashes)
 	if err != nil {
 		return false, j.lane.stalled(time.Time{})
 	}
@@ -87,7 +91,8 @@ func standingOutcome(
 			return nil, err
 		}
 	}
-	next.Evidence = v.Evidence
+	next.Evidence = job.Place(ctx, v.Evidence)
+	next.Omitted = prior.Omitted
 	next.Problems = v.Problems
 	switch {
 	case len(v.Problems) > 0 && !prior.Decided():

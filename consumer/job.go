@@ -120,6 +120,9 @@ func (j *job) answer() error {
 	if err := j.fetch(); err != nil {
 		return err
 	}
+	if err := j.readFiles(); err != nil {
+		return err
+	}
 	if kept, err := j.keepPrior(); kept || err != nil {
 		return err
 	}
@@ -127,6 +130,7 @@ func (j *job) answer() error {
 	if err != nil {
 		return err
 	}
+	j.whole.Read = j.checkpoint.State.Contents()
 	j.outcome.keep = j.assignment.keep(j.whole)
 	err = j.outcome.publish(j.waits, j.whole, j.prior, out)
 	if err == nil {

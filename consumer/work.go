@@ -92,7 +92,7 @@ func (j *job) call(run *repair.Job, call repair.Call) error {
 	}
 	reply, err := j.send(run, permit)
 	run.State.Receive(call.ID, reply, err)
-	j.checkpoint.Transcript.Record(call, run.Input.Text, reply, err)
+	j.checkpoint.Transcript.Record(call, run.Text(), reply, err)
 	return j.afterCall(err, run, call)
 }
 

@@ -80,11 +80,12 @@ func (r *rig) submitEveryKind() {
 	check(r.t, err)
 	for end, job := range map[string]wire.Job{
 		"first_try": {}, "rescued": {}, "repaired": {}, "attempts": {}, "refused": {}, "too_large": {}, "provider": {}, "crashed": {}, "flagged": {},
-		"tokens":   {Budget: budget.Spec{Tokens: new(int64(1))}},
-		"usd":      {Budget: budget.Spec{USD: new(budget.USD(1))}},
-		"timeout":  {Budget: budget.Spec{Timeout: new(budget.Duration(50 * time.Millisecond))}},
-		"deadline": {Deadline: time.Now()},
-		"large":    {Meta: wire.Text(strings.Repeat("a", int(r.store.Conn().MaxPayload())))},
+		"tokens":     {Budget: budget.Spec{Tokens: new(int64(1))}},
+		"usd":        {Budget: budget.Spec{USD: new(budget.USD(1))}},
+		"timeout":    {Budget: budget.Spec{Timeout: new(budget.Duration(50 * time.Millisecond))}},
+		"unreadable": {Files: []wire.File{{Name: "cut.pdf", Data: []byte("%PDF-1.7")}}},
+		"deadline":   {Deadline: time.Now()},
+		"large":      {Meta: wire.Text(strings.Repeat("a", int(r.store.Conn().MaxPayload())))},
 	} {
 		job.ID, job.Input = wire.ID(end), wire.Text(end+" 1")
 		_, err := c.Submit(r.ctx, "count", job)

@@ -23,6 +23,9 @@ const (
 	PurposeRepair Purpose = "repair"
 	PurposePatch  Purpose = "patch"
 	PurposeVote   Purpose = "vote"
+
+	// PurposeTranscribe asks for the text in the picture of a page.
+	PurposeTranscribe Purpose = "transcribe"
 )
 
 // Call is a model call that a job needs, fitted to its budget. It is part of

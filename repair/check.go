@@ -121,6 +121,14 @@ type Span struct {
 	Path  string `json:"path"`
 	Start int    `json:"start"`
 	End   int    `json:"end"`
+
+	// File and Page, from 1, say where a span in a job's files starts. Only a PDF's own text has a Box.
+	File string `json:"file,omitzero"`
+	Page int    `json:"page,omitzero"`
+	Box  Box    `json:"box,omitzero"`
+
+	// Transcribed says that the span is in what a model read from a picture of the page, which may be misread.
+	Transcribed bool `json:"transcribed,omitzero"`
 }
 
 // Input is the document that a job is about.

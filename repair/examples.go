@@ -88,7 +88,7 @@ func (r *run) firstRequest() (*Request, error) {
 	for i, n := range shown {
 		examples[i] = Example{Input: n.Input, Reply: r.task.ReplyFor(n.Value)}
 	}
-	req, err := r.task.request(r.job.Input, examples, r.Likely)
+	req, err := r.request(examples)
 	if err != nil || len(shown) == 0 {
 		return req, err
 	}
@@ -111,7 +111,7 @@ func (r *run) recall() {
 	if len(r.Examples()) == 0 {
 		return
 	}
-	bare, err := r.task.request(r.job.Input, nil, r.Likely)
+	bare, err := r.request(nil)
 	if err != nil {
 		return // planning the call meets it again
 	}

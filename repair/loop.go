@@ -51,6 +51,9 @@ type Job struct {
 	// State is resumed and kept current, so that a job that ended in an error
 	// can be run again without paying twice. [Run] also takes nil.
 	State *State
+
+	// shown is nil unless the requests have pictures.
+	shown *shown
 }
 
 // WithDeadline returns a context that ends at the job's deadline, if it has one.
@@ -89,6 +92,9 @@ func (e *ending) Error() string { return e.detail }
 // the calls at once, so they may be made side by side. A call that was not
 // sent is planned anew by the next Next. An error is an [ErrJob] or an [ErrCheck].
 func (t *Task) Next(ctx context.Context, job Job) ([]Call, *Outcome, error) {
+	if len(job.Files) > 0 {
+		return t.nextWithFiles(ctx, job)
+	}
 	r, err := newRun(t, job)
 	if err != nil {
 		return nil, nil, err
@@ -136,9 +142,6 @@ func newRun(t *Task, job Job) (*run, error) {
 	}
 	if t.Output == nil || len(r.steps) == 0 {
 		return nil, fmt.Errorf("%w: its task needs an output and a model", ErrJob)
-	}
-	if len(job.Files) > 0 {
-		return nil, fmt.Errorf("%w: files cannot be read", ErrJob)
 	}
 	for _, step := range r.steps {
 		if r.limits.USD > 0 && step.Model.Profile().Price == nil {

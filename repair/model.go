@@ -56,6 +56,12 @@ type Profile struct {
 	// OpenAIVocabulary says that the model counts tokens as OpenAI's do.
 	OpenAIVocabulary bool
 
+	// Vision says that the model takes images.
+	Vision bool
+
+	// ImageTokens is the most that an image of so many pixels is billed as. Nil means [MostImageTokens].
+	ImageTokens func(width, height int) int64
+
 	// Paced says that Complete may wait before it calls, and so keeps to [Request.Timeout] by itself.
 	Paced bool
 }
@@ -119,6 +125,12 @@ type Image struct {
 	MediaType string
 
 	Data []byte
+
+	// Width and Height are in pixels. The image's tokens are reserved by them.
+	Width, Height int
+
+	// Name says which page this is. It is not sent.
+	Name string
 }
 
 // Format asks for a JSON reply. A task uses the same *Format for every job, so

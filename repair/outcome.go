@@ -32,6 +32,9 @@ const (
 	ReasonProvider Reason = "provider"
 	ReasonFlagged  Reason = "flagged"
 	ReasonUnsure   Reason = "unsure"
+
+	// ReasonUnreadable is for a job with a file, or a page of one, that cannot be read.
+	ReasonUnreadable Reason = "unreadable"
 )
 
 // Outcome is the final word on a job.
@@ -75,6 +78,12 @@ type Outcome struct {
 
 	// Votes are the further readings that values were compared with.
 	Votes []Attempt `json:"votes,omitempty"`
+
+	// Transcriptions are the replies in which a model read pages that have no text.
+	Transcriptions []Attempt `json:"transcriptions,omitempty"`
+
+	// Omitted names the parts of the files that were taken for decoration and not read, such as a mail's logo.
+	Omitted []string `json:"omitted,omitempty"`
 }
 
 // Attempt is one reply and what was made of it.

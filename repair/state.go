@@ -62,6 +62,12 @@ type State struct {
 
 	Scoring Scoring `json:"scoring,omitzero"`
 
+	// Transcripts are those of the pages without text, in the order in which they ended.
+	Transcripts []Transcript `json:"transcripts,omitempty"`
+
+	// files is nil until the job's files have been read.
+	files *openFiles
+
 	// Branches are the unfinished jobs within this one, whose calls run side by side. Their spending is in Spent.
 	Branches map[int]*State `json:"branches,omitempty"`
 }
@@ -82,6 +88,7 @@ func (s *State) WholeHistory() []Attempt { return slices.Concat(s.Scoring.Earlie
 // Replies counts the replies that the job has dealt with, for whatever purpose. It shows a job's progress.
 func (s *State) Replies() int {
 	n := s.Spent.Attempts + len(s.Scoring.Votes) + len(s.Scoring.EarlierHistory) + len(s.Scoring.EarlierVotes)
+	n += len(s.transcriptions())
 	for _, branch := range s.Branches {
 		n += branch.Replies()
 	}
@@ -129,6 +136,8 @@ func (s *State) outcome(status Status) Outcome {
 		History:  s.WholeHistory(),
 		Votes:    slices.Concat(s.Scoring.EarlierVotes, s.Scoring.Votes),
 		Examples: s.exampleIDs(),
+
+		Transcriptions: s.transcriptions(),
 	}
 	if len(s.Scoring.EarlierHistory) > 0 {
 		out.Escalated = true

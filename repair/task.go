@@ -39,6 +39,9 @@ type Task struct {
 	// delimited as data. Nil sends the delimited text.
 	Template func(in Input, delimited string) (string, error)
 
+	// Read says what a model is shown of a job's files.
+	Read ReadMode
+
 	// Steps is the ladder of models by attempt. The last repeats.
 	Steps []Step
 

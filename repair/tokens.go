@@ -26,7 +26,7 @@ func mostTokens(text string) int64 { return int64(len(text)) }
 func fewestTokens(text string) int64 { return int64(len(text)+3) / 4 }
 
 // Bound is the most input tokens that the messages can count as.
-func (r *Request) Bound() int64 { return requestFraming + messagesInput(r.Messages, mostTokens) }
+func (r *Request) Bound() int64 { return Profile{}.input(r, mostTokens) }
 
 // Worst is the most that the model can bill for a request.
 func (p Profile) Worst(req *Request) budget.Call {
@@ -35,7 +35,8 @@ func (p Profile) Worst(req *Request) budget.Call {
 
 // input is the input tokens of a request to the model.
 func (p Profile) input(req *Request, count counter) int64 {
-	return requestFraming + p.Framing + messagesInput(req.Messages, count) + p.schemaInput(req, count)
+	text := messagesInput(req.Messages, count) + p.schemaInput(req, count)
+	return requestFraming + p.Framing + text + p.imageInput(req, MostImageTokens)
 }
 
 func (p Profile) schemaInput(req *Request, count counter) int64 {

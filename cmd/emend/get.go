@@ -69,6 +69,7 @@ func (a *app) printOutcomeAt(ctx context.Context, s *store.Store, r *store.Recor
 	if err != nil {
 		return err
 	}
+	o = o.WithoutFileData()
 	finding, err := recheck.NewChecker(s).Check(ctx, o, nil)
 	if err != nil {
 		return err
@@ -82,7 +83,7 @@ func (a *app) printOutcomeAt(ctx context.Context, s *store.Store, r *store.Recor
 		a.say("This is from an older version of the task.")
 		return a.printJSON(o)
 	}
-	if o.Status == repair.Fallback { // whose message has its transcript too
+	if o.Status == repair.Fallback || o.HasFiles() { // whose message has its transcript, or the files' data
 		return a.printJSON(o)
 	}
 	return a.printJSON(new(json.RawMessage(body))) // with any key that a later release has added

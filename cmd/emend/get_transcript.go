@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/emend/emend/internal/review"
 	"github.com/emend/emend/internal/store"
@@ -29,6 +30,7 @@ func (a *app) printTranscript(ctx context.Context, d *review.Desk, r *store.Reco
 		for _, m := range call.Messages {
 			fmt.Fprint(w, printable(section(oneLine(string(m.Role)), m.Content)))
 		}
+		fmt.Fprint(w, printable(section("images", strings.Join(call.Images, "\n"))))
 		if call.Reply != nil {
 			fmt.Fprint(w, printable(section("reply", cmp.Or(*call.Reply, "(empty)"))))
 		}

@@ -83,7 +83,9 @@ func (p *resultPrinter) print(ctx context.Context, r *store.Record) error {
 	}
 	if o.CurrentVersion != "" {
 		p.older++
-		body, err = wire.Encode(o)
+	}
+	if o.CurrentVersion != "" || o.HasFiles() {
+		body, err = wire.Encode(o.WithoutFileData())
 		if err != nil {
 			return err
 		}

@@ -72,7 +72,7 @@ func (a *app) reportDecision(o *wire.Outcome, err error) error {
 		return err
 	}
 	if a.asJSON {
-		return a.printJSON(o)
+		return a.printJSON(o.WithoutFileData())
 	}
 	a.say("%s %.80q is %s.", o.Task, o.ID, o.Status)
 	return nil
@@ -100,7 +100,7 @@ for as long as its task's "keep" says.`,
 				return err
 			}
 			if a.asJSON {
-				return a.printJSON(item)
+				return a.printJSON(item.WithoutFileData())
 			}
 			a.say("%s %.80q is reopened.", item.Task, item.ID)
 			return nil

@@ -100,6 +100,7 @@ func (a *app) reviewShow() *cobra.Command {
 	return a.deskCommand(cmd, func(ctx context.Context, d *review.Desk, args []string) error {
 		return withItem(ctx, d, args, func(it *review.Item) error {
 			if a.asJSON {
+				it.Outcome = it.WithoutFileData()
 				return a.printJSON(it)
 			}
 			_, err := io.WriteString(a.stdout, printable(describeItem(it)))

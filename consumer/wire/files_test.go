@@ -50,7 +50,7 @@ func TestFilesArePartOfTheFingerprint(t *testing.T) {
 	} {
 		job := wire.Job{Input: wire.Text("text"), Files: files}
 		if seen[job.Fingerprint()] {
-			t.Errorf("%q has the fingerprint of other files", files)
+			t.Errorf("%v has the fingerprint of other files", files)
 		}
 		seen[job.Fingerprint()] = true
 	}

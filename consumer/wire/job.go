@@ -36,6 +36,9 @@ type Job struct {
 	// Files are documents to read, in this order and after Input.
 	Files []File `json:"files,omitempty"`
 
+	// Read is the text of Input and Files, in a job that an outcome keeps. In a job that is sent it is ignored.
+	Read *repair.Contents `json:"read,omitzero"`
+
 	// Meta comes back untouched in the outcome.
 	Meta stdjson.RawMessage `json:"meta,omitzero"`
 
@@ -122,6 +125,7 @@ func DecodeJob(data []byte) (*Job, error) {
 	if err := json.Unmarshal(data, &j, json.RejectUnknownMembers(true)); err != nil {
 		return nil, explain(err)
 	}
+	j.Read = nil
 	return &j, j.Validate()
 }
 
@@ -224,8 +228,11 @@ func (j *Job) Limits(task, ceiling budget.Limits) (budget.Limits, error) {
 	return own.Or(task).Or(budget.Default()).Capped(ceiling), nil
 }
 
-// Document returns the input as the loop takes it, without the text of any files.
+// Document returns the input as the loop takes it. It has the text of the job's files only if they have been read.
 func (j *Job) Document() repair.Input {
+	if j.Read != nil {
+		return repair.Input{Text: j.Read.Text}
+	}
 	if !j.hasInput() {
 		return repair.Input{}
 	}

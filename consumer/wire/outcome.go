@@ -36,7 +36,8 @@ func Reasons() []repair.Reason {
 	return []repair.Reason{
 		repair.ReasonAttempts, repair.ReasonFlagged, repair.ReasonTokens, repair.ReasonUSD, repair.ReasonTimeout,
 		repair.ReasonDeadline, repair.ReasonRefused, repair.ReasonTooLarge, repair.ReasonProvider,
-		repair.ReasonUnsure, ReasonCrashed, ReasonBadJob, ReasonIDConflict, ReasonOutdated, ReasonReopened,
+		repair.ReasonUnsure, repair.ReasonUnreadable,
+		ReasonCrashed, ReasonBadJob, ReasonIDConflict, ReasonOutdated, ReasonReopened,
 	}
 }
 
@@ -91,7 +92,7 @@ type Outcome struct {
 	// approval or a discard repeats those of the fallback it decides.
 	Earlier []Earlier `json:"earlier,omitempty"`
 
-	// Ref points to the whole outcome when this is only its summary.
+	// Ref points to the whole outcome when this is only its summary, or lacks the data of its job's files.
 	Ref *Ref `json:"ref,omitzero"`
 
 	Format int `json:"format"`
@@ -207,14 +208,15 @@ func (o *Outcome) Summary(ref *Ref) *Outcome {
 
 // DecodeOutcome reads a message. Keys that a later release has added are ignored.
 func DecodeOutcome(data []byte) (*Outcome, error) {
-	var o Outcome
-	if err := json.Unmarshal(data, &o); err != nil {
+	var stored storedOutcome
+	if err := json.Unmarshal(data, &stored); err != nil {
 		return nil, fmt.Errorf("not an outcome: %w", err)
 	}
+	o := stored.restore()
 	if o.Format > Format {
 		return nil, fmt.Errorf("the outcome has format %d and this emend reads up to %d: upgrade emend",
 			o.Format, Format)
 	}
 	o.Transcript = nil
-	return &o, nil
+	return o, nil
 }

@@ -56,6 +56,9 @@ type Call struct {
 	Model    string         `json:"model"`
 	Messages []int          `json:"messages"`
 
+	// Images names the pages that were sent as pictures.
+	Images []string `json:"images,omitempty"`
+
 	// Reply is nil for a call that ended in Error.
 	Reply *int   `json:"reply,omitzero"`
 	Error string `json:"error,omitzero"`
@@ -71,6 +74,9 @@ func (t *Transcript) Record(call repair.Call, document string, reply repair.Repl
 			return
 		}
 		recorded.Error = valid(strings.TrimSuffix(failure.Error()+": "+failure.Detail, ": "))
+	}
+	for _, image := range call.Request.Images {
+		recorded.Images = append(recorded.Images, image.Name)
 	}
 	messages, found := cutOut(reply.Sent, call.Request, document)
 	if !found || len(messages) == 0 {

@@ -46,7 +46,7 @@ func Read(records iter.Seq2[jobfile.Record, error], column string) (cases []Case
 			return nil, fmt.Errorf("%s: %w", r.Place(), err)
 		}
 		position := wire.ID(strconv.Itoa(len(cases)))
-		job := wire.Job{ID: position, Input: r.Job.Input, Budget: r.Job.Budget, Model: r.Job.Model}
+		job := wire.Job{ID: position, Input: r.Job.Input, Files: r.Job.Files, Budget: r.Job.Budget, Model: r.Job.Model}
 		cases = append(cases, Case{ID: string(r.Job.ID), Place: r.Place(), Job: job, Truth: truth, meta: r.Job.Meta})
 	}
 	if len(cases) == 0 {

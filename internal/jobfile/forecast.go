@@ -54,21 +54,23 @@ func (fc Forecaster) Forecast(ctx context.Context, records Records, bad func(Rec
 			return f, err
 		}
 		f.Rows++
-		var call firstCall
+		var calls []firstCall
 		if r.Err == nil {
-			call, r.Err = fc.plan(ctx, &r.Job)
+			calls, r.Err = fc.plan(ctx, &r.Job)
 		}
 		if r.Err != nil {
 			f.Bad++
 			bad(r)
 			continue
 		}
-		f.InputTokens += call.input
-		f.MaxOutputTokens += call.output
-		priced = priced && call.price != nil
-		if priced {
-			inputUSD += call.price.Cost(budget.Usage{InputTokens: call.input})
-			maxUSD += call.price.Worst(call.input, call.output)
+		for _, call := range calls {
+			f.InputTokens += call.input
+			f.MaxOutputTokens += call.output
+			priced = priced && call.price != nil
+			if priced {
+				inputUSD += call.price.Cost(budget.Usage{InputTokens: call.input})
+				maxUSD += call.price.Worst(call.input, call.output)
+			}
 		}
 	}
 	if priced && f.Rows > f.Bad {
@@ -78,42 +80,46 @@ func (fc Forecaster) Forecast(ctx context.Context, records Records, bad func(Rec
 	return f, nil
 }
 
-// plan takes a job as far as its first call. An error says why it would get none.
-func (fc Forecaster) plan(ctx context.Context, job *wire.Job) (firstCall, error) {
+// plan takes a job as far as its first call, after any for transcripts. An error says why it would get none.
+func (fc Forecaster) plan(ctx context.Context, job *wire.Job) ([]firstCall, error) {
 	if job.Task != nil {
-		return firstCall{}, errors.New(`a row cannot bring its own "task" to a task that has a file`)
+		return nil, errors.New(`a row cannot bring its own "task" to a task that has a file`)
 	}
 	models, err := fc.models(job)
 	if err != nil {
-		return firstCall{}, err
+		return nil, err
 	}
 	limits, err := fc.limits(job)
 	if err != nil {
-		return firstCall{}, err
+		return nil, err
 	}
-	input := job.Document()
 	run := repair.Job{
-		Input: input, Meta: job.Meta, Budget: limits, Model: standIn{profile: models[0]}, State: new(repair.State),
+		Input: job.Document(), Files: job.Files, Meta: job.Meta, Budget: limits,
+		Model: standIn{profile: models[0]}, State: new(repair.State),
+	}
+	transcripts, err := fc.planTranscripts(ctx, run, models)
+	if err != nil {
+		return nil, err
 	}
 	calls, out, err := fc.Task.Next(ctx, run)
 	if err != nil {
-		return firstCall{}, err
+		return nil, err
 	}
 	if out != nil {
-		return firstCall{}, fmt.Errorf("it would fall back with no call (%s): %s", out.Reason, out.Detail)
+		return nil, fmt.Errorf("it would fall back with no call (%s): %s", out.Reason, out.Detail)
 	}
 	request := calls[0].Request
-	tokens := fc.Task.Forecast(request, models[0])
+	tokens := calls[0].Forecast(fc.Task.Task)
 	if size := fc.largestContext(models); tokens >= size {
-		return firstCall{}, fmt.Errorf("the prompt has about %d tokens, and context_tokens is %d", tokens, size)
+		return nil, fmt.Errorf("the prompt has about %d tokens, and context_tokens is %d", tokens, size)
 	}
-	return firstCall{input: tokens, output: request.MaxOutput, price: models[0].Price}, nil
+	return append(transcripts, firstCall{input: tokens, output: request.MaxOutput, price: models[0].Price}), nil
 }
 
 // models returns those that a job may call, in order. With none configured, it is one of which nothing is known.
 func (fc Forecaster) models(job *wire.Job) ([]repair.Profile, error) {
 	if fc.Env.Model == nil {
-		return []repair.Profile{{}}, nil
+		return []repair.Profile{{Vision: true}}, nil
 	}
 	if job.Model != "" {
 		model, err := fc.Env.Model(job.Model)

@@ -12,7 +12,6 @@ import (
 	"io/fs"
 	"iter"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -126,6 +125,9 @@ func (in *Input) check(ctx context.Context, s *source) error {
 	if !s.piped() && in.excludes(s.name) {
 		return fmt.Errorf("%s is both input and output: write to another file", s.name)
 	}
+	if isFile, err := in.takeAsFile(s); isFile || err != nil {
+		return err
+	}
 	if err := in.checkEncoding(s); err != nil {
 		return err
 	}
@@ -205,7 +207,7 @@ func (in *Input) read(s *source, text *bufio.Reader, emit func(Record) error) er
 		if s.piped() {
 			return readDocument(text, "", emit)
 		}
-		return readDocument(text, strings.ToValidUTF8(filepath.ToSlash(s.name), "\uFFFD"), emit)
+		return readDocument(text, s.id(), emit)
 	}
 	return s.table.read(text, emit)
 }
@@ -247,6 +249,10 @@ func (in *Input) yieldRecords(s *source, yield func(Record, error) bool) error {
 		}
 		return nil
 	}
+	if s.format == formatFile {
+		return s.readFile(emit)
+	}
+	emit = s.withNamedFiles(emit)
 	return in.open(s, func(text *bufio.Reader) error { return in.read(s, text, emit) })
 }
 

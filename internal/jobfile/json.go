@@ -128,7 +128,8 @@ func (o *Options) record(dec *jsontext.Decoder, data []byte, line int) Record {
 	if err == nil && len(bytes.TrimSpace(data[dec.InputOffset():])) > 0 {
 		err = errors.New("more follows the record on its line")
 	}
-	r.Err = cmp.Or(err, o.fill(&r.Job, fields))
+	fields, badFiles := o.takeFiles(&r, fields)
+	r.Err = cmp.Or(err, o.fill(&r.Job, fields), badFiles)
 	return r
 }
 

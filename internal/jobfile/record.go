@@ -12,7 +12,7 @@ import (
 	"github.com/emend/emend/consumer/wire"
 )
 
-// Record is one row of the input, or one text file.
+// Record is one row of the input, or one whole file.
 type Record struct {
 	Job wire.Job
 
@@ -28,6 +28,9 @@ type Record struct {
 	// File and Line say where the row begins. Line is zero for a whole file.
 	File string
 	Line int
+
+	// paths name files that have yet to be read into Job.
+	paths []string
 }
 
 // Place names the row, as in "invoices.csv:12".
@@ -41,7 +44,7 @@ func (r *Record) Place() string {
 // digestBytes is how much of a hash goes into an id.
 const digestBytes = 8
 
-// Digest is a short hash of the row's input, meta and inline task.
+// Digest is a short hash of the row's input, files, meta and inline task.
 func (r *Record) Digest() string {
 	hash := sha256.New()
 	r.writeContent(hash)
@@ -57,12 +60,13 @@ func (r *Record) writeContent(hash io.Writer) {
 			content, _ = jsontext.AppendFormat(content, part, jsontext.ReorderRawObjects(true))
 		}
 	}
+	if len(r.Job.Files) > 0 {
+		content = append(content, r.Job.Fingerprint()...)
+	}
 	_, _ = hash.Write(append(content, 0)) // a hash never fails
 }
 
-func (r *Record) size() int {
-	return len(r.Job.ID) + len(r.Job.Input) + len(r.Job.Meta) + len(r.Job.Task)
-}
+func (r *Record) size() int { return r.Job.Size() }
 
 // maxRecordBytes leaves room in a job for its keys and its budget.
 const maxRecordBytes = wire.MaxJobBytes - 8<<10

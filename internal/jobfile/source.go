@@ -15,6 +15,8 @@ import (
 	"sync"
 
 	"golang.org/x/text/transform"
+
+	"github.com/emend/emend/internal/charset"
 )
 
 // source is one file, which is read more than once.
@@ -165,7 +167,7 @@ var textBuffers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, he
 // open gives use the source's text from its start, and names the file in an error of reading.
 func (in *Input) open(s *source, use func(text *bufio.Reader) error) error {
 	return s.withFile(func(file io.Reader) error {
-		text := decode(file, in.encoding)
+		text := charset.NewReader(file, in.encoding)
 		if s.returns {
 			text = transform.NewReader(text, replacing('\r', '\n'))
 		}

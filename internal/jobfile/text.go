@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
@@ -17,6 +16,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/charset"
 )
 
 const byteOrderMark = "\uFEFF"
@@ -75,14 +75,6 @@ func findEncoding(name string) (encoding.Encoding, error) {
 	return e, nil
 }
 
-func decode(r io.Reader, e encoding.Encoding) io.Reader {
-	var decoder transform.Transformer = e.NewDecoder()
-	if e != encoding.Nop { // what the encoding does not have becomes a NUL, for checkText to refuse
-		decoder = transform.Chain(decoder, replacing(utf8.RuneError, 0))
-	}
-	return transform.NewReader(r, unicode.BOMOverride(decoder))
-}
-
 func replacing(from, to rune) transform.Transformer {
 	return runes.Map(func(r rune) rune {
 		if r == from {
@@ -132,7 +124,7 @@ func (in *Input) checkEncoding(s *source) error {
 // hashAs hashes the file's text in an encoding, and reports whether it is text in that.
 func (s *source) hashAs(e encoding.Encoding) (sum []byte, isText bool) {
 	hash := sha256.New()
-	err := s.withFile(func(file io.Reader) error { return checkText(io.TeeReader(decode(file, e), hash)) })
+	err := s.withFile(func(file io.Reader) error { return checkText(io.TeeReader(charset.NewReader(file, e), hash)) })
 	return hash.Sum(nil), err == nil
 }
 

@@ -279,6 +279,9 @@ func (f *Follower) approval(ctx context.Context, key string) (_ *wire.Outcome, s
 
 // teach adds an approval to the learner, and reports false if it is unfit to be an example today.
 func (f *Follower) teach(ctx context.Context, o *wire.Outcome) bool {
+	if !o.Job.IsRead() {
+		return false
+	}
 	input := o.Job.Document()
 	verdict, err := f.judge(ctx, f.task, input, o)
 	if err != nil || len(verdict.Problems) > 0 {

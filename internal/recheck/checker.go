@@ -93,7 +93,7 @@ func (c *Checker) Check(ctx context.Context, o *wire.Outcome, job *wire.Job) (Fi
 		return Unknown, err
 	}
 
-	if job == nil {
+	if job == nil || len(job.Files) > 0 { // whose text only the outcome can have
 		job = o.Job
 	}
 	judge, input := j.withoutInput, repair.Input{}

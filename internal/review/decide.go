@@ -57,7 +57,7 @@ func (d *Desk) Check(ctx context.Context, it *Item, value json.RawMessage) (Verd
 		return p.Check != repair.CheckRule && p.Check != repair.CheckGrounded
 	})
 	return Verdict{
-		Value: v.Value.JSON, Problems: v.Problems, Evidence: v.Evidence,
+		Value: v.Value.JSON, Problems: v.Problems, Evidence: it.Job.Place(ctx, v.Evidence),
 		Overrulable: len(v.Problems) > 0 && !binding, version: t.Version,
 	}, err
 }
@@ -91,6 +91,7 @@ func (d *Desk) Approve(
 	o.Value = v.Value
 	o.Evidence = v.Evidence
 	o.TaskVersion = v.version
+	o.Omitted = it.Omitted
 	o.Job = it.Job
 	o.Kept = it.Kept
 	return o, d.decide(ctx, it, o)

@@ -13,8 +13,12 @@ import (
 // Case is an approval as a labelled case for `emend eval`.
 type Case struct {
 	ID    string          `json:"id"`
-	Input json.RawMessage `json:"input"`
+	Input json.RawMessage `json:"input,omitzero"`
 	Truth json.RawMessage `json:"truth"`
+
+	// Files are the job's. Text is what they and the input were read as, if that is whole, for a task that learns.
+	Files []wire.File `json:"files,omitempty"`
+	Text  string      `json:"text,omitzero"`
 
 	// Meta is the job's, so that a case keeps its scope in a task that learns.
 	Meta json.RawMessage `json:"meta,omitzero"`
@@ -53,5 +57,9 @@ func (d *Desk) export(ctx context.Context, seq uint64, visit func(Case) error) e
 	if err != nil || o.Job == nil {
 		return err
 	}
-	return visit(Case{ID: o.ID, Input: o.Job.Input, Truth: o.Value, Meta: o.Meta})
+	c := Case{ID: o.ID, Input: o.Job.Input, Files: o.Job.Files, Truth: o.Value, Meta: o.Meta}
+	if o.HasFiles() && o.Job.IsRead() {
+		c.Text = o.Job.Read.Text
+	}
+	return visit(c)
 }

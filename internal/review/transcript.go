@@ -24,6 +24,7 @@ type Call struct {
 	Purpose  repair.Purpose `json:"purpose"`
 	Model    string         `json:"model"`
 	Messages []Message      `json:"messages"`
+	Images   []string       `json:"images,omitempty"`
 	Reply    *string        `json:"reply,omitzero"`
 	Error    string         `json:"error,omitzero"`
 }
@@ -50,7 +51,7 @@ func (d *Desk) Transcript(ctx context.Context, r *store.Record) (*Transcript, er
 	document := kept.Job.Document().Text
 	replies := 0
 	for _, stored := range kept.Transcript.Calls {
-		call := Call{Purpose: stored.Purpose, Model: stored.Model, Error: stored.Error}
+		call := Call{Purpose: stored.Purpose, Model: stored.Model, Images: stored.Images, Error: stored.Error}
 		for _, i := range stored.Messages {
 			m := kept.Transcript.Expand(i, document, examples.text)
 			call.Messages = append(call.Messages, Message{Role: m.Role, Content: m.Text})

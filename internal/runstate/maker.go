@@ -47,7 +47,11 @@ func (m Maker) stands(ctx context.Context, o *wire.Outcome, job *wire.Job) (bool
 		return false, nil
 	}
 	if o.Kind() != wire.Results {
-		return reviewed || sameLimits(o.Job, job), nil
+		return reviewed || sameLimits(o.Job, job) && !m.mayNowSee(o), nil
+	}
+	job, err := recheck.WithText(ctx, new(repair.State), job, o)
+	if job == nil { // a scan, which passed this version's checks on its transcript
+		return err == nil, err
 	}
 	// The version does not cover remote checks, or what a later release has learnt to refuse.
 	verdict, err := recheck.Judge(ctx, m.Task.Task, job.Document(), o)
@@ -55,6 +59,13 @@ func (m Maker) stands(ctx context.Context, o *wire.Outcome, job *wire.Job) (bool
 		return false, nil
 	}
 	return len(verdict.Problems) == 0, err
+}
+
+// mayNowSee says that a job got no call for pages that a model of the task may since have been declared to take.
+func (m Maker) mayNowSee(o *wire.Outcome) bool {
+	hasVision := func(step repair.Step) bool { return step.Model.Profile().Vision }
+	refusedPages := o.Reason == repair.ReasonUnreadable && o.HasFiles() && o.Job.Read != nil && o.Usage.Tokens() == 0
+	return refusedPages && slices.ContainsFunc(m.Task.Steps, hasVision)
 }
 
 // meetsThreshold says that today's confidence, which the task's version leaves

@@ -39,6 +39,7 @@ type run struct {
 	Usage       usage         `json:"usage"`
 	History     []attempt     `json:"history"`
 	Votes       []attempt     `json:"votes"`
+	Pages       []attempt     `json:"transcriptions"`
 	Escalated   bool          `json:"escalated"`
 	TaskVersion string        `json:"task_version"`
 	Time        time.Time     `json:"time"`
@@ -84,7 +85,7 @@ func (r *run) spend() spend {
 	if r.Usage.USD.known {
 		return s
 	}
-	for _, a := range slices.Concat(r.History, r.Votes) {
+	for _, a := range slices.Concat(r.History, r.Votes, r.Pages) {
 		if a.Usage.USD.known {
 			s.usd = s.usd.Plus(a.Usage.USD.value)
 			s.unpriced -= a.Usage.spend().tokens()

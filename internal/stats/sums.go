@@ -1,6 +1,7 @@
 package stats
 
 import (
+	"slices"
 	"time"
 
 	"github.com/emend/emend/budget"
@@ -95,8 +96,8 @@ func (s *sums) addCalls(r *run) {
 			number++
 		}
 	}
-	for _, vote := range r.Votes {
-		entry(s.rungs, rung{1, vote.Model}).spend.add(vote.Usage.spend())
+	for _, call := range slices.Concat(r.Votes, r.Pages) {
+		entry(s.rungs, rung{1, call.Model}).spend.add(call.Usage.spend())
 	}
 }
 

@@ -146,7 +146,7 @@ type Draft struct {
 var ErrTooLarge = errors.New("the outcome is above the broker's size limit")
 
 // Draft stamps and encodes an outcome. One that is too large for a message, or
-// any with spill, goes to the object store.
+// has files, or any with spill, goes to the object store.
 func (out *Outcomes) Draft(ctx context.Context, o *wire.Outcome, extra nats.Header, spill bool) (*Draft, error) {
 	o.Format = wire.Format
 	o.Time = time.Now().UTC().Truncate(time.Millisecond)
@@ -164,11 +164,11 @@ func (out *Outcomes) Draft(ctx context.Context, o *wire.Outcome, extra nats.Head
 		d.Header.Set(jetstream.MsgTTLHeader, ttl.String())
 	}
 	var err error
-	d.Data, err = wire.Encode(o)
+	d.Data, err = wire.EncodeWhole(o)
 	if err != nil {
 		return nil, err
 	}
-	if !spill && len(d.Data) <= out.room(out.stream) {
+	if !spill && !o.HasFiles() && len(d.Data) <= out.room(out.stream) {
 		return d, nil
 	}
 	ref, err := out.objects.put(ctx, outcomeObject, o.Task, o.Key, d.Data)
@@ -176,6 +176,15 @@ func (out *Outcomes) Draft(ctx context.Context, o *wire.Outcome, extra nats.Head
 		return nil, err
 	}
 	d.Header.Set(wire.HeaderObject, ref.Object)
+	if o.HasFiles() && !spill { // a subscriber gets all but their data
+		brief := o.WithoutFileData()
+		brief.Transcript = nil
+		brief.Ref = ref
+		d.Data, err = wire.Encode(brief)
+		if err != nil || len(d.Data) <= out.room(out.stream) {
+			return d, err
+		}
+	}
 	d.Data, err = wire.Encode(o.Summary(ref))
 	return d, err
 }

@@ -31,7 +31,9 @@ func (q *Queue) Message(ctx context.Context, task string, job *wire.Job) (*nats.
 	if err := errors.Join(wire.ValidTask(task), job.Validate()); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrBadJob, err)
 	}
-	data, err := wire.Encode(job)
+	sent := *job
+	sent.Read = nil
+	data, err := wire.Encode(&sent)
 	if err != nil {
 		return nil, fmt.Errorf("%w: its id, input, meta or task is not valid JSON in UTF-8", ErrBadJob)
 	}

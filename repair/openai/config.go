@@ -55,6 +55,9 @@ type Config struct {
 	// means by its name, and by what its replies show.
 	Reasoning *bool `json:"reasoning,omitzero"`
 
+	// Vision says that the model takes images. Nil means by its name.
+	Vision *bool `json:"vision,omitzero"`
+
 	// MaxOutput is the largest output cap that the model takes. Zero means unknown.
 	MaxOutput int64 `json:"max_output_tokens,omitzero"`
 

@@ -107,6 +107,8 @@ func (m *Model) Profile() repair.Profile {
 		TokensPerByte: l.tokensPerByte,
 
 		OpenAIVocabulary: m.traits.openAIVocabulary,
+		Vision:           m.traits.vision,
+		ImageTokens:      m.traits.imageTokens,
 	}
 	if slices.Contains(modes, Tool) {
 		p.Framing += toolFraming

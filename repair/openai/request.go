@@ -148,9 +148,9 @@ func (c *call) inputBytes() int64 {
 	return int64(n)
 }
 
-// mostInput is the most tokens that the text can count as, since no token is shorter than a byte.
+// mostInput is the most tokens that the input can count as, since no token of text is shorter than a byte.
 func (c *call) mostInput() int64 {
-	n := c.inputBytes() + c.dialect.framing + turnFraming*int64(len(c.turns))
+	n := c.inputBytes() + c.dialect.framing + turnFraming*int64(len(c.turns)) + c.mostImageInput()
 	if c.uses&toolMode != 0 {
 		n += toolFraming
 	}

@@ -18,6 +18,10 @@ type traits struct {
 
 	// openAIVocabulary says that the model counts tokens as OpenAI's do.
 	openAIVocabulary bool
+
+	// vision says that the model takes images, and imageTokens, unless nil, how it bills them.
+	vision      bool
+	imageTokens func(width, height int) int64
 }
 
 var (
@@ -43,6 +47,8 @@ func traitsOf(cfg Config, d *dialect) traits {
 		refusesMaxTokens:   byOpenAI,
 		refusesTemperature: reasoning && (byOpenAI || d == openAI || d == azure),
 		openAIVocabulary:   openAIModels.MatchString(cfg.Model) || d == openAI,
+		vision:             cfg.takesImages(),
+		imageTokens:        imageTokens(cfg.Model),
 		loopsWhenCold:      newerGemini.MatchString(cfg.Model),
 	}
 }

@@ -2,9 +2,11 @@ package repairtest
 
 import (
 	"cmp"
+	"encoding/base64"
 	"encoding/json"
 	"io"
 	"net/http"
+	"strings"
 
 	"github.com/emend/emend/repair"
 )
@@ -39,17 +41,29 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// content is the text of a message, which is a string or a list of parts.
-type content string
+// content is that of a message, which is a string or a list of parts.
+type content struct {
+	text   string
+	images []repair.Image
+}
 
 func (c *content) UnmarshalJSON(data []byte) error {
 	if data[0] != '[' {
-		return json.Unmarshal(data, (*string)(c))
+		return json.Unmarshal(data, &c.text)
 	}
-	var parts []struct{ Text content }
+	var parts []struct {
+		Text  content
+		Image struct{ URL string } `json:"image_url"`
+	}
 	err := json.Unmarshal(data, &parts)
 	for _, part := range parts {
-		*c += part.Text
+		c.text += part.Text.text
+		mediaType, encoded, isInline := strings.Cut(strings.TrimPrefix(part.Image.URL, "data:"), ";base64,")
+		if isInline {
+			image, badImage := base64.StdEncoding.DecodeString(encoded)
+			c.images = append(c.images, repair.Image{MediaType: mediaType, Data: image})
+			err = cmp.Or(err, badImage)
+		}
 	}
 	return err
 }
@@ -77,8 +91,12 @@ func readCall(r *http.Request) (Call, error) {
 		Model: req.Model, MaxOutput: cmp.Or(req.MaxCompletionTokens, req.MaxTokens),
 		Temperature: req.Temperature, LogProbs: req.LogProbs, Body: body, Header: r.Header,
 	}
-	for _, m := range req.Messages {
-		call.Messages = append(call.Messages, repair.Message{Role: m.Role, Text: string(m.Content)})
+	for i, m := range req.Messages {
+		call.Messages = append(call.Messages, repair.Message{Role: m.Role, Text: m.Content.text})
+		for _, image := range m.Content.images {
+			image.Message = i
+			call.Images = append(call.Images, image)
+		}
 	}
 	return call, nil
 }

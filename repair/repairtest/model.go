@@ -67,6 +67,7 @@ type Call struct {
 
 	Model     string
 	Messages  []repair.Message
+	Images    []repair.Image
 	MaxOutput int64
 	LogProbs  bool
 
@@ -101,6 +102,11 @@ func (c Call) Input() string {
 	return ""
 }
 
+// IsTranscription reports whether the call asks for the text in the picture of a page.
+func (c Call) IsTranscription() bool {
+	return len(c.Images) == 1 && strings.HasPrefix(c.Messages[len(c.Messages)-1].Text, "Transcribe ")
+}
+
 // IsCanary reports whether the call is the one with which package pace asks, after a failure, if the model works.
 func (c Call) IsCanary() bool {
 	return len(c.Messages) > 0 && strings.HasPrefix(c.Messages[0].Text, "This is a health check.")
@@ -114,6 +120,9 @@ type Model struct {
 
 	// Price is the profile's. Nil means unknown.
 	Price *budget.Price
+
+	// Vision is the profile's.
+	Vision bool
 
 	answer func(Call) Turn
 	mu     sync.Mutex
@@ -151,7 +160,7 @@ func (m *Model) Calls() []Call {
 
 // Profile implements [repair.Model].
 func (m *Model) Profile() repair.Profile {
-	return repair.Profile{Name: cmp.Or(m.Name, "scripted"), Price: m.Price}
+	return repair.Profile{Name: cmp.Or(m.Name, "scripted"), Price: m.Price, Vision: m.Vision}
 }
 
 // Complete implements [repair.Model]. It names a failure by the turn's status
@@ -161,7 +170,7 @@ func (m *Model) Complete(ctx context.Context, req *repair.Request) (repair.Reply
 		return repair.Reply{}, err
 	}
 	turn, err := m.play(ctx, Call{
-		Model: m.Profile().Name, Messages: slices.Clone(req.Messages),
+		Model: m.Profile().Name, Messages: slices.Clone(req.Messages), Images: slices.Clone(req.Images),
 		MaxOutput: req.MaxOutput, Temperature: new(req.Temperature), LogProbs: req.LogProbs,
 	})
 	usage := budget.Usage{InputTokens: turn.Input, OutputTokens: turn.Output}

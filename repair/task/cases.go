@@ -77,6 +77,11 @@ func (f *caseFile) read(path string) error {
 		}
 		place := fmt.Sprintf("%s:%d", f.name, n)
 		c, err := f.parse(line, place)
+		if errors.Is(err, errNoText) {
+			f.cases++
+			f.skip(place + ", " + err.Error())
+			continue
+		}
 		if err != nil {
 			return fmt.Errorf(`%s: %w; write one case on each line, as {"id":"1","input":"text","truth":…}`, place, err)
 		}
@@ -95,12 +100,20 @@ func (f *caseFile) skip(why string) {
 	f.learner.Skipped++
 }
 
+var errNoText = errors.New(`whose files come without their "text"`)
+
 // parse reads a case, whose id is its place unless it has one. Its errors do not quote the line.
 func (f *caseFile) parse(line []byte, place string) (Case, error) {
 	var keys map[string]stdjson.RawMessage
 	compact := jsontext.Value(bytes.Clone(line)) // formatted as a job's input is, with the fewest escapes
 	if compact.Format() != nil || json.Unmarshal(compact, &keys) != nil {
 		return Case{}, errors.New("the line is not a JSON object in UTF-8")
+	}
+	if bytes.HasPrefix(keys["files"], []byte(`[{"name":`)) { // a document's example is the text that it was read as
+		keys["input"] = keys["text"]
+		if isNull(keys["text"]) {
+			return Case{}, errNoText
+		}
 	}
 	if isNull(keys["input"]) || keys["truth"] == nil {
 		return Case{}, errors.New(`a case needs an "input" and a "truth"`)

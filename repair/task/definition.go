@@ -20,6 +20,8 @@ type Definition struct {
 	Learn        *Learn    `json:"learn,omitzero"`
 	Abstain      string    `json:"abstain,omitzero"`
 
+	Read repair.ReadMode `json:"read,omitzero"`
+
 	// One of Schema, SchemaFile, Labels and Pattern gives the form of a reply.
 	Schema     stdjson.RawMessage `json:"schema,omitzero"`
 	SchemaFile string             `json:"schema_file,omitzero"`

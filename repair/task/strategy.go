@@ -55,7 +55,12 @@ func (c *compiler) strategy() error {
 	if !slices.Contains([]repair.Patch{"", repair.PatchAuto, repair.PatchAlways, repair.PatchNever}, c.Patch) {
 		return c.file.Errorf("/patch", "patch must be auto, always or never, not %.80q", c.Patch)
 	}
+	readModes := []repair.ReadMode{"", repair.ReadAuto, repair.ReadText, repair.ReadImages, repair.ReadBoth}
+	if !slices.Contains(readModes, c.Read) {
+		return c.file.Errorf("/read", "read must be auto, text, images or both, not %.80q", c.Read)
+	}
 	t := c.task
+	t.Read = c.Read
 	t.Feedback = c.Feedback
 	t.Patch = c.Patch
 	t.Temperature = c.Temperature
