@@ -82,7 +82,7 @@ func TestApprovalIsAWholeResult(t *testing.T) {
 	r.Send("order", `{"id":"valid","input":`+right+`}`)
 	r.Must(r.Desk.Export(t.Context(), "order", func(c review.Case) error { cases = append(cases, c); return nil }))
 	if len(cases) != 1 || cases[0].ID != "1" || string(cases[0].Input) != `"`+document+`"` || string(cases[0].Truth) != string(o.Value) {
-		t.Errorf("exported %s", cases)
+		t.Errorf("exported %v", cases)
 	}
 }
 
