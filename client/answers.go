@@ -33,11 +33,13 @@ type answer struct {
 type answerKind struct {
 	status      repair.Status
 	decided     bool
+	abandoned   bool
 	taskVersion string
 }
 
 func answerOf(r *store.Record) answer {
 	kind := answerKind{status: r.Status(), decided: r.Decided(), taskVersion: r.TaskVersion()}
+	kind.abandoned = r.Header.Get(wire.HeaderReason) == string(wire.ReasonAbandoned)
 	return answer{seq: r.Seq, fingerprint: digestOf(r.Fingerprint()), kind: unique.Make(kind)}
 }
 

@@ -81,7 +81,8 @@ type Batch struct {
 	checker *recheck.Checker
 
 	// head is the front of the queue as the batch found it, and nil until it begins.
-	head map[string]place
+	head      map[string]place
+	skipsHead bool
 }
 
 // Batch begins a batch. It sends nothing.
@@ -137,6 +138,10 @@ func (b *Batch) begin(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	if b.skipsHead {
+		b.head = map[string]place{}
+		return nil
+	}
 	head, err := b.client.queueHead(ctx, b.task)
 	if err == nil {
 		b.head = head
@@ -186,7 +191,7 @@ func (b *Batch) standing(job *wire.Job, fingerprint string, a answer) Standing {
 	sameInput := a.fingerprint == digestOf(fingerprint)
 	named := a.seq == job.After
 	switch {
-	case sameInput && (named || a.seq <= b.options.Stale):
+	case sameInput && (named || a.seq <= b.options.Stale || a.kind.Value().abandoned):
 		return b.redo(job, a.kind.Value())
 	case sameInput:
 		return Answered

@@ -61,10 +61,13 @@ func New(ctx context.Context, nc *nats.Conn, layout wire.Layout) (*Client, error
 
 // Submit returns once the job is stored, or is found to be answered. A job without an id gets a random one.
 func (c *Client) Submit(ctx context.Context, task string, job wire.Job) (Ticket, error) {
-	one := c.Batch(task, Options{})
-	if job.Size() < int(c.store.Conn().MaxPayload())/2 {
-		one.head = map[string]place{} // for one job, it is worth reading only to spare an upload
-	}
+	return c.SubmitWith(ctx, task, job, Options{})
+}
+
+// SubmitWith is [Client.Submit] with options.
+func (c *Client) SubmitWith(ctx context.Context, task string, job wire.Job, o Options) (Ticket, error) {
+	one := c.Batch(task, o)
+	one.skipsHead = job.Size() < int(c.store.Conn().MaxPayload())/2 // it is worth reading only to spare an upload
 	tickets, err := one.Submit(ctx, []wire.Job{job})
 	if err != nil {
 		return Ticket{}, err

@@ -109,6 +109,7 @@ func (b *Batch) prepare(ctx context.Context, job *wire.Job, t *Ticket) (*sending
 	// Meta is left out: it does not make another job.
 	terms, err := wire.Encode(&wire.Job{
 		ID: job.ID, Budget: job.Budget, Deadline: job.Deadline, Model: job.Model, After: job.After,
+		Validator: job.Validator,
 	})
 	if job.Redo != (wire.Redo{}) {
 		terms = fmt.Append(terms, job.Redo)

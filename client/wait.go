@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,23 +30,61 @@ func (c *Client) Wait(ctx context.Context, t Ticket) (*wire.Outcome, error) {
 
 // await returns the job's outcome as it is stored.
 func (c *Client) await(ctx context.Context, t Ticket) (*wire.Outcome, error) {
+	var subjects []string
+	if t.Standing != Answered {
+		subjects = c.subjectsOf(t.Task, wire.Key(t.ID), t.MessageKey)
+	}
 	var o *wire.Outcome
-	look := func() (err error) {
+	err := c.watch(ctx, subjects, func() (found bool, err error) {
+		o, err = c.peek(ctx, t)
+		return o != nil, err
+	})
+	return o, err
+}
+
+// Peek is [Client.Wait] with no waiting: it returns [ErrNotFound] while the job is queued.
+func (c *Client) Peek(ctx context.Context, t Ticket) (*wire.Outcome, error) {
+	o, err := c.peek(ctx, t)
+	if o == nil {
+		return nil, cmp.Or(err, ErrNotFound)
+	}
+	return c.vet(ctx, recheck.NewChecker(c.store), o)
+}
+
+// peek is [Client.look] through an outage.
+func (c *Client) peek(ctx context.Context, t Ticket) (o *wire.Outcome, err error) {
+	err = c.persist(ctx, func() error {
 		o, err = c.look(ctx, t)
 		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("waiting for job %.80q: %w", t.ID, err)
 	}
-	hint, stop := c.hints(t)
+	return o, nil
+}
+
+// WaitFor is [Client.Get] once the id or key has an outcome. Without a ticket it cannot tell
+// whether such a job is queued, nor which input the outcome is for.
+func (c *Client) WaitFor(ctx context.Context, task, idOrKey string) (*wire.Outcome, error) {
+	var o *wire.Outcome
+	err := c.watch(ctx, c.subjectsOf(task, wire.Key(idOrKey), idOrKey), func() (found bool, err error) {
+		o, err = c.Get(ctx, task, idOrKey)
+		return o != nil, store.IgnoreMissing(err)
+	})
+	return o, err
+}
+
+// watch calls look until that finds what it looks for: whenever an outcome is written to a subject, and now and then.
+func (c *Client) watch(ctx context.Context, subjects []string, look func() (found bool, err error)) error {
+	hint, stop := c.hints(subjects)
 	defer stop()
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		if err := c.persist(ctx, look); err != nil {
-			return nil, fmt.Errorf("waiting for job %.80q: %w", t.ID, err)
-		}
-		if o != nil {
-			return o, nil
+		if found, err := look(); found || err != nil {
+			return err
 		}
 		select {
 		case <-ctx.Done():
-			return nil, ctx.Err()
+			return ctx.Err()
 		case <-hint:
 			pause = time.Millisecond
 		case <-time.After(pause):
@@ -79,16 +118,28 @@ func (c *Client) WaitAll(ctx context.Context, tickets []Ticket) iter.Seq2[*wire.
 	}
 }
 
-// hints tells when an outcome of the job is being written. The stream may yet
-// refuse it, and a hint may be lost, so they only say when it is worth looking.
-func (c *Client) hints(t Ticket) (hint <-chan *nats.Msg, stop func()) {
-	hints := make(chan *nats.Msg, 8)
-	var subscriptions []*nats.Subscription
-	for _, key := range []string{wire.Key(t.ID), t.MessageKey} {
-		if wire.ValidTask(t.Task) != nil || !wire.IsKey(key) || t.Standing == Answered {
-			continue
+// subjectsOf returns the subjects of the outcomes under those of the keys that are well formed.
+func (c *Client) subjectsOf(task string, keys ...string) (subjects []string) {
+	for _, key := range keys {
+		if wire.ValidTask(task) == nil && wire.IsKey(key) {
+			subjects = append(subjects, c.store.Layout.Outcomes(wire.AnyKind, task, key))
 		}
-		s, err := c.store.Conn().ChanSubscribe(c.store.Layout.Outcomes(wire.AnyKind, t.Task, key), hints)
+	}
+	return subjects
+}
+
+// hints tells when an outcome is being written to one of the subjects. The stream may yet
+// refuse it, and a hint may be lost, so they only say when it is worth looking.
+func (c *Client) hints(subjects []string) (hint <-chan struct{}, stop func()) {
+	hints := make(chan struct{}, 1)
+	var subscriptions []*nats.Subscription
+	for _, subject := range subjects {
+		s, err := c.store.Conn().Subscribe(subject, func(*nats.Msg) {
+			select {
+			case hints <- struct{}{}:
+			default: // one that waits is enough
+			}
+		})
 		if err == nil {
 			subscriptions = append(subscriptions, s)
 		}

@@ -15,7 +15,8 @@ import (
 
 // assignment is what a lane does with its messages.
 type assignment struct {
-	set *taskSet
+	worker *Worker
+	set    *taskSet
 
 	// task is nil for the inline task.
 	task *task.Task
@@ -30,7 +31,7 @@ type assignment struct {
 func (w *Worker) assignments(s *taskSet) (map[store.Feed]*assignment, error) {
 	byFeed := map[store.Feed]*assignment{}
 	for _, t := range s.tasks {
-		a := &assignment{set: s, task: t}
+		a := &assignment{worker: w, set: s, task: t}
 		if t.Learner != nil {
 			a.follower = learn.NewFollower(w.store, t, judgeAgain)
 		}
@@ -47,7 +48,8 @@ func (w *Worker) assignments(s *taskSet) (map[store.Feed]*assignment, error) {
 		if err != nil {
 			return nil, err
 		}
-		byFeed[store.Feed{Task: wire.InlineTask}] = &assignment{set: s, models: []*pace.Model{w.paced(model)}}
+		models := []*pace.Model{w.paced(model)}
+		byFeed[store.Feed{Task: wire.InlineTask}] = &assignment{worker: w, set: s, models: models}
 	}
 	return byFeed, nil
 }
@@ -82,7 +84,7 @@ func (a *assignment) prepare(job *wire.Job, ceiling budget.Limits) (*task.Task, 
 	if err != nil {
 		return nil, run, err
 	}
-	return t, run, nil
+	return a.withCaller(t, job), run, nil
 }
 
 func (a *assignment) taskOf(job *wire.Job) (*task.Task, error) {

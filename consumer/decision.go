@@ -126,7 +126,7 @@ func judgeAgain(ctx context.Context, t *repair.Task, in repair.Input, o *wire.Ou
 	}()
 	v, err = recheck.Judge(ctx, t, in, o)
 	_, onlyThisValue := errors.AsType[*remote.UnjudgedError](err)
-	if onlyThisValue || errors.Is(err, repair.ErrTooLarge) {
+	if onlyThisValue || errors.Is(err, repair.ErrTooLarge) || errors.Is(err, remote.ErrNoCaller) {
 		return unjudged(err.Error()), nil
 	}
 	return v, err

@@ -30,6 +30,9 @@ func (j *job) work() (out repair.Outcome, err error) {
 	if err != nil {
 		return out, badJob(err)
 	}
+	if j.findCaller() != nil {
+		return j.waitForCaller()
+	}
 	if err := j.awaitExamples(); err != nil {
 		return out, err
 	}
@@ -176,6 +179,9 @@ func (j *job) cannotJudge(cause error, deadline time.Time) (out repair.Outcome, 
 	}
 	if j.calls.Err() != nil {
 		return out, cause
+	}
+	if errors.Is(cause, remote.ErrNoCaller) {
+		return j.waitForCaller()
 	}
 	c := &j.checkpoint
 	e, onlyThisValue := errors.AsType[*remote.UnjudgedError](cause)

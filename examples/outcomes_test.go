@@ -84,6 +84,7 @@ func (r *rig) submitEveryKind() {
 		"usd":        {Budget: budget.Spec{USD: new(budget.USD(1))}},
 		"timeout":    {Budget: budget.Spec{Timeout: new(budget.Duration(50 * time.Millisecond))}},
 		"unreadable": {Files: []wire.File{{Name: "cut.pdf", Data: []byte("%PDF-1.7")}}},
+		"abandoned":  {Validator: &wire.Validator{Patience: budget.Duration(time.Millisecond)}},
 		"deadline":   {Deadline: time.Now()},
 		"large":      {Meta: wire.Text(strings.Repeat("a", int(r.store.Conn().MaxPayload())))},
 	} {

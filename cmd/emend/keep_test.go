@@ -88,8 +88,8 @@ func TestARunsKeptJobsAreReopenedAndRerunUnderServe(t *testing.T) {
 	s.run(0, "get", "parcel", "b", "--transcript")
 }
 
-func TestKeepNeedsNoRightsBeyondTheRoles(t *testing.T) {
-	s, _, kg := newKeepingSite(t)
+// startBrokerWithRoles starts a server with the example's roles, as edit changes them, and writes a config for each.
+func startBrokerWithRoles(t *testing.T, s *site, edit *strings.Replacer) {
 	roles, err := os.ReadFile("../../examples/nats/permissions.conf")
 	if err != nil {
 		t.Fatal(err)
@@ -101,7 +101,7 @@ authorization {users: [
   {user: producer, password: test, permissions: $EMEND_PRODUCER}
   {user: worker, password: test, permissions: $EMEND_WORKER}
   {user: reviewer, password: test, permissions: $EMEND_REVIEWER}
-]}`, roles, t.TempDir()))
+]}`, edit.Replace(string(roles)), t.TempDir()))
 	server, _ := servertest.RunServerWithConfig(filepath.Join(s.dir, "nats.conf"))
 	t.Cleanup(func() {
 		server.Shutdown()
@@ -112,6 +112,11 @@ authorization {users: [
 		s.write(role+".yaml", fmt.Sprintf("nats: {url: %q, user: %s, password_env: PASSWORD, inbox_prefix: _INBOX_%[2]s}",
 			server.ClientURL(), role))
 	}
+}
+
+func TestKeepNeedsNoRightsBeyondTheRoles(t *testing.T) {
+	s, _, kg := newKeepingSite(t)
+	startBrokerWithRoles(t, s, strings.NewReplacer())
 	s.write("brief.yaml", strings.NewReplacer("parcel", "brief", "30d", "1s").Replace(keptTask))
 	worker := s.start("worker", "--config", "worker.yaml", "--task", "parcel.yaml", "--task", "brief.yaml", "--model", "m")
 	worker.await(`"ready"`)

@@ -41,7 +41,7 @@ func (f *serviceFlags) add(a *app, cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.taskFiles, "task", nil, "a task `FILE`, besides the config's; may be repeated")
 	flags.StringVar(&f.listen, "http", "",
-		"the `ADDRESS` for the review page, metrics and probes (default the config's http.listen)")
+		"the `ADDRESS` for the review page, the producers' API, metrics and probes (default the config's http.listen)")
 	flags.IntVar(&f.concurrency, "concurrency", 0, "most jobs in progress (default the config's, or 64)")
 }
 

@@ -52,6 +52,9 @@ type Job struct {
 	// Model names a configured model to use in place of the task's ladder.
 	Model string `json:"model,omitzero"`
 
+	// Validator, unless nil, has the job's caller judge each value too.
+	Validator *Validator `json:"validator,omitzero"`
+
 	// After is the stream sequence of an outcome that this job is to replace.
 	After uint64 `json:"after,omitzero"`
 
@@ -174,6 +177,9 @@ func (j *Job) Validate() error {
 		return fmt.Errorf("the job is nested deeper than %d levels", MaxDepth)
 	}
 	if err := validateFiles(j.Files); err != nil {
+		return err
+	}
+	if err := j.validateValidator(); err != nil {
 		return err
 	}
 	_, err := j.Budget.Limits()

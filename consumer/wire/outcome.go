@@ -29,6 +29,9 @@ const (
 
 	// ReasonReopened is for a result that a reviewer has taken back.
 	ReasonReopened repair.Reason = "reopened"
+
+	// ReasonAbandoned is for a job with a [Validator] whose caller has gone. Submitting it again has it done anew.
+	ReasonAbandoned repair.Reason = "abandoned"
 )
 
 // Reasons lists all that a fallback can have.
@@ -37,7 +40,7 @@ func Reasons() []repair.Reason {
 		repair.ReasonAttempts, repair.ReasonFlagged, repair.ReasonTokens, repair.ReasonUSD, repair.ReasonTimeout,
 		repair.ReasonDeadline, repair.ReasonRefused, repair.ReasonTooLarge, repair.ReasonProvider,
 		repair.ReasonUnsure, repair.ReasonUnreadable,
-		ReasonCrashed, ReasonBadJob, ReasonIDConflict, ReasonOutdated, ReasonReopened,
+		ReasonCrashed, ReasonBadJob, ReasonIDConflict, ReasonOutdated, ReasonReopened, ReasonAbandoned,
 	}
 }
 

@@ -41,10 +41,20 @@ type Config struct {
 	file *yamlfile.File
 }
 
-// HTTP says where metrics, probes and the review page are served.
+// HTTP says where metrics, probes, the review page and the producers' API are served.
 type HTTP struct {
 	Listen    string     `json:"listen,omitzero"`
 	Reviewers []Reviewer `json:"reviewers,omitzero"`
+	Producers []Producer `json:"producers,omitzero"`
+}
+
+// Producer is a program that may submit jobs and read outcomes over HTTP.
+type Producer struct {
+	Name     string `json:"name"`
+	TokenEnv string `json:"token_env"`
+
+	// Validates lists the tasks whose remote checks it may answer.
+	Validates []string `json:"validates,omitzero"`
 }
 
 // Reviewer is someone who may sign in to the review page.
@@ -107,6 +117,12 @@ func (c *Config) validate() error {
 		if r.Name == "" || !envName.MatchString(r.TokenEnv) {
 			return c.file.Errorf(fmt.Sprintf("/http/reviewers/%d", i),
 				"a reviewer needs a name, and in token_env the name of the variable that holds the token")
+		}
+	}
+	for i, p := range c.HTTP.Producers {
+		if p.Name == "" || !envName.MatchString(p.TokenEnv) {
+			return c.file.Errorf(fmt.Sprintf("/http/producers/%d", i),
+				"a producer needs a name, and in token_env the name of the variable that holds the token")
 		}
 	}
 	return c.validateModels()

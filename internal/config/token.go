@@ -3,6 +3,8 @@ package config
 import (
 	"cmp"
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -52,6 +54,13 @@ func (n NATS) ServeToken(dataDir string) (token, file string, err error) {
 		}
 	}
 	return "", "", fmt.Errorf("keeping a token for NATS: %w", err)
+}
+
+// ProducerToken is the token that `serve` takes over HTTP when the config has no producers.
+// It follows from the generated NATS token, which cannot be worked out from it.
+func ProducerToken(generated string) string {
+	sum := sha256.Sum256([]byte("producer " + generated))
+	return hex.EncodeToString(sum[:16])
 }
 
 // GeneratedToken returns the token that this user's `serve` has made for the

@@ -77,6 +77,9 @@ type Engine struct {
 	// checksConn is set if the remote checks have a connection of their own.
 	checksConn *nats.Conn
 
+	// ownProducer, unless empty, is the token for the HTTP API where the config has no producers.
+	ownProducer string
+
 	// store is set while the engine runs.
 	store *store.Store
 }

@@ -12,19 +12,24 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/net/netutil"
 
+	"github.com/emend/emend/internal/api"
 	"github.com/emend/emend/internal/store"
 )
 
 // DefaultHTTP is where `serve` answers HTTP unless it is told otherwise.
 const DefaultHTTP = "127.0.0.1:8080"
 
+// maxConnections is how many are served at once. Waits may take half, so that probes and verdicts still get in.
+const maxConnections = 2 * api.MaxWaits
+
 // Listen binds the HTTP address, if there is one. Called before the engine runs, it fails before any job is taken.
 func (e *Engine) Listen() (err error) {
 	if e.options.HTTP == "" {
 		return nil
 	}
-	if _, err := configuredReviewers(e.Config()); err != nil {
+	if _, err := configuredProducers(e.Config()); err != nil {
 		return err
 	}
 	e.monitor.listener, err = listen(e.options.HTTP, e.monitor.metrics, e.log)
@@ -45,7 +50,11 @@ func (e *Engine) ServePage(ctx context.Context, dataDir string) error {
 	if err != nil {
 		return err
 	}
-	m.listener.site.Store(&site{page: page, unready: func() string { return e.unready(ctx) }})
+	producers, err := e.producersAPI(ctx)
+	if err != nil {
+		return err
+	}
+	m.listener.site.Store(&site{page: page, api: producers, unready: func() string { return e.unready(ctx) }})
 	e.log.Info().Str("http", m.listener.address).Msg("HTTP is listening")
 	return nil
 }
@@ -65,8 +74,8 @@ func (e *Engine) unready(running context.Context) string {
 	return ""
 }
 
-// listener is a process's HTTP side: probes, metrics and the review page. It
-// answers from before the worker starts until its drain is over.
+// listener is a process's HTTP side: probes, metrics, the review page and the producers' API.
+// It answers from before the worker starts until its drain is over.
 type listener struct {
 	// address is the one that was bound, so a port of 0 is filled in.
 	address string
@@ -77,6 +86,7 @@ type listener struct {
 // site is the part of a listener that changes once the worker takes jobs.
 type site struct {
 	page    http.Handler
+	api     http.Handler
 	unready func() (why string)
 }
 
@@ -84,6 +94,7 @@ var startingSite = &site{
 	page: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "starting", http.StatusServiceUnavailable)
 	}),
+	api:     http.HandlerFunc(api.Starting),
 	unready: func() string { return "starting" },
 }
 
@@ -105,7 +116,7 @@ func listen(address string, metrics http.Handler, log zerolog.Logger) (*listener
 	mux.HandleFunc("GET /readyz", l.serveReadiness)
 	mux.Handle("GET /metrics", metrics)
 	l.server = &http.Server{
-		Handler:           mux,
+		Handler:           l.route(mux),
 		ErrorLog:          stdlog.New(log, "", 0),
 		MaxHeaderBytes:    64 << 10,
 		ReadHeaderTimeout: 10 * time.Second,
@@ -114,11 +125,22 @@ func listen(address string, metrics http.Handler, log zerolog.Logger) (*listener
 		IdleTimeout:       2 * time.Minute,
 	}
 	go func() {
-		if err := l.server.Serve(socket); !errors.Is(err, http.ErrServerClosed) {
+		if err := l.server.Serve(netutil.LimitListener(socket, maxConnections)); !errors.Is(err, http.ErrServerClosed) {
 			log.Error().Err(err).Msg("HTTP is no longer served")
 		}
 	}()
 	return l, nil
+}
+
+// route keeps the API's requests from the mux, which would rewrite an id that looks like an untidy path.
+func (l *listener) route(others http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if api.Owns(r) {
+			l.site.Load().api.ServeHTTP(w, r)
+		} else {
+			others.ServeHTTP(w, r)
+		}
+	})
 }
 
 func serveOK(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") }

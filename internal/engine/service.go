@@ -81,6 +81,7 @@ func (s *Service) serverConfig(n config.NATS, dir string) (embedded.Config, erro
 	}
 	token, file, err := n.ServeToken(dir)
 	if file != "" {
+		s.engine.ownProducer = config.ProducerToken(token)
 		s.engine.log.Info().Str("file", file).
 			Msg("NATS asks for the token in this file; emend's commands find it, and `emend token` prints it")
 	}

@@ -19,7 +19,7 @@ import (
 
 // Request is what a validator gets.
 type Request struct {
-	Input  stdjson.RawMessage `json:"input"`
+	Input  stdjson.RawMessage `json:"input,omitzero"`
 	Output stdjson.RawMessage `json:"output"`
 }
 

@@ -48,6 +48,10 @@ func (d *Desk) Check(ctx context.Context, it *Item, value json.RawMessage) (Verd
 		return Verdict{}, refuse(
 			"a %s item has no id of its own to give a value to: retry it under one, or discard it", it.Reason)
 	}
+	if it.Job.Validator != nil {
+		return Verdict{}, refuse("only the program that submitted this job has its validator, so no value " +
+			"can be checked here: discard the item, or have that program ask again")
+	}
 	t, err := d.Task(ctx, it)
 	if err != nil {
 		return Verdict{}, err

@@ -216,6 +216,9 @@ func (r *rerunning) read(ctx context.Context, seq uint64) (redo, error) {
 		job = kept.Job
 		job.Meta = o.Meta
 	}
+	if job.Validator != nil { // which only its caller has
+		return redo{}, store.ErrNotKept
+	}
 	job.After = seq
 	if job.Deadline.Before(time.Now()) {
 		job.Deadline = time.Time{}

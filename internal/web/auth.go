@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// minToken is a length at which guessing is hopeless, so that sign-ins need no rate limit.
-	minToken = 16
+	// MinToken is a length at which guessing is hopeless, so that sign-ins need no rate limit.
+	MinToken = 16
 
 	sessionLife = 12 * time.Hour
 )
@@ -27,9 +27,9 @@ type reviewers []Reviewer
 
 func (all reviewers) validate() error {
 	for i, r := range all {
-		if len(r.Token) < minToken {
+		if len(r.Token) < MinToken {
 			return fmt.Errorf("the token of reviewer %q needs at least %d characters: "+
-				"make one with `openssl rand -hex 16`", r.Name, minToken)
+				"make one with `openssl rand -hex 16`", r.Name, MinToken)
 		}
 		if twin, ok := all[:i].byToken(r.Token); ok {
 			return fmt.Errorf("reviewers %q and %q have the same token, so their decisions could not be told apart",

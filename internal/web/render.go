@@ -91,6 +91,7 @@ var reasonTitles = map[repair.Reason]string{
 	repair.ReasonRefused: "Model refused", repair.ReasonTooLarge: "Too large", repair.ReasonProvider: "Provider error",
 	wire.ReasonCrashed: "Crashed", wire.ReasonBadJob: "Bad job", wire.ReasonIDConflict: "Id conflict",
 	wire.ReasonOutdated: "Approved before the task changed", wire.ReasonReopened: "Reopened",
+	wire.ReasonAbandoned: "Its caller has gone",
 }
 
 func reasonTitle(reason any) string {
