@@ -73,6 +73,32 @@ func (t *Task) system(form string) string {
 	return b.String() + form
 }
 
+// SchemaPrompt asks for JSON that fits a schema. It says no more than the schema
+// does, so a [Model] whose provider shows and enforces that may leave it out.
+func SchemaPrompt(schema json.RawMessage) string {
+	return "JSON Schema: " + string(schema) + "\nReply with only JSON that fits it" + outline(schema)
+}
+
+// outline ends the prompt with the required keys, without which a small model replies with the schema itself.
+func outline(schema json.RawMessage) string {
+	const maxKeys = 6
+	var root struct {
+		Required   []json.RawMessage
+		Properties map[string]json.RawMessage
+	}
+	if json.Unmarshal(schema, &root) != nil || len(root.Required) == 0 {
+		return "."
+	}
+	var members []string
+	for _, key := range root.Required[:min(len(root.Required), maxKeys)] {
+		members = append(members, string(key)+":…")
+	}
+	if len(members) < max(len(root.Required), len(root.Properties)) {
+		members = append(members, "…")
+	}
+	return ", in this form: {" + strings.Join(members, ",") + "}"
+}
+
 // Messages returns the turns that show the example.
 func (e Example) Messages() []Message { return appendExamples(nil, []Example{e}) }
 

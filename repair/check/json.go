@@ -3,7 +3,6 @@ package check
 import (
 	"encoding/json"
 	"errors"
-	"strings"
 
 	"github.com/emend/emend/internal/jsonvalue"
 	"github.com/emend/emend/repair"
@@ -20,29 +19,7 @@ type jsonOutput struct {
 	guide  *rescue.Guide
 }
 
-func (o jsonOutput) Prompt() string {
-	return "JSON Schema: " + string(o.schema.JSON()) + "\nReply with only JSON that fits it" + outline(o.schema.JSON())
-}
-
-// outline ends the prompt with the required keys, without which a small model replies with the schema itself.
-func outline(schema json.RawMessage) string {
-	const maxKeys = 6
-	var root struct {
-		Required   []json.RawMessage
-		Properties map[string]json.RawMessage
-	}
-	if json.Unmarshal(schema, &root) != nil || len(root.Required) == 0 {
-		return "."
-	}
-	var members []string
-	for _, key := range root.Required[:min(len(root.Required), maxKeys)] {
-		members = append(members, string(key)+":…")
-	}
-	if len(members) < max(len(root.Required), len(root.Properties)) {
-		members = append(members, "…")
-	}
-	return ", in this form: {" + strings.Join(members, ",") + "}"
-}
+func (o jsonOutput) Prompt() string { return repair.SchemaPrompt(o.schema.JSON()) }
 
 func (o jsonOutput) Schema() json.RawMessage { return o.schema.JSON() }
 

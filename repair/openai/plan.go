@@ -194,23 +194,25 @@ func (p *plan) tryObject(root node) {
 }
 
 // promptBeside is the system message for a provider that shows the model the
-// shape itself. So that it is not paid for twice, the schema in the message
-// gives way to the constraints that the shape lacks, if they are shorter.
-// A long list of labels gives way too.
+// shape itself, and enforces it. So that it is not paid for twice, the schema in
+// the message gives way to the constraints that the shape lacks, if they are
+// shorter. A long list of labels gives way too.
 func (p *plan) promptBeside(s shape) string {
 	if p.format.Labels != "" {
 		return strings.Replace(p.system, p.format.Labels, " see the attached schema", 1)
 	}
-	schema := string(p.format.Schema)
-	rest := "the one attached"
-	if len(s.constraints) > 0 {
-		rest += ", with these constraints: " + strings.Join(s.constraints, "; ")
+	told, instead := repair.SchemaPrompt(p.format.Schema), "Reply in JSON."
+	if !strings.Contains(p.system, told) { // an output with words of its own, which stay
+		told, instead = string(p.format.Schema), "the one attached."
 	}
-	at := strings.LastIndex(p.system, schema)
-	if at < 0 || len(rest) >= len(schema) {
+	if len(s.constraints) > 0 {
+		instead += " Constraints: " + listConstraints(s.constraints)
+	}
+	at := strings.LastIndex(p.system, told)
+	if at < 0 || len(instead) >= len(told) {
 		return p.system
 	}
-	return p.system[:at] + rest + p.system[at+len(schema):]
+	return p.system[:at] + instead + p.system[at+len(told):]
 }
 
 // withinReserve reports whether what a job reserves, the messages and the

@@ -30,6 +30,12 @@ func decoderPart(t *testing.T, c repairtest.Call) string {
 	return fmt.Sprintf("%s", fields)
 }
 
+// isTold reports whether the prompt has a member of a schema, as JSON or in a list of constraints.
+func isTold(c repairtest.Call, member string) bool {
+	keyword, value, _ := strings.Cut(member, ":")
+	return strings.Contains(c.Text(), member) || strings.Contains(c.Text(), strings.Trim(keyword, `"`)+" "+value)
+}
+
 func TestConstraintsReachTheModelAndNoDecoder(t *testing.T) {
 	constraints := map[string][]string{
 		"integer": {`"minimum":1`, `"maximum":999`, `"exclusiveMinimum":0`, `"exclusiveMaximum":1000`, `"multipleOf":5`},
@@ -53,7 +59,7 @@ func TestConstraintsReachTheModelAndNoDecoder(t *testing.T) {
 				decoder := decoderPart(t, call)
 				for _, constraint := range all {
 					keyword, _, _ := strings.Cut(constraint, ":")
-					if strings.Contains(decoder, keyword) || !strings.Contains(call.Text(), constraint) {
+					if strings.Contains(decoder, keyword) || !isTold(call, constraint) {
 						t.Fatalf("%s, %s: %s is not in the prompt alone: %s", dialect, mode, constraint, call.Body)
 					}
 				}
@@ -70,9 +76,25 @@ func TestAnAttachedSchemaLeavesItsConstraintsInThePrompt(t *testing.T) {
 		`"properties":{"quantity":{"type":"integer","maximum":999}},"required":["quantity"]}}},"required":["lines"]}`
 	script := repairtest.Script(valid)
 	mustReply(t, serve(t, openai.Config{Dialect: "openai"}, script), request(schema, "x"))
-	const want = `: the one attached, with these constraints: lines[].quantity {"maximum":999}; lines {"maxItems":9}`
+	const want = ": the one attached. Constraints: lines[].quantity: maximum 999; lines: maxItems 9"
 	if got := script.Calls()[0].Messages[0].Text; !strings.HasSuffix(got, want) {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestAnEnforcedSchemaIsNotToldAgain(t *testing.T) {
+	const schema = `{"type":"object","required":["net","tax","rate","payer"],"properties":{"net":{"type":"number","minimum":0},` +
+		`"tax":{"type":"number","minimum":0},"rate":{"type":"number","minimum":0,"maximum":1},"payer":{"type":"string"}}}`
+	whole := "Extract.\n" + repair.SchemaPrompt(json.RawMessage(schema))
+	const lean = "Extract.\nReply in JSON. Constraints: net, tax: minimum 0; rate: minimum 0, maximum 1"
+	req := request(schema, "x")
+	req.Messages[0].Text = whole
+	for dialect, want := range map[string]string{"openai": lean, "anthropic": lean, "llama.cpp": whole, "generic": whole} {
+		script := repairtest.Script(valid)
+		mustReply(t, serve(t, openai.Config{Dialect: dialect}, script), req)
+		if got := script.Calls()[0].Messages[0].Text; got != want {
+			t.Errorf("%s was told %q, want %q", dialect, got, want)
+		}
 	}
 }
 
@@ -101,7 +123,7 @@ func TestAValueAboveItsBoundIsNeverValid(t *testing.T) {
 			t.Errorf("%s: got %+v, %v; want a fallback", dialect, out, err)
 		}
 		first := script.Calls()[0]
-		if !strings.Contains(first.Text(), `"maximum":999`) {
+		if !isTold(first, `"maximum":999`) {
 			t.Errorf("%s: the prompt lacks the bound: %s", dialect, first.Text())
 		}
 		if n := strings.Count(string(first.Body), "How many"); dialect == "openai" && n != 1 {

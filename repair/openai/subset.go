@@ -53,8 +53,28 @@ var (
 type shape struct {
 	schema jsontext.Value
 
-	// constraints are what the subset leaves out, each after the name of its field.
-	constraints []string
+	// constraints are what the subset leaves out.
+	constraints []constraint
+}
+
+// A constraint is what a schema asks of one field beyond its shape, such as "minimum 0, maximum 9".
+type constraint struct{ field, rules string }
+
+// listConstraints words each set of rules once, after all the fields that have it.
+func listConstraints(constraints []constraint) string {
+	var distinct []string
+	fields := map[string][]string{}
+	for _, c := range constraints {
+		if fields[c.rules] == nil {
+			distinct = append(distinct, c.rules)
+		}
+		fields[c.rules] = append(fields[c.rules], c.field)
+	}
+	clauses := make([]string, len(distinct))
+	for i, rules := range distinct {
+		clauses[i] = strings.Join(fields[rules], ", ") + ": " + rules
+	}
+	return strings.Join(clauses, "; ")
 }
 
 // A rewriter makes one schema fit a subset.
@@ -67,7 +87,7 @@ type rewriter struct {
 	used   node
 	unused map[string]jsontext.Value
 
-	constraints       []string
+	constraints       []constraint
 	properties, enums int
 	failed            bool
 }
@@ -130,8 +150,7 @@ func (r *rewriter) schema(v jsontext.Value, at place) node {
 	if r.failed {
 		return out
 	}
-	var notes []string
-	var constraints node
+	var notes, rules []string
 	for _, m := range in {
 		switch m.name {
 		case "properties":
@@ -156,12 +175,12 @@ func (r *rewriter) schema(v jsontext.Value, at place) node {
 			case slices.Contains(annotations, m.name):
 				notes = append(notes, m.name+": "+string(m.value))
 			case !slices.Contains(silentKeywords, m.name):
-				constraints = append(constraints, m)
+				rules = append(rules, m.name+" "+string(m.value))
 			}
 		}
 	}
-	if len(constraints) > 0 {
-		r.constraints = append(r.constraints, cmp.Or(at.field, "the whole")+" "+string(encode(constraints)))
+	if len(rules) > 0 {
+		r.constraints = append(r.constraints, constraint{cmp.Or(at.field, "the whole"), strings.Join(rules, ", ")})
 	}
 	if r.described && len(notes) > 0 {
 		description := decode[string](out.get("description")) + " (" + strings.Join(notes, ", ") + ")"
