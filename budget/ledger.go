@@ -150,7 +150,7 @@ func (c Call) OutputWithinUSD(money USD) int64 {
 	if left < 0 {
 		return 0
 	}
-	return affordable(left, c.Price.forInput(c.Input).Output)
+	return affordable(left, c.Price.ForInput(c.Input).Output)
 }
 
 // Amount is spending, in both of the units that can be limited.

@@ -166,12 +166,12 @@ func (p Price) Dearer(q Price) Price {
 		return both
 	}
 	both.LongAbove = min(cmp.Or(p.LongAbove, q.LongAbove), cmp.Or(q.LongAbove, p.LongAbove))
-	both.Long = new(p.forInput(both.LongAbove + 1).Dearer(q.forInput(both.LongAbove + 1)))
+	both.Long = new(p.ForInput(both.LongAbove + 1).Dearer(q.ForInput(both.LongAbove + 1)))
 	return both
 }
 
-// forInput returns the price that applies to a call with so many input tokens.
-func (p Price) forInput(tokens int64) Price {
+// ForInput returns the price that applies to a call with so many input tokens.
+func (p Price) ForInput(tokens int64) Price {
 	for p.Long != nil && tokens > p.LongAbove {
 		p = *p.Long
 	}
@@ -180,7 +180,7 @@ func (p Price) forInput(tokens int64) Price {
 
 // Cost is the price of one call that used u, at its tier.
 func (p Price) Cost(u Usage) USD {
-	p = p.forInput(u.InputTokens)
+	p = p.ForInput(u.InputTokens)
 	if u.Tier.Discounted() {
 		p = p.discounted()
 	}
@@ -203,6 +203,6 @@ func (p Price) Saved(u Usage) Savings {
 
 // Worst is the most that a call with at most these token counts can cost, whichever tier serves it.
 func (p Price) Worst(input, output int64) USD {
-	p = p.forInput(input)
+	p = p.ForInput(input)
 	return perMillion(p.DearestInput(), input).Plus(perMillion(p.Output, output))
 }

@@ -2,6 +2,7 @@ package repair
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"time"
 
@@ -49,6 +50,9 @@ type Failures struct {
 	Limited   int       `json:"limited,omitzero"`
 	LimitedAt time.Time `json:"limited_at,omitzero"`
 
+	// TurnedAway counts the calls that met [NoCapacity]. They put RetryAt off too.
+	TurnedAway int `json:"turned_away,omitzero"`
+
 	// LostAt is when the provider last lost a call that it may have billed.
 	LostAt time.Time `json:"lost_at,omitzero"`
 }
@@ -59,6 +63,10 @@ func (f *Failures) Add(e *CallError) {
 		f.Limited++
 		f.LimitedAt = time.Now()
 	}
+	if e.Fault == NoCapacity {
+		f.RetryAt = time.Now().Add(max(e.RetryAfter, capacityPause(f.TurnedAway)))
+		f.TurnedAway++
+	}
 	if e.Blame == BlameProvider && e.Unconfirmed {
 		f.LostAt = time.Now()
 	}
@@ -66,6 +74,12 @@ func (f *Failures) Add(e *CallError) {
 		f.Own++
 		f.RetryAt = time.Now().Add(e.RetryAfter)
 	}
+}
+
+// capacityPause doubles from a second to about a minute, and is spread so that jobs do not come back together.
+func capacityPause(before int) time.Duration {
+	longest := time.Second << min(before, 6)
+	return longest/2 + rand.N(longest/2)
 }
 
 // FailedCall is a call whose failure was the job's own, until [Task.Next] has acted on it.

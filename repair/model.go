@@ -62,6 +62,10 @@ type Profile struct {
 	// ImageTokens is the most that an image of so many pixels is billed as. Nil means [MostImageTokens].
 	ImageTokens func(width, height int) int64
 
+	// Deferred says that the provider may keep a call waiting for minutes before it works on it. That wait cannot
+	// be told from the work, so the call takes no working time, and only the model's own time limit ends it.
+	Deferred bool
+
 	// Paced says that Complete may wait before it calls, and so keeps to [Request.Timeout] by itself.
 	Paced bool
 }
@@ -86,6 +90,9 @@ type Message struct {
 type Request struct {
 	// Messages starts with the one system message.
 	Messages []Message
+
+	// Shared is how many of the first messages every job of the task has. Zero means the system message alone.
+	Shared int
 
 	// Examples has, for the index of each message that shows a reviewed job, that job's id.
 	Examples map[int]string
@@ -224,11 +231,15 @@ const (
 	// Busy is a server that has more calls than it can take. The call was not
 	// billed, and may pass when fewer are in flight.
 	Busy
+
+	// NoCapacity is a provider that has no spare capacity for its cheap tier just
+	// now. The call was not billed, and no rate or number of calls would help.
+	NoCapacity
 )
 
 // mayPass reports whether waiting can cure the fault.
 func (f Fault) mayPass() bool {
-	return f == Limited || f == Down || f == Hung || f == Blocked || f == Busy
+	return f == Limited || f == Down || f == Hung || f == Blocked || f == Busy || f == NoCapacity
 }
 
 // CallError is a call that gave no reply to judge.

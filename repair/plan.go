@@ -138,9 +138,13 @@ func (r *run) billedInput(model string) int64 {
 // by its bytes, which cannot be too few; by an estimate with a margin; or by the estimate alone.
 func (r *run) reserve(size inputSize, want int64) (budget.Reservation, error) {
 	ledger := r.ledger()
+	call := budget.Call{Output: want, Extra: size.profile.ExtraOutput, Price: size.profile.Price}
+	if call.Price != nil && call.Price.Long != nil { // an estimate a few tokens short must not halve the price
+		call.Price = new(call.Price.ForInput(size.tokens(mostTokens)))
+	}
 	reserveBy := func(count counter) (budget.Reservation, error) {
-		p := size.profile
-		return ledger.Reserve(budget.Call{Input: size.tokens(count), Output: want, Extra: p.ExtraOutput, Price: p.Price})
+		call.Input = size.tokens(count)
+		return ledger.Reserve(call)
 	}
 	reserved, err := reserveBy(mostTokens)
 	if err == nil && reserved.Output >= want/2 {

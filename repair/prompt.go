@@ -160,5 +160,5 @@ func (t *Task) request(in Input, examples []Example, likely []string) (*Request,
 		}
 	}
 	messages = append(appendExamples(messages, examples), Message{User, text})
-	return &Request{Messages: messages, Format: p.format, Temperature: t.Temperature}, nil
+	return &Request{Messages: messages, Shared: len(p.prefix), Format: p.format, Temperature: t.Temperature}, nil
 }

@@ -100,8 +100,13 @@ func sleep(ctx context.Context, d time.Duration) {
 // Send makes one call within the request's timeout, and notes how long it took.
 // A call that is cut off on the way ends in a [*CallError], since it may have been billed.
 func Send(ctx context.Context, m Model, req *Request) (Reply, error) {
-	if m.Profile().Paced {
+	profile := m.Profile()
+	if profile.Paced {
 		return m.Complete(ctx, req)
+	}
+	if profile.Deferred {
+		req = new(*req)
+		req.Timeout = 0
 	}
 	timed := ctx
 	if req.Timeout > 0 {
@@ -111,8 +116,12 @@ func Send(ctx context.Context, m Model, req *Request) (Reply, error) {
 	}
 	began := time.Now()
 	reply, err := m.Complete(timed, req)
+	var worked time.Duration
+	if !profile.Deferred {
+		worked = time.Since(began)
+	}
 	if err == nil {
-		reply.Took = time.Since(began)
+		reply.Took = worked
 		return reply, nil
 	}
 
@@ -124,7 +133,7 @@ func Send(ctx context.Context, m Model, req *Request) (Reply, error) {
 	} else {
 		return Reply{}, err
 	}
-	failure.Took = time.Since(began)
+	failure.Took = worked
 	failure.TimedOut = timed.Err() != nil && ctx.Err() == nil
 	if ctx.Err() != nil {
 		failure.Blame = BlameProvider // the job has done nothing wrong

@@ -129,8 +129,8 @@ func (ms *Models) Unpriced(caps pace.Caps) error {
 	if max(caps.Total.USD, caps.Hour.USD, caps.Day.USD, ms.config.Ceiling().USD) == 0 {
 		return nil
 	}
-	for _, m := range ms.config.Models {
-		if m.Price == nil {
+	for i, m := range ms.config.Models {
+		if ms.clients[i].Profile().Price == nil {
 			return fmt.Errorf("a limit in usd needs a price for model %s: add `price` to its entry in the config",
 				m.name())
 		}

@@ -19,6 +19,7 @@ const (
 var faultResults = map[repair.Fault]string{
 	repair.Limited: "rate_limited", repair.Down: "down", repair.Hung: "hung", repair.Blocked: "blocked",
 	repair.TooLarge: "too_large", repair.Refused: "refused", repair.Rejected: "rejected", repair.Busy: "busy",
+	repair.NoCapacity: "no_capacity",
 }
 
 // resultOf names a failed call's end with one word of a fixed set.

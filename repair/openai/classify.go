@@ -116,7 +116,7 @@ func (r reading) ownPhrase(pattern *regexp.Regexp) string {
 }
 
 // signCause goes by codes and types, and only then by what the messages say. It is "" when there is no sign.
-func (r reading) signCause(status int) string {
+func (r reading) signCause(signs []sign, status int) string {
 	applies := func(s sign) bool { return status == 0 || slices.Contains(s.statuses, status) }
 	for _, s := range signs {
 		if applies(s) && s.says.MatchString(r.labels) {
@@ -139,7 +139,7 @@ func (c *call) classify(resp response, said complaint) *failure {
 	}
 	r := c.newReading(said)
 	wait := cmp.Or(retryAfter(resp.header), duration(said.retryDelay, time.Second), statedWait(r.ownPhrase(statesWait)))
-	cause := r.signCause(status)
+	cause := cmp.Or(c.flexCause(status, r), r.signCause(signs, status))
 	if cause == "" {
 		cause = c.plainCause(resp, status, wait, r)
 	}

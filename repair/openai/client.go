@@ -32,6 +32,7 @@ type client struct {
 type chat struct {
 	goopenai.ChatCompletionRequest
 	fields node
+	header http.Header
 }
 
 func newClient(cfg Config, base *url.URL) *client {
@@ -106,7 +107,7 @@ func (c *client) post(ctx context.Context, req *repair.Request, key credential, 
 
 // send makes one try. A go-openai client is only its config, so each try has its own.
 func (c *client) send(ctx context.Context, key credential, request chat) *exchange {
-	x := &exchange{client: c, fields: request.fields}
+	x := &exchange{client: c, fields: request.fields, header: request.header}
 	config := goopenai.DefaultConfig(key.secret)
 	config.BaseURL = c.baseURL
 	config.HTTPClient = x

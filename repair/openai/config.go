@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"golang.org/x/net/http/httpguts"
@@ -48,7 +47,7 @@ type Config struct {
 	// Tier is how the provider is asked to serve calls. Empty means [budget.Standard].
 	Tier budget.Tier `json:"tier,omitzero"`
 
-	// Price is nil when unknown.
+	// Price is the list price. Nil means that of the built-in table, and else that it is unknown.
 	Price *budget.Price `json:"price,omitzero"`
 
 	// Reasoning says that the model spends output tokens on thinking. Nil
@@ -62,7 +61,8 @@ type Config struct {
 	MaxOutput int64 `json:"max_output_tokens,omitzero"`
 
 	// ContextTokens is the size of the model's context, which bounds the prompt
-	// and the output cap. Zero means unknown, which a local Ollama does not allow.
+	// and the output cap. Zero means that of the built-in table, and else
+	// that it is unknown, which a local Ollama does not allow.
 	ContextTokens int64 `json:"context_tokens,omitzero"`
 
 	// Headers are added to each request, and are treated as secrets.
@@ -72,7 +72,7 @@ type Config struct {
 	// output cap or change the form of the response are refused.
 	ExtraBody map[string]any `json:"extra_body,omitzero"`
 
-	// CallTimeout ends a call that is still unanswered. Zero means 10 minutes.
+	// CallTimeout ends a call that is still unanswered. Zero means 10 minutes, or 15 for flex.
 	CallTimeout budget.Duration `json:"call_timeout,omitzero"`
 
 	// MaxConns caps the connections kept open between calls. Zero means 4,096.
@@ -123,7 +123,7 @@ func (c Config) withDefaults() Config {
 	c.APIKey = strings.TrimSpace(c.APIKey)
 	c.Mode = cmp.Or(c.Mode, Auto)
 	c.Tier = cmp.Or(c.Tier, budget.Standard)
-	c.CallTimeout = cmp.Or(c.CallTimeout, budget.Duration(10*time.Minute))
+	c.CallTimeout = cmp.Or(c.CallTimeout, budget.Duration(defaultCallTimeout(c.Tier)))
 	c.MaxConns = cmp.Or(c.MaxConns, 4096)
 	return c
 }

@@ -47,8 +47,11 @@ type dialect struct {
 	// lacksLogProbs says that no model gives log probabilities.
 	lacksLogProbs bool
 
-	// flexAtListPrice says that the flex tier has higher limits, and is no cheaper.
-	flexAtListPrice bool
+	// hasFlex says that some models have the flex tier, and flexAtListPrice that it has higher limits and is no cheaper.
+	hasFlex, flexAtListPrice bool
+
+	// cacheKeyField or cacheKeyHeader sends calls that start alike to the same prompt cache.
+	cacheKeyField, cacheKeyHeader string
 
 	// body is added to every request, and schemaBody to those in [Schema] mode.
 	body, schemaBody object
@@ -60,10 +63,11 @@ var (
 )
 
 var (
-	generic = &dialect{name: "generic", cap: maxTokens, modes: objectOnly, subset: strict, framing: 32}
+	generic = &dialect{name: "generic", cap: maxTokens, modes: objectOnly, subset: strict, framing: 32, hasFlex: true}
 	openAI  = &dialect{
 		name: "openai", domains: []string{"api.openai.com"}, path: "/v1",
 		cap: maxCompletionTokens, modes: schemaFirst, subset: strict, showsSchema: true, framing: 64, countsCap: true,
+		hasFlex: true, cacheKeyField: promptCacheKey,
 	}
 	azure = &dialect{
 		name: "azure",
@@ -71,6 +75,7 @@ var (
 			"openai.azure.com", "openai.azure.us", "cognitiveservices.azure.com", "services.ai.azure.com",
 		},
 		cap: maxCompletionTokens, modes: schemaFirst, subset: strict, showsSchema: true, framing: 128, countsCap: true,
+		hasFlex: true, cacheKeyField: promptCacheKey,
 	}
 	anthropic = &dialect{
 		name: "anthropic", domains: []string{"api.anthropic.com"}, path: "/v1",
@@ -79,11 +84,12 @@ var (
 	}
 	gemini = &dialect{
 		name: "gemini", domains: []string{"generativelanguage.googleapis.com"}, path: "/v1beta/openai",
-		cap: maxTokens, modes: schemaFirst, subset: loose, showsSchema: true, framing: 64,
+		cap: maxTokens, modes: schemaFirst, subset: loose, showsSchema: true, framing: 64, hasFlex: true,
 	}
 	openRouter = &dialect{
 		name: "openrouter", domains: []string{"openrouter.ai"}, path: "/api/v1",
 		cap: maxTokens, modes: schemaFirst, subset: strict, framing: toolFraming,
+		hasFlex: true, cacheKeyField: "session_id",
 		// Left alone, it drops the middle of a prompt that is too long, and a format that the host lacks.
 		body: object{
 			"transforms": []any{},
@@ -94,11 +100,11 @@ var (
 	groq = &dialect{
 		name: "groq", domains: []string{"api.groq.com"}, path: "/openai/v1",
 		cap: maxCompletionTokens, modes: schemaFirst, subset: strict, showsSchema: true, framing: 192,
-		countsCap: true, dailyRequests: true, lacksLogProbs: true, flexAtListPrice: true,
+		countsCap: true, dailyRequests: true, lacksLogProbs: true, hasFlex: true, flexAtListPrice: true,
 	}
 	mistral = &dialect{
 		name: "mistral", domains: []string{"mistral.ai"}, path: "/v1",
-		cap: maxTokens, modes: schemaFirst, subset: loose, framing: 64,
+		cap: maxTokens, modes: schemaFirst, subset: loose, framing: 64, cacheKeyField: promptCacheKey,
 	}
 	deepSeek = &dialect{
 		name: "deepseek", domains: []string{"api.deepseek.com"},
@@ -106,7 +112,7 @@ var (
 	}
 	xAI = &dialect{
 		name: "xai", domains: []string{"api.x.ai"}, path: "/v1",
-		cap: maxTokens, modes: objectOnly, subset: strict, framing: 32,
+		cap: maxTokens, modes: objectOnly, subset: strict, framing: 32, cacheKeyHeader: "X-Grok-Conv-Id",
 	}
 	vLLM = &dialect{
 		name: "vllm", path: "/v1",

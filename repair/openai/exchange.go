@@ -3,6 +3,7 @@ package openai
 import (
 	"bytes"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptrace"
 	"strings"
@@ -32,8 +33,9 @@ func (r *response) ok() bool { return r.status/100 == 2 }
 type exchange struct {
 	client *client
 
-	// fields are set in the request's body.
+	// fields are set in the request's body, and header in its header.
 	fields node
+	header http.Header
 
 	// built says that go-openai made a request, and err is why that got no whole response.
 	built    bool
@@ -62,9 +64,8 @@ func (x *exchange) Do(req *http.Request) (*http.Response, error) {
 
 func (x *exchange) roundTrip(req *http.Request) error {
 	req.URL.RawQuery = x.client.query
-	for name, values := range x.client.header {
-		req.Header[name] = values
-	}
+	maps.Copy(req.Header, x.header)
+	maps.Copy(req.Header, x.client.header)
 	if err := setFields(req, x.fields); err != nil {
 		return err
 	}

@@ -8,6 +8,8 @@ const (
 	causeServerError      = "server_error"
 	causeOverloaded       = "overloaded"
 	causeBusy             = "busy"
+	causeNoCapacity       = "no_capacity"
+	causeNoFlex           = "no_flex"
 	causeBadResponse      = "bad_response"
 	causeUnreachable      = "unreachable"
 	causeConnectionLost   = "connection_lost"
@@ -42,6 +44,8 @@ var causes = map[string]kind{
 	causeRateLimit: {repair.Limited, ""},
 	causeBusy:      {repair.Busy, ""},
 
+	causeNoCapacity: {repair.NoCapacity, "wait, or give the model a failover on the standard tier"},
+
 	causeServerError:    {repair.Down, ""},
 	causeOverloaded:     {repair.Down, ""},
 	causeConnectionLost: {repair.Down, ""},
@@ -54,6 +58,7 @@ var causes = map[string]kind{
 
 	causeForbidden:     {repair.Blocked, "check that the key may use this model, from this network"},
 	causeUnknownModel:  {repair.Blocked, "check the model's name, and base_url, which usually ends in /v1"},
+	causeNoFlex:        {repair.Blocked, "take out `tier: flex`, or use a model that has that tier"},
 	causeNoCredit:      {repair.Blocked, "add credit or raise the spend limit at the provider"},
 	causeDailyCap:      {repair.Blocked, "wait for the provider's daily limit to reset, or raise it"},
 	causeRedirect:      {repair.Blocked, "set base_url to the final address; the key is not sent on to another"},

@@ -33,6 +33,9 @@ type learnt struct {
 	// reasoning says that the model spends output tokens on thinking.
 	reasoning bool
 
+	// cache is nil unless the model charges for writing to its prompt cache.
+	cache *cacheStyle
+
 	// hiddenInput is the tokens of a prompt that a gateway adds.
 	hiddenInput int64
 
@@ -46,6 +49,7 @@ type learnt struct {
 // assumptions are what stands until responses show otherwise.
 func (m *Model) assumptions(d *dialect) *learnt {
 	l := &learnt{dialect: d, reasoning: m.traits.reasoning, maxOutput: m.cfg.MaxOutput, price: m.cfg.Price}
+	l.cache = cacheStyleOf(m.cfg.Model, d)
 	if m.traits.refusesTemperature {
 		l.off = temperature
 	}
@@ -75,12 +79,18 @@ func (m *Model) observe(l *learnt, c *call, resp response, answer *completion, r
 	if c.dialect == generic && int64(answer.Usage.Completion) > c.maxOutput {
 		l.capIgnored = true
 	}
+	if reply.Usage.CacheWriteTokens > 0 && (l.dialect == openAI || l.dialect == azure) { // a deployment has any name
+		l.cache = openAIBreakpoints
+	}
 	thinking := answer.thinking()
 	if m.cfg.Reasoning == nil && showsReasoning(reply, thinking) {
 		l.reasoning = true
 	}
 	if c.uses&anyMode != 0 && answeredInThinking(reply, thinking) {
 		l.off |= anyMode
+	}
+	if price := m.servedPrice(answer); price != m.cfg.Price && price.Output > l.price.Output {
+		l.price = price
 	}
 	l.observeOutput(c, answer.Usage, reply.Usage)
 	if len(c.req.Images) == 0 {

@@ -20,7 +20,9 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/emend/emend/budget"
 	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/openai/internal/catalog"
 )
 
 const (
@@ -41,6 +43,10 @@ type Model struct {
 	keys     *keySource
 	secrets  secrets
 	plans    *lru.Cache[planKey, *plan]
+
+	// listed is nil unless the table has the model, and priority is nil unless the price is the table's.
+	listed   *catalog.Model
+	priority *budget.Price
 
 	// learnt is replaced whole, by [Model.learn].
 	learnt atomic.Pointer[learnt]
@@ -63,6 +69,9 @@ func New(cfg Config) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := cfg.checkFlex(d); err != nil {
+		return nil, err
+	}
 	d.complete(base, cfg.Model)
 
 	m := &Model{
@@ -73,6 +82,7 @@ func New(cfg Config) (*Model, error) {
 		keys:    &keySource{fixed: cfg.APIKey, path: cfg.APIKeyFile, azure: d == azure},
 		secrets: findSecrets(cfg.Headers, base).with(minKey, cfg.APIKey),
 	}
+	m.fillFromTable(base.Hostname())
 	if m.lacksContextSize(d) {
 		return nil, errors.New("context_tokens is required, since Ollama cuts a long prompt in silence: " +
 			causes[causeNoContextSize].cure)
@@ -88,7 +98,11 @@ func New(cfg Config) (*Model, error) {
 // endpointName goes by a key file's path, so that the name outlasts each token in it.
 func endpointName(cfg Config, base *url.URL) string {
 	keyHash := sha256.Sum256([]byte(cmp.Or(cfg.APIKeyFile, cfg.APIKey)))
-	return fmt.Sprintf("%s://%s%s %s %x", base.Scheme, base.Host, base.EscapedPath(), cfg.Model, keyHash[:4])
+	name := fmt.Sprintf("%s://%s%s %s %x", base.Scheme, base.Host, base.EscapedPath(), cfg.Model, keyHash[:4])
+	if cfg.Tier == budget.Flex { // so that the standard tier can stand in while flex is held
+		name += " flex"
+	}
+	return name
 }
 
 // Profile implements [repair.Model]. It changes as responses show what the server does.
@@ -105,6 +119,7 @@ func (m *Model) Profile() repair.Profile {
 		SchemaTwice:   slices.Contains(modes, Schema) && !l.dialect.schemaIsFree,
 		ExtraOutput:   l.extraOutput,
 		TokensPerByte: l.tokensPerByte,
+		Deferred:      m.cfg.Tier == budget.Flex && !l.dialect.flexAtListPrice,
 
 		OpenAIVocabulary: m.traits.openAIVocabulary,
 		Vision:           m.traits.vision,
@@ -191,7 +206,7 @@ func (m *Model) read(c *call, resp response) (repair.Reply, *failure) {
 		reply.Usage.Estimated = true
 	}
 	reply.Model = m.cfg.Name
-	reply.Price = m.cfg.Price
+	reply.Price = m.servedPrice(answer)
 	reply.Quota = quota
 	return reply, nil
 }

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	goopenai "github.com/sashabaranov/go-openai"
@@ -18,6 +20,7 @@ type planKey struct {
 	format     *repair.Format
 	system     string
 	dialect    *dialect
+	cache      *cacheStyle
 	off        feature
 	capIgnored bool
 }
@@ -35,6 +38,9 @@ type plan struct {
 
 	// schemaBytes is the size of a schema that is billed beside the messages.
 	schemaBytes int
+
+	// lastCall is when a request last used the plan. It is kept only where cache writes are charged.
+	lastCall atomic.Pointer[time.Time]
 }
 
 type object = map[string]any
@@ -53,7 +59,8 @@ func (m *Model) plan(key planKey) *plan {
 		p.uses |= systemRole &^ key.off
 	}
 
-	fields := key.dialect.body
+	p.shared.header = p.cacheHeader()
+	fields := merged(key.dialect.body, p.cacheFields())
 	if p.uses&schemaMode != 0 {
 		fields = merged(fields, key.dialect.schemaBody)
 	}
@@ -201,7 +208,7 @@ func (p *plan) promptBeside(s shape) string {
 	if p.format.Labels != "" {
 		return strings.Replace(p.system, p.format.Labels, " see the attached schema", 1)
 	}
-	told, instead := repair.SchemaPrompt(p.format.Schema), "Reply in JSON."
+	told, instead := repair.SchemaPrompt(p.format.Schema), "Reply in minified JSON."
 	if !strings.Contains(p.system, told) { // an output with words of its own, which stay
 		told, instead = string(p.format.Schema), "the one attached."
 	}

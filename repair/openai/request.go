@@ -32,7 +32,7 @@ type turn struct {
 func (m *Model) prepare(req *repair.Request, dropped refusal) *call {
 	l := m.learnt.Load()
 	forFormat, _ := m.offByFormat.Peek(req.Format)
-	key := planKey{format: req.Format, dialect: l.dialect, capIgnored: l.capIgnored, off: l.off | forFormat}
+	key := planKey{format: req.Format, dialect: l.dialect, cache: l.cache, capIgnored: l.capIgnored, off: l.off | forFormat}
 	if dropped.always&eitherCap != 0 {
 		key.off &^= eitherCap // whatever other calls have learnt meanwhile, one field stays
 	}
@@ -105,9 +105,13 @@ func (c *call) changedMessages() []repair.Message {
 // chat adds the job's own part to the plan's request.
 func (c *call) chat() chat {
 	request := c.shared
-	request.Messages = make([]goopenai.ChatCompletionMessage, len(c.turns))
-	for i, t := range c.turns {
-		request.Messages[i] = t.chatMessage()
+	if end := c.cacheEnd(); end >= 0 {
+		request.fields = append(slices.Clip(request.fields), c.markedMessages(end))
+	} else {
+		request.Messages = make([]goopenai.ChatCompletionMessage, len(c.turns))
+		for i, t := range c.turns {
+			request.Messages[i] = t.chatMessage()
+		}
 	}
 	if c.uses&maxTokens != 0 {
 		request.MaxTokens = int(c.maxOutput) //nolint:staticcheck // most servers know no other cap

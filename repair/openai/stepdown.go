@@ -21,6 +21,8 @@ const (
 	objectMode
 	logProbs
 	flexTier
+	cacheKey
+	cacheMarks
 
 	eitherCap = maxTokens | maxCompletionTokens
 	anyMode   = schemaMode | toolMode | objectMode
@@ -47,6 +49,9 @@ var (
 func (c *call) refused(f *failure) refusal {
 	if c.namesLogProbs(f) {
 		return refusal{always: logProbs}
+	}
+	if hint := c.refusedCacheHint(f); hint != 0 {
+		return refusal{always: hint}
 	}
 	named := c.namedRefusal(f)
 	isVague := c.noHostTakesIt(f) || f.Fault == repair.Rejected && named == refusal{}

@@ -85,6 +85,10 @@ func (p *Permit) blame(ctx context.Context, failure *repair.CallError) {
 		failure.Blame = repair.BlameJob
 		return
 	}
+	if failure.Fault == repair.NoCapacity {
+		p.waitForCapacity(ctx, failure)
+		return
+	}
 	p.countFailingJob()
 
 	verdict := canaryResult{up: true} // a refusal is an answer, and needs no canary
@@ -106,6 +110,15 @@ func (p *Permit) blame(ctx context.Context, failure *repair.CallError) {
 		allowed = triesAsProbe
 	}
 	allowed.apply(failure, p.failures().Own)
+}
+
+// waitForCapacity never blames the job, which asks again after a pause. Capacity comes and goes from call to call,
+// so only a job that keeps being turned away is a reason to ask whether the endpoint should be held.
+func (p *Permit) waitForCapacity(ctx context.Context, failure *repair.CallError) {
+	failure.Blame = repair.BlameProvider
+	if p.failures().TurnedAway >= 2 {
+		p.route.checkEndpoint(ctx)
+	}
 }
 
 // countFailingJob comes before the canary, so that jobs that fail together are all counted before any is blamed.

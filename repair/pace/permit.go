@@ -250,7 +250,9 @@ func (p *Permit) endInReply(reply *repair.Reply) {
 	e.limiter.Answered(p.taken, reply.Usage, reply.Quota, now)
 	e.lastReply = now
 	if p.req != canary {
-		reply.Took -= e.inFlight.Answered(p.flight, p.req.Timeout, now)
+		if !p.route.model.Profile().Deferred { // whose time says nothing of how many calls the server can take
+			reply.Took -= e.inFlight.Answered(p.flight, p.req.Timeout, now)
+		}
 		e.worstCaseHeld = !cost.Exceeds(p.reserved.Worst())
 		e.fleet.capHold = capHold{}
 		e.passed(p.task, now)

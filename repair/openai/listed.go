@@ -1,0 +1,81 @@
+package openai
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/emend/emend/budget"
+	"github.com/emend/emend/repair/openai/internal/catalog"
+)
+
+// listedHosts are where the table's figures hold. A region's own host, or a gateway, has other prices.
+var listedHosts = map[string]*dialect{
+	"api.openai.com": openAI, "api.anthropic.com": anthropic, "generativelanguage.googleapis.com": gemini,
+	"api.groq.com": groq, "api.mistral.ai": mistral, "api.deepseek.com": deepSeek, "api.x.ai": xAI,
+}
+
+// listedAt returns what the table says of a model at a host, or nil.
+func listedAt(host, model string) *catalog.Model {
+	provider := listedHosts[host]
+	if hostedAt(host) == azure && strings.HasSuffix(host, ".com") { // each resource has a host of its own
+		provider = azure
+	}
+	if provider == nil {
+		return nil
+	}
+	return catalog.Find(provider.name, model)
+}
+
+// fillFromTable gives the config the figures that it leaves out.
+func (m *Model) fillFromTable(host string) {
+	m.listed = listedAt(host, m.cfg.Model)
+	if m.listed == nil {
+		return
+	}
+	m.cfg.ContextTokens = cmp.Or(m.cfg.ContextTokens, m.listed.Context)
+	if m.cfg.Price != nil {
+		return
+	}
+	if m.listed.Priority > 0 {
+		m.priority = new(m.listed.Price.Times(m.listed.Priority))
+	}
+	switch tier := fmt.Sprint(cmp.Or(m.cfg.ExtraBody[tierField], "auto")); {
+	case tier == "auto" || tier == "default" || tier == "flex":
+		m.cfg.Price = &m.listed.Price
+	case isPriority(tier):
+		m.cfg.Price = m.priority
+	}
+}
+
+func isPriority(tier string) bool { return tier == "priority" || tier == "fast" }
+
+// servedPrice is the list price for a completion. An account can be set to serve every call at a dearer tier.
+func (m *Model) servedPrice(answer *completion) *budget.Price {
+	if m.cfg.Price != nil && m.priority != nil && isPriority(string(answer.Tier)) {
+		return m.priority
+	}
+	return m.cfg.Price
+}
+
+// PriceDate is the day of the table that the model's price is from. It is empty for any other price.
+func (m *Model) PriceDate() string {
+	isListed := m.listed != nil && m.cfg.Price != nil && (m.cfg.Price == &m.listed.Price || m.cfg.Price == m.priority)
+	if !isListed {
+		return ""
+	}
+	return catalog.Date()
+}
+
+// CheaperTiers lists the tiers with a discount that the model is known to have.
+func (m *Model) CheaperTiers() []budget.Tier {
+	var tiers []budget.Tier
+	d := m.learnt.Load().dialect
+	if d == openAI || d == azure || d == groq {
+		tiers = append(tiers, budget.Batch)
+	}
+	if m.listed != nil && m.listed.Flex && !d.flexAtListPrice {
+		tiers = append(tiers, budget.Flex)
+	}
+	return tiers
+}
