@@ -75,7 +75,7 @@ func (r *batchRun) foresee(ctx context.Context) error {
 		return err
 	}
 	if f.InputUSD == nil {
-		r.say("The model has no price in the config, so the cost is unknown.")
+		r.say("The model has no known price, so the cost is unknown.")
 	}
 	r.say("This is for first attempts at all rows, saved or not; --sample N measures real replies and repairs.")
 	return nil
