@@ -34,6 +34,9 @@ func (m *Model) fillFromTable(host string) {
 		return
 	}
 	m.cfg.ContextTokens = cmp.Or(m.cfg.ContextTokens, m.listed.Context)
+	if m.cfg.Vision == nil && m.listed.Vision { // the table's silence is no denial, so the name then decides
+		m.traits.vision = true
+	}
 	if m.cfg.Price != nil {
 		return
 	}

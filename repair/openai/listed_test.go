@@ -45,6 +45,17 @@ func TestTheConfigOverridesTheTable(t *testing.T) {
 	}
 }
 
+func TestTheTableKnowsWhichModelsTakeImages(t *testing.T) {
+	sees := func(cfg openai.Config) bool {
+		cfg.Model = "grok-4.3"
+		return build(t, cfg).Profile().Vision
+	}
+	const xAI = "https://api.x.ai"
+	if !sees(openai.Config{BaseURL: xAI}) || sees(openai.Config{BaseURL: xAI, Vision: new(false)}) || sees(openai.Config{}) {
+		t.Error("want images at the model's own provider alone, and unless the config says otherwise")
+	}
+}
+
 func TestADearerTierIsNotCountedAtTheListPrice(t *testing.T) {
 	list := build(t, openai.Config{Model: "gpt-5-mini"}).Profile().Price
 	asking := func(tier string) *budget.Price {
