@@ -2,6 +2,7 @@ package openai_test
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -183,7 +184,7 @@ func TestAProbePassesEverywhereAndTeachesNothingWrong(t *testing.T) {
 			after := m.Profile()
 			mustReply(t, m, cityRequest())
 			calls := script.Calls()
-			if before != after || string(calls[0].Body) != string(calls[2].Body) {
+			if !reflect.DeepEqual(before, after) || string(calls[0].Body) != string(calls[2].Body) {
 				t.Errorf("%s, %s: the profile went from %+v to %+v, and the request to %s", dialect, answer.Body, before, after, calls[2].Body)
 			}
 			if got := summary(t, calls[1]); calls[1].MaxOutput != 16 || !strings.HasPrefix(got, "none ") {
