@@ -208,15 +208,14 @@ func (p *plan) promptBeside(s shape) string {
 	if p.format.Labels != "" {
 		return strings.Replace(p.system, p.format.Labels, " see the attached schema", 1)
 	}
-	var constraints string
-	if len(s.constraints) > 0 {
-		constraints = "Constraints: " + listConstraints(s.constraints) + "\n"
-	}
 	told := repair.SchemaPrompt(p.format.Schema)
-	instead := constraints + "Reply in minified JSON." // white space is billed as output
-	if !strings.Contains(p.system, told) {             // an output with words of its own, which stay
+	instead := "Reply in JSON."
+	if !strings.Contains(p.system, told) { // an output with words of its own, which stay
 		told = string(p.format.Schema)
-		instead = strings.TrimSpace("the one attached. " + constraints)
+		instead = "the one attached."
+	}
+	if len(s.constraints) > 0 {
+		instead += " Constraints: " + listConstraints(s.constraints)
 	}
 	at := strings.LastIndex(p.system, told)
 	if at < 0 || len(instead) >= len(told) {

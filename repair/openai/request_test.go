@@ -86,7 +86,7 @@ func TestAnEnforcedSchemaIsNotToldAgain(t *testing.T) {
 	const schema = `{"type":"object","required":["net","tax","rate","payer"],"properties":{"net":{"type":"number","minimum":0},` +
 		`"tax":{"type":"number","minimum":0},"rate":{"type":"number","minimum":0,"maximum":1},"payer":{"type":"string"}}}`
 	whole := "Extract.\n" + repair.SchemaPrompt(json.RawMessage(schema))
-	const lean = "Extract.\nConstraints: net, tax: minimum 0; rate: minimum 0, maximum 1\nReply in minified JSON."
+	const lean = "Extract.\nReply in JSON. Constraints: net, tax: minimum 0; rate: minimum 0, maximum 1"
 	req := request(schema, "x")
 	req.Messages[0].Text = whole
 	for dialect, want := range map[string]string{"openai": lean, "anthropic": lean, "llama.cpp": whole, "generic": whole} {
