@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding"
@@ -92,6 +94,14 @@ func (a *Archive) Main() string {
 		}
 	}
 	return ""
+}
+
+// Under returns the names of the parts in a folder, sorted.
+func (a *Archive) Under(folder string) []string {
+	names := slices.Sorted(maps.Keys(a.parts))
+	return slices.DeleteFunc(names, func(name string) bool {
+		return !strings.HasPrefix(name, folder) || strings.HasSuffix(name, "/")
+	})
 }
 
 // Bytes returns a part, unless it is longer than limit.

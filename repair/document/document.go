@@ -31,7 +31,8 @@ type Document struct {
 	// Pages are in the order of Text. A format without pages has one, and a workbook has one for each sheet.
 	Pages []Page
 
-	// Omitted names what was taken for decoration and not read, such as a mail's logo or signature.
+	// Omitted names what is inside the files and was not read: logos and other small pictures,
+	// a mail's signature, hidden sheets, and files embedded in a PDF, Word or Excel file.
 	Omitted []string
 }
 
@@ -65,8 +66,8 @@ type Box struct {
 
 // A word is a range of a page's text, counted from the page's start, and its place as in a [Box].
 type word struct {
-	start, end               int32
-	left, top, right, bottom float32
+	rect
+	start, end int32
 }
 
 // PageAt returns the index in Pages of the page that has the byte of Text at offset.
@@ -89,10 +90,9 @@ func (d *Document) Box(start, end int) (Box, bool) {
 	if first >= last {
 		return Box{}, false
 	}
-	all := page.words[first]
+	all := page.words[first].rect
 	for _, w := range page.words[first:last] {
-		all.left, all.right = min(all.left, w.left), max(all.right, w.right)
-		all.top, all.bottom = min(all.top, w.top), max(all.bottom, w.bottom)
+		all = all.with(w.rect)
 	}
 	return Box{fraction(all.left), fraction(all.top), fraction(all.right), fraction(all.bottom)}, true
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 )
 
 // Options tune [Read] and [Render]. The zero value is ready to use.
@@ -31,31 +32,27 @@ func (o Options) withDefaults() Options {
 // MaxFileBytes is the size of the largest file that is read.
 const MaxFileBytes = 64 << 20
 
-// A source is a file that holds no others.
+const (
+	maxDepth         = 8 // of files in files
+	maxAttachedBytes = 4 * MaxFileBytes
+	readTime         = 10 * time.Minute
+)
+
+// A source is a file whose pages can be rendered.
 type source struct {
 	File
-	format *format
+	format format
 	side   int
 }
 
 // Read makes one document of the files. A fault of a file is an [*Error]. Any other error,
 // such as the context's, says nothing about the files.
 func Read(ctx context.Context, files []File, options Options) (*Document, error) {
-	r := &reader{options: options.withDefaults()}
-	found, err := unpack(files, r.options)
-	if err != nil {
+	r := newReader(options)
+	if err := r.readAll(ctx, files); err != nil {
 		return nil, err
 	}
-	for _, s := range found.sources {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		r.source, r.number = s, 0
-		if err := s.format.read(ctx, s.Data, r); err != nil {
-			return nil, inFile(s.Name, err)
-		}
-	}
-	return &Document{Text: join(r.pages, r.texts), Pages: r.pages, Omitted: found.omitted}, nil
+	return &Document{Text: join(r.pages, r.texts), Pages: r.pages, Omitted: r.omitted}, nil
 }
 
 // inFile names the file in an [Error] that names none yet.
@@ -68,26 +65,61 @@ func inFile(name string, err error) error {
 
 // A reader collects the pages that the formats find, within the limits.
 type reader struct {
-	options   Options
-	source    *source // being read
-	number    int     // of its last page
-	pages     []Page
-	texts     []string
-	textBytes int
+	options  Options
+	listOnly bool // sources are found, but not read
+
+	pages   []Page
+	texts   []string
+	omitted []string
+	sources []*source
+
+	names         map[string]int // how often each was asked for
+	textBytes     int
+	attachedBytes int
 }
 
-// add appends a page of the file being read.
-func (r *reader) add(page Page, text string) error {
-	if err := r.expect(1, len(text)); err != nil {
-		return err
+func newReader(options Options) *reader {
+	return &reader{options: options.withDefaults(), names: map[string]int{}}
+}
+
+func (r *reader) readAll(ctx context.Context, files []File) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, readTime, refuse(TooLarge, "not read within %v", readTime))
+	defer cancel()
+	for _, file := range files {
+		file.Name = r.unique(file.Name)
+		if err := r.read(ctx, file, detect(file), 0); err != nil {
+			return err
+		}
 	}
-	r.number++
-	r.textBytes += len(text)
-	page.File, page.Number, page.source = r.source.Name, r.number, r.source
-	r.pages = append(r.pages, page)
-	r.texts = append(r.texts, text)
 	return nil
 }
+
+// read reads a file, and then the files in it.
+func (r *reader) read(ctx context.Context, file File, as format, depth int) error {
+	f := &fileReader{reader: r, File: file}
+	if err := f.readPages(ctx, as, depth); err != nil {
+		return inFile(file.Name, err)
+	}
+	for _, inner := range f.attached {
+		inner.Name = r.unique(file.Name + "/" + inner.Name)
+		if err := r.read(ctx, inner.File, inner.format, depth+1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// unique makes a name one line, and numbers it if it is taken.
+func (r *reader) unique(name string) string {
+	name = cmp.Or(oneLine(name), "file")
+	r.names[name]++
+	if n := r.names[name]; n > 1 {
+		return r.unique(fmt.Sprintf("%s (%d)", name, n))
+	}
+	return name
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(tidy(text)), " ") }
 
 // expect fails if so many more pages or bytes of text would pass a limit.
 func (r *reader) expect(pages, textBytes int) error {
@@ -100,43 +132,62 @@ func (r *reader) expect(pages, textBytes int) error {
 	return nil
 }
 
-// An unpacker lists the files that hold no others, each under a name of its own.
-type unpacker struct {
-	options Options
-	sources []*source
-	omitted []string
-	names   map[string]int // how often each was asked for
+// A fileReader is what a format reads one file from, and into.
+type fileReader struct {
+	*reader
+	File
+
+	source   *source
+	number   int // of the last page
+	attached []attachment
 }
 
-func unpack(files []File, options Options) (*unpacker, error) {
-	u := &unpacker{options: options, names: map[string]int{}}
-	for _, file := range files {
-		file.Name = u.unique(file.Name)
-		if err := u.add(file); err != nil {
-			return nil, inFile(file.Name, err)
+type attachment struct {
+	File
+	format format
+}
+
+func (f *fileReader) readPages(ctx context.Context, as format, depth int) error {
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case len(f.Data) > MaxFileBytes:
+		return refuse(TooLarge, "larger than %d MiB", MaxFileBytes>>20)
+	case depth > maxDepth:
+		return refuse(TooLarge, "files inside files more than %d deep", maxDepth)
+	}
+	if as.render != nil {
+		f.source = &source{File: f.File, format: as, side: f.options.Side}
+		f.sources = append(f.sources, f.source)
+		if f.listOnly {
+			return nil
 		}
 	}
-	return u, nil
+	return as.read(ctx, f)
 }
 
-func (u *unpacker) add(file File) error {
-	if len(file.Data) > MaxFileBytes {
-		return refuse(TooLarge, "larger than %d MiB", MaxFileBytes>>20)
-	}
-	f, err := detect(file)
-	if err != nil {
+// add appends a page.
+func (f *fileReader) add(page Page, text string) error {
+	if err := f.expect(1, len(text)); err != nil {
 		return err
 	}
-	u.sources = append(u.sources, &source{File: file, format: f, side: u.options.Side})
+	f.number++
+	f.textBytes += len(text)
+	page.File, page.Number, page.source = f.Name, f.number, f.source
+	f.pages = append(f.pages, page)
+	f.texts = append(f.texts, text)
 	return nil
 }
 
-// unique makes a name one line, and numbers it if it is taken.
-func (u *unpacker) unique(name string) string {
-	name = cmp.Or(strings.Join(strings.Fields(tidy(name)), " "), "file")
-	u.names[name]++
-	if n := u.names[name]; n > 1 {
-		return u.unique(fmt.Sprintf("%s (%d)", name, n))
+// attach notes a file inside this one, to be read after it.
+func (f *fileReader) attach(file File, as format) error {
+	f.attachedBytes += len(file.Data)
+	if f.attachedBytes > maxAttachedBytes {
+		return refuse(TooLarge, "the files inside it are larger than %d MiB", maxAttachedBytes>>20)
 	}
-	return name
+	f.attached = append(f.attached, attachment{file, as})
+	return f.expect(len(f.attached), 0)
 }
+
+// omit notes something inside this file that is not read.
+func (f *fileReader) omit(name string) { f.omitted = append(f.omitted, f.Name+"/"+oneLine(name)) }

@@ -14,13 +14,13 @@ import (
 )
 
 // readText reads plain text, whose form feeds are its page breaks.
-func readText(_ context.Context, data []byte, r *reader) error {
-	text, err := decodeText(data, encoding.Nop)
+func readText(_ context.Context, f *fileReader) error {
+	text, err := decodeText(f.Data, encoding.Nop)
 	if err != nil {
 		return err
 	}
 	for page := range strings.SplitSeq(strings.TrimSuffix(text, PageBreak), PageBreak) {
-		if err := r.add(Page{}, tidy(page)); err != nil {
+		if err := f.add(Page{}, tidy(page)); err != nil {
 			return err
 		}
 	}
@@ -47,11 +47,9 @@ func tidy(text string) string {
 			return '\n'
 		case r == '\t':
 			return r
-		case unicode.IsControl(r), r == '\uFEFF', r == softHyphen:
+		case unicode.IsControl(r), r == '\uFEFF':
 			return -1
 		}
 		return r
 	}, strings.ReplaceAll(text, "\r\n", "\n"))
 }
-
-const softHyphen = '\u00AD'
