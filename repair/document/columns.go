@@ -51,7 +51,7 @@ func splitColumns(rows []row, columns int) [][]row {
 }
 
 // isFarBelow is true after a gap across all columns, such as the one above a page's foot.
-func isFarBelow(r, above row) bool { return r.line.top-above.line.bottom > 2*r.line.height() }
+func isFarBelow(r, above row) bool { return r.line.top-above.bottom > 2*r.line.height() }
 
 // findGutter returns the first place at which several lines of prose start, to the right of where others end.
 func findGutter(rows []row) (float32, bool) {

@@ -18,16 +18,22 @@ type piece struct {
 	field   bool
 }
 
+func (p piece) levelled() rect { return p.heading.level(p.rect) }
+
 // A cell is pieces that stand close together on one line. Its rectangle is levelled.
 type cell struct {
 	rect
 	pieces []piece
+
+	first, last int // the places of its first and last line in the order of drawing
 }
 
 // A row is the cells of one line across the page, from the left.
 type row struct {
 	line  rect // of the cell with the least height
 	cells []cell
+
+	bottom float32 // of its last line
 }
 
 // layOut writes pieces, given in the order of drawing, in the order of reading: a line for each row,
@@ -41,7 +47,7 @@ func layOut(pieces []piece, width, height float32) (string, []word) {
 	w := &pageWriter{width: width, height: height, words: make([]word, 0, len(pieces))}
 	for _, level := range byHeading[:slanted] {
 		for _, block := range splitColumns(rowsOf(cellsOf(level)), maxColumns) {
-			w.writeBlock(block)
+			w.writeBlock(joinWrapped(block))
 		}
 	}
 	w.writeBlock([]row{{cells: []cell{{pieces: byHeading[slanted]}}}})
@@ -53,7 +59,7 @@ func cellsOf(pieces []piece) []cell {
 	var cells []cell
 	start := 0
 	for i, p := range pieces {
-		box := p.heading.level(p.rect)
+		box := p.levelled()
 		if p.field && box.height() > 30 { // a box for several lines is filled from the top
 			box.bottom = box.top + 14
 		}
@@ -64,7 +70,7 @@ func cellsOf(pieces []piece) []cell {
 			continue
 		}
 		start = i
-		cells = append(cells, cell{rect: box, pieces: pieces[i : i+1]})
+		cells = append(cells, cell{rect: box, pieces: pieces[i : i+1], first: len(cells), last: len(cells)})
 	}
 	return cells
 }
@@ -72,7 +78,7 @@ func cellsOf(pieces []piece) []cell {
 // continues reports whether only a space stands between two pieces. Two numbers must be closer than
 // two words, since a space between digits also groups thousands.
 func continues(before, after piece) bool {
-	a, b := before.heading.level(before.rect), after.heading.level(after.rect)
+	a, b := before.levelled(), after.levelled()
 	if before.field || after.field || !a.isBeside(b) {
 		return false
 	}
@@ -111,9 +117,47 @@ func rowsOf(cells []cell) []row {
 		}
 		found := cells[start:end:end]
 		slices.SortStableFunc(found, func(a, b cell) int { return cmp.Compare(a.left, b.left) })
-		rows = append(rows, row{line: line, cells: found})
+		rows = append(rows, row{line: line, cells: found, bottom: line.bottom})
 	}
 	return rows
+}
+
+// joinWrapped puts the further lines of a table's cell back into it, so that no other cell comes between them.
+func joinWrapped(rows []row) []row {
+	const minCells, maxCells = 3, 64
+	var joined []row
+	for _, r := range rows {
+		n := len(joined)
+		if n == 0 || len(joined[n-1].cells) < minCells || len(joined[n-1].cells) > maxCells || !joined[n-1].take(r) {
+			joined = append(joined, r)
+		}
+	}
+	return joined
+}
+
+// take adds the cells of the row below to its own, if each goes on with one: it was drawn next, right under it.
+func (r *row) take(below row) bool {
+	isClose := below.line.top-r.bottom < below.line.height()/2
+	if !isClose || len(below.cells)*2 > len(r.cells) {
+		return false
+	}
+	hosts := make([]int, len(below.cells))
+	for i, c := range below.cells {
+		hosts[i] = slices.IndexFunc(r.cells, func(host cell) bool {
+			end := host.pieces[len(host.pieces)-1].text
+			return host.last+1 == c.first && near(host.left, c.left, c.height()/4) && !digitsMeet(end, c.pieces[0].text)
+		})
+		if hosts[i] < 0 || hosts[0] == len(r.cells)-1 { // what follows the last cell needs no moving
+			return false
+		}
+	}
+	for i, c := range below.cells {
+		host := &r.cells[hosts[i]]
+		host.pieces = host.pieces[:len(host.pieces)+len(c.pieces)] // they follow each other in one slice
+		host.last = c.last
+	}
+	r.bottom = below.bottom
+	return true
 }
 
 // A pageWriter makes a page's text, and notes where each piece is in it.
@@ -127,7 +171,7 @@ type pageWriter struct {
 func (w *pageWriter) writeBlock(rows []row) {
 	var header []cell // the fullest row since the last wide gap
 	for i, r := range rows {
-		if i > 0 && r.line.top-rows[i-1].line.bottom > 0.75*r.line.height() {
+		if i > 0 && r.line.top-rows[i-1].bottom > 0.75*r.line.height() {
 			w.text = append(w.text, '\n')
 		}
 		if len(r.cells) >= len(header) || isFarBelow(r, rows[i-1]) {
@@ -168,11 +212,19 @@ func columnsUnder(header, cells []cell) ([]int, bool) {
 func (w *pageWriter) writeCell(c cell) {
 	for i, p := range c.pieces {
 		if i > 0 {
-			w.text = append(w.text, ' ')
+			w.text = append(w.text, separator(c.pieces[i-1], p))
 		}
 		start := len(w.text)
 		w.text = append(w.text, p.text...)
 		box := rect{p.left / w.width, p.top / w.height, p.right / w.width, p.bottom / w.height}
 		w.words = append(w.words, word{start: int32(start), end: int32(len(w.text)), rect: box})
 	}
+}
+
+// separator keeps the line break after a hyphen, which shows that the hyphen may be no part of the word.
+func separator(before, after piece) byte {
+	if strings.HasSuffix(before.text, "-") && !before.levelled().isBeside(after.levelled()) {
+		return '\n'
+	}
+	return ' '
 }

@@ -41,6 +41,11 @@ func TestPDFText(t *testing.T) {
 		{"an empty cell keeps its column", made.Page{Texts: slices.Concat(
 			cells(100, "Day", "Debit", "Credit"), cells(112, "1 May", "5.00"), cells(124, "2 May", "", "7.00"))},
 			"Day\tDebit\tCredit\n1 May\t5.00\n2 May\t\t7.00"},
+		{"a wrapped cell stays whole", made.Page{Texts: slices.Concat(
+			made.Lines(50, 100, "Hinge set\nin brass"), cells(100, "", "2", "8.00"), cells(124, "Bolt", "1", "0.50"))},
+			"Hinge set in brass\t2\t8.00\nBolt\t1\t0.50"},
+		{"a line of its own is not pulled into the row above", made.Page{Texts: slices.Concat(
+			cells(100, "Hinge", "2", "8.00"), cells(112, "Spare parts"))}, "Hinge\t2\t8.00\nSpare parts"},
 		{"close numbers stay two, and a grouped one stays one", made.Page{Texts: []made.Text{
 			{X: 50, Y: 100, S: "2"}, {X: 61, Y: 100, S: "150,00"}, {X: 50, Y: 112, S: "2 150,00"}}}, "2\t150,00\n2 150,00"},
 		{"digits spaced into two cells", made.Page{Content: "BT /F1 10 Tf 80 Tc 50 700 Td (12) Tj ET"}, "1\t2"},

@@ -3,9 +3,12 @@ package document_test
 import (
 	"encoding/json"
 	"os"
+	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/emend/emend/internal/jsonvalue"
 	"github.com/emend/emend/internal/shareddata"
@@ -36,28 +39,44 @@ func realPDFs(t testing.TB) (files []realFile) {
 	return files
 }
 
-// trueValues lists a truth's names, dates and amounts as JSON. Currencies are printed as signs, and so left out.
-func trueValues(key string, truth any, absent []string) (values []string) {
+// trueValues lists a truth's names, dates and amounts, each as the JSON of the ways that it may be printed.
+// Currencies are left out, since pages print their signs.
+func (f realFile) trueValues(pointer string, truth any) (values [][]string) {
 	switch v := truth.(type) {
 	case map[string]any:
 		for key, inner := range v {
-			values = append(values, trueValues(key, inner, absent)...)
+			values = append(values, f.trueValues(pointer+"/"+key, inner)...)
 		}
 	case []any:
-		for _, inner := range v {
-			values = append(values, trueValues(key, inner, absent)...)
+		for i, inner := range v {
+			values = append(values, f.trueValues(pointer+"/"+strconv.Itoa(i), inner)...)
 		}
 	case string:
-		quoted, _ := json.Marshal(v)
+		key := path.Base(pointer)
+		isAmount := slices.Contains([]string{"total", "net", "tax", "amount", "quantity"}, key)
 		switch {
-		case key == "currency", slices.Contains(absent, key), slices.Contains(absent, v):
-		case slices.Contains([]string{"total", "net", "tax", "amount", "quantity"}, key):
-			values = append(values, v)
+		case key == "currency", slices.Contains(f.NotInText, pointer):
+		case isAmount && strings.Contains(f.File, "avoir"): // a credit note
+			return [][]string{{v, "-" + v}}
+		case isAmount:
+			return [][]string{{v}}
 		default:
-			values = append(values, string(quoted))
+			return [][]string{spellings(v)}
 		}
 	}
 	return values
+}
+
+// spellings gives a date in the usual ways, since grounding compares strings as they are printed.
+func spellings(value string) []string {
+	quoted, _ := json.Marshal(value)
+	all := []string{string(quoted)}
+	if date, err := time.Parse(time.DateOnly, value); err == nil {
+		for _, layout := range []string{"02/01/2006", "01/02/2006", "02.01.2006", "2-1-2006", "2 January 2006", "January 2, 2006"} {
+			all = append(all, strconv.Quote(date.Format(layout)))
+		}
+	}
+	return all
 }
 
 func grounds(t *testing.T, text, value string) bool {
@@ -85,10 +104,9 @@ func TestTrueValuesOfRealPDFsGround(t *testing.T) {
 		if !f.TextLayer {
 			continue
 		}
-		for _, value := range trueValues("", f.Truth, f.NotInText) {
+		for _, value := range f.trueValues("", f.Truth) {
 			count++
-			isCredit := strings.Contains(f.File, "avoir") && value[0] != '"' // its page shows amounts as negative
-			if !grounds(t, d.Text, value) && (!isCredit || !grounds(t, d.Text, "-"+value)) {
+			if !slices.ContainsFunc(value, func(printed string) bool { return grounds(t, d.Text, printed) }) {
 				t.Errorf("%s: %s does not ground", f.File, value)
 			}
 		}
