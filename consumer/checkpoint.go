@@ -143,6 +143,9 @@ func (c *checkpoint) stamp(idle bool) {
 	c.Stream = c.msg.Meta.Stream
 	c.Seq = c.msg.Meta.Sequence.Stream
 	c.Idle = idle
+	if c.Batched != nil {
+		c.Batched.Wake = c.msg.Reply
+	}
 	c.dropForgotten()
 	if c.Writer == "" {
 		c.Writer = c.w.id + strconv.FormatUint(c.w.claims.Add(1), 36)

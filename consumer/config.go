@@ -41,6 +41,10 @@ type Config struct {
 	// worker creates. Zero means 30 seconds.
 	AckWait time.Duration
 
+	// OwnJobs says that only this process submits jobs, so that a batch
+	// need not go on gathering once the worker has none left to add.
+	OwnJobs bool
+
 	// Log gets one line per outcome, and never a document. Nil means no log.
 	Log *zerolog.Logger
 

@@ -121,6 +121,9 @@ func (l *lane) holds() []Hold {
 	}
 	holds = slices.Concat(holds, l.w.outcomesFull.as(fullHold), l.w.brokerFailing.as(brokerHold), l.stall.holds())
 	for _, m := range a.models {
+		if m.Batches() != nil {
+			holds = append(holds, l.w.batcher.Holds(m.Profile().Name)...)
+		}
 		for _, h := range m.Holds(l.feed.Task) {
 			holds = append(holds, Hold{
 				Cause: h.Cause, Cure: h.Cure, Detail: h.Detail, Model: h.Model,

@@ -28,6 +28,9 @@ type wait struct {
 
 	// held says that it waits for a hold, as its task's other jobs would.
 	held bool
+
+	// forBatch says that its checkpoint is saved, and that the owner of its batch will wake it.
+	forBatch bool
 }
 
 func (*wait) Error() string { return "the job has to wait" }
@@ -48,6 +51,9 @@ type job struct {
 
 	// hasTwin says that an earlier message with the same job id is in hand.
 	hasTwin bool
+
+	// tookResults says that this delivery has brought replies from a batch.
+	tookResults bool
 
 	// turn is nil unless calls are running side by side.
 	turn *turn
@@ -309,6 +315,10 @@ func (j *job) settle(err error) {
 	}
 	var delay time.Duration
 	if w, ok := errors.AsType[*wait](err); ok {
+		if w.forBatch {
+			j.handBackForBatch(w.delay)
+			return
+		}
 		delay = w.delay
 		j.lane.countWaiting(w)
 	}
@@ -338,7 +348,10 @@ const lastWriteTime = 3 * time.Second
 // a crash. It returns cause, or [errTakenOver] when the job is no longer this worker's to hand back.
 func (j *job) saveForNextWorker(cause error) error {
 	c := &j.checkpoint
-	_, isWait := errors.AsType[*wait](cause)
+	w, isWait := errors.AsType[*wait](cause)
+	if isWait && w.forBatch {
+		return cause
+	}
 	owned := c.owned
 	couldClaim := j.msg.sent != nil && !j.hasTwin && !j.msg.redelivered()
 	recalledBeforeClaim := couldClaim && !owned && !isWait

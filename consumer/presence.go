@@ -41,6 +41,9 @@ func (w *Worker) publishPresence(ctx context.Context) {
 		part.Source = cmp.Or(l.feed.Stream, part.Source)
 		part.Running += l.countInHand()
 		part.Waiting += int(l.waiting.Load())
+		if l.feed.Stream == "" {
+			part.Waiting += w.batcher.Unsent(l.feed.Task)
+		}
 		p.Tasks[l.feed.Task] = part
 	}
 	data, err := wire.Encode(&p)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/emend/emend/consumer/wire"
@@ -38,8 +39,12 @@ func (j *job) work() (out repair.Outcome, err error) {
 	}
 	run.State = &c.State
 	c.TaskVersion = t.Version
+	if err := j.takeBatchResults(&run); err != nil {
+		return out, err
+	}
 	for {
 		c.dropForgotten()
+		run.InBatches = j.mayUseBatches(run.Budget.Deadline)
 		replies := c.State.Replies()
 		calls, outcome, err := t.Next(j.calls, run)
 		if err != nil {
@@ -53,9 +58,12 @@ func (j *job) work() (out repair.Outcome, err error) {
 			outcome.Audit = t.AuditOf(run, outcome)
 			return *outcome, nil
 		}
-		if calls[0].Branch == 0 {
+		switch {
+		case slices.ContainsFunc(calls, isForBatch):
+			err = j.sendInBatches(&run, calls)
+		case calls[0].Branch == 0:
 			err = j.call(&run, calls[0])
-		} else {
+		default:
 			err = j.callSideBySide(&run, calls)
 		}
 		if err != nil && !isPast(run.Budget.Deadline) { // after the deadline, Next gives the outcome
@@ -74,11 +82,8 @@ func (j *job) call(run *repair.Job, call repair.Call) error {
 	if err := waits.Err(); err != nil {
 		return err
 	}
-	if time.Now().Before(call.NotBefore) {
-		return j.waitUntil(&pace.WaitError{Until: call.NotBefore}, run, call)
-	}
-	if j.w.outcomesFull.active() { // an answer could not be stored, so none is bought
-		return j.waitUntil(&pace.WaitError{Until: time.Now().Add(time.Second), Held: true}, run, call)
+	if early := j.tooEarly(call); early != nil {
+		return j.waitUntil(early, run, call)
 	}
 	if err := j.checkpoint.beforeWait(j.calls); err != nil {
 		return err
@@ -97,6 +102,17 @@ func (j *job) call(run *repair.Job, call repair.Call) error {
 	run.State.Receive(call.ID, reply, err)
 	j.checkpoint.Transcript.Record(call, run.Text(), reply, err)
 	return j.afterCall(err, run, call)
+}
+
+// tooEarly returns what a call has to wait for before it even asks its model, or nil.
+func (j *job) tooEarly(call repair.Call) *pace.WaitError {
+	if time.Now().Before(call.NotBefore) {
+		return &pace.WaitError{Until: call.NotBefore}
+	}
+	if j.w.outcomesFull.active() { // an answer could not be stored, so none is bought
+		return &pace.WaitError{Until: time.Now().Add(time.Second), Held: true}
+	}
+	return nil
 }
 
 func (j *job) acquire(waits context.Context, call repair.Call) (*pace.Permit, error) {
@@ -157,11 +173,11 @@ func (j *job) waitUntil(w *pace.WaitError, run *repair.Job, call repair.Call) er
 	}
 	deadline := run.Budget.Deadline
 	if deadline.IsZero() {
-		return &wait{delay, w.Held}
+		return &wait{delay: delay, held: w.Held}
 	}
 	delay = min(delay, time.Until(deadline))
 	if !w.Held || time.Until(deadline) > nearDeadline {
-		return &wait{delay, w.Held}
+		return &wait{delay: delay, held: w.Held}
 	}
 	sleep(j.waits, delay)
 	return j.waits.Err()

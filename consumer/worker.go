@@ -20,6 +20,7 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/time/rate"
 
+	"github.com/emend/emend/internal/batcher"
 	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair/pace"
 )
@@ -33,6 +34,9 @@ type Worker struct {
 	state *sharedState
 	board *board
 	store *store.Store
+
+	// batcher is set before the first job is taken.
+	batcher *batcher.Batcher
 
 	slots, bytes *pool
 
@@ -109,6 +113,7 @@ func (w *Worker) Run(ctx context.Context, nc *nats.Conn) error {
 	}
 	w.pulling, w.fail = context.WithCancelCause(ctx)
 	defer w.fail(nil)
+	w.batcher = w.newBatcher()
 
 	// What serves the jobs outlives them.
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
@@ -122,6 +127,7 @@ func (w *Worker) Run(ctx context.Context, nc *nats.Conn) error {
 		if err := w.untilBrokerIsReady(w.pulling, nc, w.begin); err != nil {
 			w.fail(err)
 		}
+		w.running.Go(w.batcher.Run)
 	case <-w.pulling.Done():
 	}
 	<-w.pulling.Done()

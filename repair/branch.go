@@ -37,7 +37,7 @@ func (r *run) stepBranch(ctx context.Context, n int, b *run) (out *Outcome, wait
 		return out, false, err
 	}
 	call := calls[0]
-	if len(r.Pending) >= maxPending || !r.ledger().Fits(call.Reserved) {
+	if len(r.Pending) >= call.mostPending() || !r.ledger().Fits(call.Reserved) {
 		return nil, true, nil
 	}
 	call.Branch = n

@@ -48,6 +48,9 @@ type Job struct {
 	// Model, unless nil, replaces the task's ladder.
 	Model Model
 
+	// InBatches has calls planned for [BatchModel.InBatches], where a model has that. [Run] cannot make those.
+	InBatches bool
+
 	// State is resumed and kept current, so that a job that ended in an error
 	// can be run again without paying twice. [Run] also takes nil.
 	State *State
@@ -139,6 +142,9 @@ func newRun(t *Task, job Job) (*run, error) {
 	r := &run{State: job.State, task: t, job: job, steps: t.Steps, limits: job.Budget}
 	if job.Model != nil {
 		r.steps = []Step{{Model: job.Model}}
+	}
+	if job.InBatches {
+		r.steps = inBatches(r.steps)
 	}
 	if t.Output == nil || len(r.steps) == 0 {
 		return nil, fmt.Errorf("%w: its task needs an output and a model", ErrJob)

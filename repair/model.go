@@ -66,6 +66,9 @@ type Profile struct {
 	// be told from the work, so the call takes no working time, and only the model's own time limit ends it.
 	Deferred bool
 
+	// InBatch says that the model stands for a provider's batches. See [BatchModel].
+	InBatch bool
+
 	// Paced says that Complete may wait before it calls, and so keeps to [Request.Timeout] by itself.
 	Paced bool
 }

@@ -35,6 +35,9 @@ type statement struct {
 	At      time.Time        `json:"at"`
 	Seq     int              `json:"seq"`
 	Entries map[string]entry `json:"claims"`
+
+	// Batch says that the statement is of no worker, but of a [Batch], whose lease is not yet spent.
+	Batch bool `json:"batch,omitzero"`
 }
 
 // silent says that the worker has died, or has nothing leased in advance.
@@ -151,7 +154,7 @@ func (t *Tracker) sumOthers(now time.Time) {
 			if !found || e.Period != a.start.Unix() {
 				continue
 			}
-			if s.silent(now) {
+			if s.silent(now) && !s.Batch {
 				e = entry{Spent: e.Lease, Lease: e.Lease}
 			}
 			a.othersSpent += e.Spent

@@ -65,6 +65,9 @@ type Tracker struct {
 	mu       sync.Mutex
 	accounts []*account
 
+	// batches has the worst case of each [Batch] that this worker sees through.
+	batches map[string]budget.Amount
+
 	// usualOutput is a moving average of the replies' tokens.
 	usualOutput int64
 
@@ -79,6 +82,7 @@ type Tracker struct {
 // [Tracker.Run]. The worker's name must be unique, and fit for a key.
 func NewTracker(caps Caps, board Board, worker string) *Tracker {
 	t := &Tracker{worker: worker, board: board, urgent: make(chan struct{}, 1), changed: make(chan struct{})}
+	t.batches = map[string]budget.Amount{}
 	t.others = map[string]statement{}
 	t.accounts = newAccounts(board != nil)
 	t.SetCaps(caps)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -20,6 +21,9 @@ import (
 
 // app is what all commands share.
 type app struct {
+	// progress is set once a bar is shown.
+	progress atomic.Pointer[progress]
+
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	log            zerolog.Logger
@@ -65,7 +69,7 @@ func printableMessage(event map[string]any) error {
 
 // engineOptions is what every command's engine takes from the program.
 func (a *app) engineOptions() engine.Options {
-	o := engine.Options{Log: a.log, Version: version(), Hurry: a.hurry, Say: a.say}
+	o := engine.Options{Log: a.log, Version: version(), Hurry: a.hurry, Say: a.say, ShowBatches: a.showBatches()}
 	if isTerminal(a.stderr) {
 		o.ShowSignIn = func(link string) { a.say("\nReview page: %s\n", link) }
 	}

@@ -19,7 +19,7 @@ func (a *app) forgetCommand() *cobra.Command {
 		Short: "Erase all that is stored of one job",
 		Long: `Forget erases a job's outcomes, review items, checkpoints, large objects and queued
 copies. ID may also be an outcome's key. The id is then free, and submitting it
-again is paid for again.
+again is paid for again. A batch that holds the job is cancelled, and its files deleted.
 
 In the folder of a serve or a run nothing of the job is left on the disk. A running
 serve restarts its NATS server for that, and its clients reconnect.`,
@@ -27,7 +27,7 @@ serve restarts its NATS server for that, and its clients reconnect.`,
 		Args:    taskFirst(cobra.ExactArgs(2)),
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
-	return a.stateCommand(cmd, func(ctx context.Context, _ *config.Config, s *store.Store, args []string) error {
+	return a.stateCommand(cmd, func(ctx context.Context, cfg *config.Config, s *store.Store, args []string) error {
 		task, id := args[0], args[1]
 		if err := a.confirm(yes, fmt.Sprintf("Erase all that is stored of job %q of task %s?", id, task)); err != nil {
 			return err
@@ -39,6 +39,9 @@ serve restarts its NATS server for that, and its clients reconnect.`,
 		}
 		n, err := s.Cleanup.Forget(ctx, task, id)
 		if err != nil {
+			return err
+		}
+		if err := a.endCancelledBatches(ctx, cfg, s, task); err != nil {
 			return err
 		}
 		// The connection is about to be lost, and that is no news.

@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"io"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -21,6 +23,10 @@ type progress struct {
 	// shared says that the output goes to the terminal too.
 	shared    bool
 	described time.Time
+
+	// The bar is described by the cost so far, and by the provider's batches that are under way.
+	mu            sync.Mutex
+	cost, batches string
 }
 
 // redraw is how often the bar is drawn.
@@ -32,6 +38,7 @@ func (a *app) startProgress(rows int, out io.Writer) *progress {
 	if !isTerminal(a.stderr) || rows == 0 {
 		return p
 	}
+	defer a.progress.Store(p)
 	p.bar = progressbar.NewOptions(rows,
 		progressbar.OptionSetWriter(a.stderr), progressbar.OptionThrottle(redraw), progressbar.OptionSetWidth(15),
 		progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString("rows"),
@@ -57,8 +64,16 @@ func (p *progress) count(tally *jobfile.Tally, row *jobfile.Row) {
 	_ = p.bar.Add(1) // a bar that cannot be drawn is no reason to stop
 	if row.Standing != client.Answered && time.Since(p.described) > redraw {
 		p.described = time.Now()
-		p.bar.Describe(shortCost(tally.Spent))
+		p.describe(&p.cost, shortCost(tally.Spent))
 	}
+}
+
+// describe changes one part of the bar's description.
+func (p *progress) describe(part *string, text string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	*part = text
+	p.bar.Describe(strings.TrimSpace(p.cost + " " + p.batches))
 }
 
 // clear takes the bar off the screen, until it is next drawn.

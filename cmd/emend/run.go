@@ -30,6 +30,8 @@ type batchRun struct {
 	maxWait                 time.Duration
 	forecast                bool
 
+	tier string
+
 	engine *engine.Solo
 	input  *jobfile.Input
 }
@@ -67,6 +69,7 @@ answers are kept in your cache folder for %d days; documents are kept only for r
 	flags.IntVar(&r.concurrency, "concurrency", 0, "most jobs in progress (default the config's, or 64)")
 	flags.DurationVar(&r.maxWait, "max-wait", 0, "give up when an outage or a limit stops all work for this long "+
 		"(default 2m, or 20s for an outage from the start)")
+	flags.StringVar(&r.tier, "tier", "", "call every model in this `TIER`: standard, or at half the price flex or batch")
 	flags.BoolVar(&r.forecast, "forecast", false, "estimate tokens and cost, and make no call")
 	flags.IntVar(&r.sample, "sample", 0, "run only `N` records, spread over the input, and project the cost of all")
 	_ = cmd.MarkFlagRequired("task") // the flag exists
@@ -104,6 +107,9 @@ func (r *batchRun) run(ctx context.Context, paths []string) error {
 	cfg, err := r.config()
 	if err != nil {
 		return err
+	}
+	if err := cfg.SetTier(budget.Tier(r.tier)); err != nil {
+		return usagef("--tier: %w", err)
 	}
 	cfg.Concurrency = cmp.Or(r.concurrency, cfg.Concurrency)
 	options := r.engineOptions()
@@ -161,6 +167,7 @@ func (r *batchRun) runIn(ctx context.Context, folder *runstate.Folder) error {
 		if _, misused := errors.AsType[engine.UsageError](err); !misused {
 			r.say("Stopped after %d of %s. The same command resumes, from the state in %s",
 				tally.Rows, plural(r.rows(), "row"), folder.Dir)
+			r.tellOfBatchesLeft(ctx)
 		}
 		return errors.Join(err, folder.Close(ctx, runstate.Stopped))
 	}

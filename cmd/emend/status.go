@@ -16,12 +16,12 @@ func (a *app) statusCommand() *cobra.Command {
 		Use:   "status [TASK]",
 		Short: "Show what is queued, running and in review, and why anything waits",
 		Long: `Status shows each task that has a worker, a pause or jobs. QUEUED jobs are in the
-stream, and WAITING ones are in a worker, held by a limit or an outage.`,
+stream, and WAITING ones are held by a limit or an outage, or wait for a batch.`,
 		Example: "  emend status\n  emend status invoice --json",
 		Args:    cobra.MaximumNArgs(1),
 	}
 	a.jsonFlag(cmd)
-	return a.storeCommand(cmd, func(ctx context.Context, _ *config.Config, s *store.Store, args []string) error {
+	return a.stateCommand(cmd, func(ctx context.Context, _ *config.Config, s *store.Store, args []string) error {
 		tasks, err := s.Fleet.Status(ctx)
 		if err != nil {
 			return err
@@ -43,6 +43,7 @@ func (a *app) printStatus(tasks []store.TaskStatus) error {
 	var why string
 	for _, t := range tasks {
 		rows = append(rows, []any{t.Task, t.Queued, t.Running, t.Waiting, t.Review, t.Workers})
+		why += describeBatches(t)
 		for _, h := range t.Holds {
 			why += "\n" + oneLine(t.Task+": "+h.String())
 		}

@@ -67,25 +67,41 @@ type Call struct {
 // Record adds a call that has ended. It leaves out one that was not made, or that
 // failed by the provider's fault, since an outage can bring any number of those.
 func (t *Transcript) Record(call repair.Call, document string, reply repair.Reply, err error) {
-	recorded := Call{Purpose: call.Purpose, Model: cmp.Or(reply.Model, call.ModelName)}
-	if err != nil {
-		failure, made := errors.AsType[*repair.CallError](err)
-		if !made || failure.Blame == repair.BlameProvider {
-			return
-		}
-		recorded.Error = valid(strings.TrimSuffix(failure.Error()+": "+failure.Detail, ": "))
+	if isRecorded(err) {
+		t.End(t.Ask(call, document, reply.Sent), document, reply, err)
 	}
+}
+
+func isRecorded(err error) bool {
+	failure, made := errors.AsType[*repair.CallError](err)
+	return err == nil || made && failure.Blame != repair.BlameProvider
+}
+
+// Ask is the first half of [Transcript.Record]. It adds a call's messages, and returns what End needs of its request.
+func (t *Transcript) Ask(call repair.Call, document string, sent []repair.Message) Call {
+	recorded := Call{Purpose: call.Purpose, Model: call.ModelName}
 	for _, image := range call.Request.Images {
 		recorded.Images = append(recorded.Images, image.Name)
 	}
-	messages, found := cutOut(reply.Sent, call.Request, document)
+	messages, found := cutOut(sent, call.Request, document)
 	if !found || len(messages) == 0 {
 		messages, _ = cutOut(call.Request.Messages, call.Request, document)
 	}
 	for _, m := range messages {
 		recorded.Messages = append(recorded.Messages, t.index(m))
 	}
-	if err == nil {
+	return recorded
+}
+
+// End is the second half of [Transcript.Record].
+func (t *Transcript) End(recorded Call, document string, reply repair.Reply, err error) {
+	if !isRecorded(err) {
+		return
+	}
+	recorded.Model = cmp.Or(reply.Model, recorded.Model)
+	if failure, failed := errors.AsType[*repair.CallError](err); failed {
+		recorded.Error = valid(strings.TrimSuffix(failure.Error()+": "+failure.Detail, ": "))
+	} else {
 		recorded.Reply = new(t.Add(repair.Message{Role: repair.Assistant, Text: reply.Text}, document))
 	}
 	t.Calls = append(t.Calls, recorded)

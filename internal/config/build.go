@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/emend/emend/budget"
 	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/openai"
 	"github.com/emend/emend/repair/pace"
@@ -36,6 +37,10 @@ func (c *Config) BuildModels(fleet *pace.Fleet, wrap func(repair.Model) repair.M
 		e.RPM = m.RPM
 		e.TPM = m.TPM
 		e.Concurrency = m.Concurrency
+		if batches := client.Batches(); batches != nil {
+			e.Batches = batches
+			e.UsesBatches = m.Tier == budget.Batch
+		}
 		if wrap != nil {
 			e.Model = wrap(client)
 		}

@@ -40,6 +40,9 @@ type Options struct {
 	// Say, unless nil, gets a line for the user when jobs begin to wait.
 	Say func(format string, args ...any)
 
+	// ShowBatches, unless nil, is told every second which of a provider's batches [Engine.RunJobs] waits for.
+	ShowBatches func([]store.Batch)
+
 	// ShowSignIn gets the review page's sign-in link, which is a secret. Nil means that nobody is there to see it.
 	ShowSignIn func(link string)
 
@@ -63,6 +66,9 @@ type Options struct {
 
 	// spendBoard, unless nil, keeps the hourly and daily spending in place of the broker.
 	spendBoard pace.Board
+
+	// ownJobs is [consumer.Config.OwnJobs].
+	ownJobs bool
 }
 
 // Engine is a worker with its models and tasks.
@@ -103,6 +109,7 @@ func New(cfg *config.Config, o Options) (*Engine, error) {
 		SpendBoard:  o.spendBoard,
 		Grace:       time.Duration(cfg.Grace),
 		AckWait:     time.Duration(cfg.NATS.AckWait),
+		OwnJobs:     o.ownJobs,
 		Log:         o.workerLog(),
 		Observer:    e.monitor.observer(),
 	})

@@ -53,6 +53,10 @@ func (e *Engine) RunJobs(
 	watching, stopWatching := context.WithCancel(ctx)
 	w := holdWatch{engine: e, task: p.Task, maxWait: maxWait}
 	g.Go(func() error { return w.run(watching) })
+	if e.Config().UsesBatches() {
+		p.Window = batchWindow
+	}
+	g.Go(func() error { return e.showBatches(watching, p.Task) })
 	g.Go(func() error {
 		defer stopWatching()
 		return jobfile.Run(ctx, c, p, records, func(row *jobfile.Row) error {

@@ -27,6 +27,7 @@ func NewSolo(cfg *config.Config, file string, o Options) (*Solo, error) {
 
 	o.Embedded = true
 	o.Quiet = true
+	o.ownJobs = true
 	if err := o.shareSpendingAmongRuns(cfg); err != nil {
 		return nil, err
 	}

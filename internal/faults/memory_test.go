@@ -24,6 +24,20 @@ func (p *process) peakMemory() float64 {
 	return kib / 1024
 }
 
+// cpuTime is what the process has used so far, in user and system mode.
+func (p *process) cpuTime() time.Duration {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.cmd.Process.Pid))
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	const tick, userField = 10 * time.Millisecond, 13
+	var user, system time.Duration
+	if _, err := fmt.Sscan(strings.Join(strings.Fields(string(stat))[userField:], " "), &user, &system); err != nil {
+		p.t.Fatal(err)
+	}
+	return (user + system) * tick
+}
+
 // One node, one worker, a provider that answers at once, and no faults.
 func TestWorkerMemoryIsFlat(t *testing.T) {
 	if os.Getenv(runEnv) != "memory" {

@@ -19,10 +19,22 @@ type provider struct {
 
 	// trouble, unless nil, is the answer to every call. Only one that drops the connection is billed.
 	trouble atomic.Pointer[repairtest.Turn]
+
+	// batches is nil unless settings, further keys of the model's config, ask for them.
+	batches  *repairtest.Batches
+	settings string
 }
 
-// ServeHTTP uses a model for one call only, since a model keeps its calls.
 func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if p.batches != nil {
+		p.serveBatches(w, r)
+		return
+	}
+	p.serveChat(w, r)
+}
+
+// serveChat uses a model for one call only, since a model keeps its calls.
+func (p *provider) serveChat(w http.ResponseWriter, r *http.Request) {
 	repairtest.Func(p.answer).ServeHTTP(w, r)
 }
 
@@ -39,6 +51,9 @@ func lastNumber(pattern *regexp.Regexp, text string) (n int) {
 // that has lost its progress has to start over.
 func (p *provider) answer(c repairtest.Call) repairtest.Turn {
 	trouble := p.trouble.Load()
+	if c.Header.Get(repairtest.BatchHeader) != "" { // the trouble is with reaching the provider
+		trouble = nil
+	}
 	if trouble != nil && !trouble.Drop {
 		return *trouble
 	}

@@ -47,8 +47,8 @@ func newRig(t *testing.T, size int, p *provider, unguarded bool) *rig {
 
 	endpoint := httptest.NewServer(p)
 	t.Cleanup(endpoint.Close)
-	config := r.writeFile("emend.yaml", fmt.Sprintf("nats: {ack_wait: %v}\nmodels: [{model: scripted, base_url: %q}]\ntasks: [%q]\n",
-		ackWait, endpoint.URL, r.writeFile("task.yaml", taskFile)))
+	config := r.writeFile("emend.yaml", fmt.Sprintf("nats: {ack_wait: %v}\nmodels: [{model: scripted, base_url: %q%s}]\ntasks: [%q]\n",
+		ackWait, endpoint.URL, p.settings, r.writeFile("task.yaml", taskFile)))
 	for i := range size {
 		l := newLink(t, addresses, unguarded)
 		w := &worker{startProcess(t, fmt.Sprint("worker", i), emend, "worker", "--config", config, "--nats", strings.Join(l.urls, ",")), l}

@@ -5,6 +5,7 @@ package faults
 import (
 	"context"
 	"flag"
+	"maps"
 	"os"
 	"regexp"
 	"sync"
@@ -44,7 +45,12 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 	if !ok {
 		t.Skip("set " + runEnv + " to short or long")
 	}
-	r := newRig(t, 3, &provider{jobs: newJobs(*seed, p.jobs)}, false)
+	newRig(t, 3, &provider{jobs: newJobs(*seed, p.jobs)}, false).runAndCheck(p)
+}
+
+// runAndCheck returns the outcomes by id, once it has checked them.
+func (r *rig) runAndCheck(p plan) map[string][]*wire.Outcome {
+	t := r.t
 	began := time.Now()
 	h := r.run(p)
 	t.Logf("seed %d, nats-server %s: %d jobs and %d billed calls in %v, with %v",
@@ -54,7 +60,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 	}
 
 	outcomes, chunks := r.outcomes()
-	v := check(r.provider.jobs, outcomes)
+	v := check(r.provider.jobs, maps.Clone(outcomes))
 	t.Log("jobs:", v)
 	for _, f := range broken {
 		for _, job := range v[f][:min(len(v[f]), 10)] {
@@ -62,6 +68,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 		}
 	}
 	r.checkLeftovers(chunks)
+	return outcomes
 }
 
 // The workers' proxies take the guard out, and each job is queued twice at once.
@@ -119,6 +126,8 @@ func (r *rig) run(p plan) *havoc {
 		r.t.Errorf("time is up with %d jobs still queued, which count as lost", r.messages(r.t.Context(), r.store.Queue.Stream()))
 	} else if !until(ctx, func() bool { return r.healthy(ctx) }) {
 		r.t.Error("the replicas do not catch up")
+	} else if !until(ctx, func() bool { return r.hasNoBatches(ctx) }) {
+		r.t.Error("batches are still under way")
 	}
 	stopSupervising()
 	supervisor.Wait()

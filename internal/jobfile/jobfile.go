@@ -29,6 +29,9 @@ const (
 type Plan struct {
 	Task string
 	client.Options
+
+	// Window is how many chunks, of 1,024 records or 4 MiB, are queued ahead. Zero means 16.
+	Window int
 }
 
 // Row is a record and what became of it.
@@ -112,7 +115,7 @@ func (p Plan) flow(
 	ctx context.Context, c *client.Client, records Records, take func(context.Context, chunk) error,
 ) error {
 	g, ctx := errgroup.WithContext(ctx)
-	queued := make(chan chunk, window)
+	queued := make(chan chunk, cmp.Or(p.Window, window))
 	var submitErr error
 	g.Go(func() error {
 		defer close(queued)

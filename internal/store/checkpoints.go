@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -22,7 +23,7 @@ const checkpointFormat = 2
 
 // format is the earliest whose readers can go on from the checkpoint.
 func (c *Checkpoint) format() int {
-	if len(c.State.Branches) > 0 {
+	if c.Batched != nil || len(c.State.Branches) > 0 {
 		return 2
 	}
 	return 1
@@ -33,9 +34,22 @@ func (c *Checkpoint) format() int {
 type CheckpointID struct {
 	Task, Key, Fingerprint string
 	After                  uint64
+
+	// name is set, in place of Fingerprint and After, in an id that was read from a key.
+	name string
+}
+
+// idOfKey returns the id of the checkpoint under a key.
+func idOfKey(key string) CheckpointID {
+	task, rest, _ := strings.Cut(key, ".")
+	job, _, _ := strings.Cut(rest, ".")
+	return CheckpointID{Task: task, Key: job, name: key}
 }
 
 func (id CheckpointID) String() string {
+	if id.name != "" {
+		return id.name
+	}
 	return id.Task + "." + id.Key + "." + wire.Key(id.Fingerprint)[:12] + "." + strconv.FormatUint(id.After, 10)
 }
 
@@ -65,6 +79,9 @@ type Checkpoint struct {
 
 	// Transcript has the calls so far, for a review item or a task that keeps its jobs.
 	Transcript wire.Transcript `json:"transcript,omitzero"`
+
+	// Batched is nil unless the job's calls go in a provider's batches.
+	Batched *Batched `json:"batched,omitzero"`
 
 	// Ref points to the whole checkpoint when it is large.
 	Ref *wire.Ref `json:"ref,omitzero"`
@@ -186,6 +203,7 @@ func (cs *Checkpoints) pack(ctx context.Context, id CheckpointID, c Checkpoint) 
 		return nil, nil, err
 	}
 	c.Answer = nil
+	c.Batched = nil
 	c.Transcript = wire.Transcript{}
 	c.State = repair.State{
 		Spent: c.State.Spent, RateLimited: c.State.RateLimited, InFlight: c.State.InFlight, Lost: c.State.Lost,

@@ -22,10 +22,12 @@ type Cleanup struct {
 	state       *State
 	fleet       *Fleet
 	kept        *Kept
+	batches     *Batches
 }
 
 // Cancel drops a task's queued jobs, and returns how many there were. Workers
-// drop those that they have taken, except that a call in flight is finished.
+// drop those that they have taken, except that a call in flight is finished, and
+// cancel the task's batches.
 func (cl *Cleanup) Cancel(ctx context.Context, task string) (uint64, error) {
 	if err := wire.ValidTask(task); err != nil {
 		return 0, err
@@ -37,13 +39,16 @@ func (cl *Cleanup) Cancel(ctx context.Context, task string) (uint64, error) {
 	}
 	last, err := cl.get(ctx, cl.queue.Stream(), lastOn(cl.layout.Jobs(task)))
 	if err != nil {
-		return 0, IgnoreMissing(err)
+		return 0, errors.Join(IgnoreMissing(err), cl.batches.cancelAll(ctx, task))
 	}
 	ofTask := jetstream.WithPurgeSubject(cl.layout.Jobs(task))
 	if err := cl.queue.stream.Purge(ctx, ofTask, jetstream.WithPurgeSequence(last.Seq+1)); err != nil {
 		return 0, err
 	}
 	if err := cl.state.Put(ctx, CancelKey+task, strconv.AppendUint(nil, last.Seq, 10), 0); err != nil {
+		return 0, err
+	}
+	if err := cl.batches.cancelAll(ctx, task); err != nil {
 		return 0, err
 	}
 	// What is newer may belong to a job that is being submitted just now, and is left to the sweep.
@@ -71,6 +76,9 @@ func (cl *Cleanup) ResetQueue(ctx context.Context, task string, keep bool) error
 		return err
 	}
 	if err := cl.queue.stream.Purge(ctx, jetstream.WithPurgeSubject(cl.layout.Jobs(task))); err != nil {
+		return err
+	}
+	if err := cl.batches.disown(ctx, task, keep); err != nil {
 		return err
 	}
 	if !keep {

@@ -16,6 +16,7 @@ type Fleet struct {
 	outcomes *Outcomes
 	state    *State
 	embedded *Embedded
+	batches  *Batches
 }
 
 // Hold says why work waits.

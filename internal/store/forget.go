@@ -31,7 +31,7 @@ func (cl *Cleanup) Forget(ctx context.Context, task, idOrKey string) (int, error
 	}
 	n := 0
 	for _, seq := range queued {
-		erased, err := cl.unqueue(ctx, task, seq)
+		erased, err := cl.unqueue(ctx, task, key, seq)
 		if err != nil {
 			return n, err
 		}
@@ -84,13 +84,13 @@ func (cl *Cleanup) queuedCopies(ctx context.Context, task, key string) (seqs []u
 
 // unqueue erases a queued message, and reports whether it was still there. One
 // that a worker has is given a moment, since its ack may be on the way.
-func (cl *Cleanup) unqueue(ctx context.Context, task string, seq uint64) (bool, error) {
+func (cl *Cleanup) unqueue(ctx context.Context, task, key string, seq uint64) (bool, error) {
 	for began := time.Now(); time.Since(began) < ackLag; time.Sleep(ackLag / 20) {
 		queued, err := cl.hasMessage(ctx, cl.queue.Stream(), seq)
 		if !queued {
 			return false, err
 		}
-		taken, err := cl.taken(ctx, task, seq)
+		taken, err := cl.taken(ctx, task, key, seq)
 		if err != nil {
 			return false, err
 		}
@@ -102,9 +102,12 @@ func (cl *Cleanup) unqueue(ctx context.Context, task string, seq uint64) (bool, 
 }
 
 // taken reports whether a worker may be at work on a queued message.
-func (cl *Cleanup) taken(ctx context.Context, task string, seq uint64) (bool, error) {
+func (cl *Cleanup) taken(ctx context.Context, task, key string, seq uint64) (bool, error) {
 	status, err := cl.fleet.workers(ctx)
 	if err != nil || !status.busyWith(task) {
+		return false, err
+	}
+	if waits, err := cl.batches.waitsForBatch(ctx, task, key, seq); waits || err != nil {
 		return false, err
 	}
 	c, err := cl.js.Consumer(ctx, cl.queue.Stream(), task)
@@ -131,6 +134,10 @@ func (cl *Cleanup) relatedKeys(ctx context.Context, task, key string) (map[strin
 
 // erase deletes what is stored under one key, and returns how many outcomes that was.
 func (cl *Cleanup) erase(ctx context.Context, task, key string) (n int, err error) {
+	n, err = cl.batches.cancelFor(ctx, task, key) // while the checkpoints still name them
+	if err != nil {
+		return 0, err
+	}
 	checkpoints, err := cl.checkpoints.Keys(ctx, task+"."+key+".>")
 	for name := range checkpoints {
 		err = errors.Join(err, cl.checkpoints.dropKey(ctx, name))

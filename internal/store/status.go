@@ -15,7 +15,7 @@ import (
 type TaskStatus struct {
 	Task string `json:"task"`
 
-	// Queued jobs wait in the stream; Waiting ones, in a worker.
+	// Queued jobs wait in the stream; Waiting ones, in a worker or for a batch.
 	Queued  uint64 `json:"queued"`
 	Running uint64 `json:"running"`
 	Waiting uint64 `json:"waiting"`
@@ -23,6 +23,9 @@ type TaskStatus struct {
 	Workers int    `json:"workers"`
 	Paused  bool   `json:"paused"`
 	Holds   []Hold `json:"holds"`
+
+	// Batches are those that a provider is at work on. Their jobs count as waiting.
+	Batches []Batch `json:"batches,omitempty"`
 
 	version, source string
 }
@@ -96,6 +99,15 @@ func (fl *Fleet) Status(ctx context.Context) ([]TaskStatus, error) {
 	for task := range queued {
 		f.of(task)
 	}
+	batches, err := fl.batches.List(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	for _, b := range Sent(batches) {
+		t := f.of(b.Task)
+		t.Batches = append(t.Batches, b)
+		t.Waiting += uint64(b.Lines)
+	}
 	consumers := fl.queue.stream.ListConsumers(ctx)
 	taken := map[string]uint64{}
 	for c := range consumers.Info() {
@@ -114,7 +126,7 @@ func (fl *Fleet) Status(ctx context.Context) ([]TaskStatus, error) {
 		}
 		hasJobs := t.Queued+t.Running+t.Waiting > 0
 		t.addHoldFromOutside(disk, hasJobs)
-		inUse := hasJobs || t.Review > 0 || t.Paused
+		inUse := hasJobs || len(t.Batches) > 0 || t.Review > 0 || t.Paused
 		if inUse || task != wire.InlineTask {
 			all = append(all, *t)
 		}

@@ -25,6 +25,7 @@ type Store struct {
 	Outcomes    *Outcomes
 	Reviews     *Reviews
 	Checkpoints *Checkpoints
+	Batches     *Batches
 	Kept        *Kept
 	State       *State
 	Fleet       *Fleet
@@ -59,13 +60,15 @@ func Open(ctx context.Context, nc *nats.Conn, layout wire.Layout) (*Store, error
 	s.Queue = &Queue{broker: b, stream: jobs, objects: s.objects}
 	s.Outcomes = &Outcomes{broker: b, stream: outcomes, objects: s.objects, state: s.State}
 	s.Checkpoints = &Checkpoints{broker: b, bucket: &bucket{broker: b, name: b.name("CHECKPOINTS")}, objects: s.objects}
+	s.Batches = &Batches{state: s.State, checkpoints: s.Checkpoints}
 	s.Kept = &Kept{broker: b, objects: s.objects, marked: map[time.Duration]time.Time{}}
 	s.Feeds = &Feeds{broker: b, queue: s.Queue, outcomes: s.Outcomes}
 	s.Reviews = &Reviews{broker: b, queue: s.Queue, outcomes: s.Outcomes, state: s.State}
 	s.Fleet = &Fleet{broker: b, embedded: s.Embedded, queue: s.Queue, outcomes: s.Outcomes, state: s.State}
+	s.Fleet.batches = s.Batches
 	s.Cleanup = &Cleanup{
 		broker: b, queue: s.Queue, outcomes: s.Outcomes, checkpoints: s.Checkpoints,
-		objects: s.objects, state: s.State, fleet: s.Fleet, kept: s.Kept,
+		objects: s.objects, state: s.State, fleet: s.Fleet, kept: s.Kept, batches: s.Batches,
 	}
 	return s, nil
 }

@@ -108,18 +108,23 @@ func (c *client) post(ctx context.Context, req *repair.Request, key credential, 
 // send makes one try. A go-openai client is only its config, so each try has its own.
 func (c *client) send(ctx context.Context, key credential, request chat) *exchange {
 	x := &exchange{client: c, fields: request.fields, header: request.header}
-	config := goopenai.DefaultConfig(key.secret)
-	config.BaseURL = c.baseURL
-	config.HTTPClient = x
-	if key.azureHeader {
-		config.APIType = goopenai.APITypeCloudflareAzure // Azure's key header, with the path left alone
-	}
 	ctx = httptrace.WithClientTrace(ctx, x.trace())
-	_, err := goopenai.NewClientWithConfig(config).CreateChatCompletion(ctx, request.ChatCompletionRequest)
+	_, err := key.client(c.baseURL, x).CreateChatCompletion(ctx, request.ChatCompletionRequest)
 	if !x.built {
 		x.err = err // any other error is of the network or the status, which x has kept
 	}
 	return x
+}
+
+// client returns a client of go-openai that sends the key.
+func (key credential) client(baseURL string, transport goopenai.HTTPDoer) *goopenai.Client {
+	config := goopenai.DefaultConfig(key.secret)
+	config.BaseURL = baseURL
+	config.HTTPClient = transport
+	if key.azureHeader {
+		config.APIType = goopenai.APITypeCloudflareAzure // Azure's key header, with the path left alone
+	}
+	return goopenai.NewClientWithConfig(config)
 }
 
 func networkFailure(err error, sent, timedOut bool) *failure {

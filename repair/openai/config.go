@@ -47,6 +47,9 @@ type Config struct {
 	// Tier is how the provider is asked to serve calls. Empty means [budget.Standard].
 	Tier budget.Tier `json:"tier,omitzero"`
 
+	// Batch tunes the tier [budget.Batch], which only a worker uses. [Model.Complete] is then a standard call.
+	Batch BatchConfig `json:"batch,omitzero"`
+
 	// Price is the list price. Nil means that of the built-in table, and else that it is unknown.
 	Price *budget.Price `json:"price,omitzero"`
 

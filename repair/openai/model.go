@@ -42,6 +42,7 @@ type Model struct {
 	client   *client
 	keys     *keySource
 	secrets  secrets
+	batches  *Batches
 	plans    *lru.Cache[planKey, *plan]
 
 	// listed is nil unless the table has the model, and priority is nil unless the price is the table's.
@@ -72,6 +73,9 @@ func New(cfg Config) (*Model, error) {
 	if err := cfg.checkFlex(d); err != nil {
 		return nil, err
 	}
+	if err := cfg.validateBatch(d); err != nil {
+		return nil, err
+	}
 	d.complete(base, cfg.Model)
 
 	m := &Model{
@@ -92,6 +96,7 @@ func New(cfg Config) (*Model, error) {
 	m.plans, _ = lru.New[planKey, *plan](cacheSize) // fails only on a size below one
 	m.offByFormat, _ = lru.New[*repair.Format, feature](cacheSize)
 	m.learnt.Store(m.assumptions(d))
+	m.batches = newBatches(m, d)
 	return m, nil
 }
 

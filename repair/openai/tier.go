@@ -13,8 +13,8 @@ import (
 const tierField = "service_tier"
 
 func (c Config) validateTier() error {
-	if c.Tier != budget.Standard && c.Tier != budget.Flex {
-		return fmt.Errorf("tier is %q; want standard or flex", c.Tier)
+	if c.Tier != budget.Standard && !c.Tier.Discounted() {
+		return fmt.Errorf("tier is %q; want standard, flex or batch", c.Tier)
 	}
 	if _, isSet := c.ExtraBody[tierField]; isSet && c.Tier != budget.Standard {
 		return errors.New("give tier or extra_body." + tierField + ", not both")

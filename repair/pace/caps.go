@@ -69,3 +69,11 @@ func (p *Permit) costOfFailure(failure *repair.CallError) budget.Amount {
 	}
 	return budget.Amount{Tokens: failure.Usage.Tokens(), USD: failure.Usage.Priced(p.reserved.Price).Cost()}
 }
+
+// cutBySpendCap is the failure for a reply that a lowered output cap has cut, which must not cost the job an attempt.
+func cutBySpendCap(reply repair.Reply) error {
+	return &repair.CallError{
+		Fault: repair.Blocked, Cause: causeSpendCap, Blame: repair.BlameProvider,
+		Usage: reply.Usage, Unconfirmed: reply.Usage.Tokens() == 0,
+	}
+}

@@ -28,12 +28,19 @@ type Endpoint struct {
 	// CountsCap says that the provider counts the output cap against its token
 	// limit. Rate-limit headers can correct it either way.
 	CountsCap bool
+
+	// Batches, unless nil, stands for the model in its provider's batches, and UsesBatches has a worker call it there.
+	Batches     repair.Model
+	UsesBatches bool
 }
 
 // Model is a [repair.Model] that paces its calls, and fails over while its first endpoint is held.
 type Model struct {
 	fleet  *Fleet
 	routes []route
+
+	batches     repair.Model
+	usesBatches bool
 }
 
 // route is a model with the state that it shares with others of its key.
@@ -51,7 +58,7 @@ func (f *Fleet) Model(endpoints ...Endpoint) *Model {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	m := &Model{fleet: f}
+	m := &Model{fleet: f, batches: endpoints[0].Batches, usesBatches: endpoints[0].UsesBatches}
 	for _, config := range endpoints {
 		name := config.Model.Profile().Name
 		key := cmp.Or(config.Key, name)

@@ -206,11 +206,8 @@ func (p *Permit) send(ctx context.Context) (repair.Reply, error) {
 		tracker.SawReply(reply.Usage.OutputTokens, false)
 	}
 	p.endInReply(&reply)
-	if cutByCap { // which must not cost the job an attempt
-		return repair.Reply{}, &repair.CallError{
-			Fault: repair.Blocked, Cause: causeSpendCap, Blame: repair.BlameProvider,
-			Usage: reply.Usage, Unconfirmed: reply.Usage.Tokens() == 0,
-		}
+	if cutByCap {
+		return repair.Reply{}, cutBySpendCap(reply)
 	}
 	return reply, nil
 }

@@ -1,0 +1,223 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/repair"
+)
+
+// Batched is the part of a [Checkpoint] whose job makes its calls in batches.
+type Batched struct {
+	// Lines are the calls that the job waits for. They are not in its state meanwhile.
+	Lines []Line `json:"lines,omitempty"`
+
+	// Wake is the subject on which the job's message is acknowledged, or called back from its wait.
+	Wake string `json:"wake"`
+
+	// Form is what the model's client has learnt from the job's last line.
+	Form jsontext.Value `json:"form,omitzero"`
+
+	// Failures counts the batches in a row from which the job got only errors.
+	Failures int `json:"failures,omitzero"`
+
+	// Ordinary says that the job's calls are ordinary ones from now on.
+	Ordinary bool `json:"ordinary,omitzero"`
+}
+
+// Line is one call in a batch.
+type Line struct {
+	Batch string      `json:"batch"`
+	Call  repair.Call `json:"call"`
+
+	// Form is the model client's, and Asked the call as the transcript is to have it.
+	Form  jsontext.Value `json:"form,omitzero"`
+	Asked wire.Call      `json:"asked,omitzero"`
+
+	// CappedAt is the output cap, if a spend cap has lowered it.
+	CappedAt int64 `json:"capped_at,omitzero"`
+
+	// End is nil while the batch is under way.
+	End *LineEnd `json:"end,omitzero"`
+}
+
+// LineEnd is what has become of a [Line]. The zero value is a line that was not run.
+type LineEnd struct {
+	Status int    `json:"status,omitzero"`
+	Body   []byte `json:"body,omitzero"`
+
+	// Lost says that the line may have been run and billed, but has no result.
+	Lost bool `json:"lost,omitzero"`
+}
+
+// Waits reports whether a line has yet to end. It is false for nil.
+func (b *Batched) Waits() bool {
+	return b != nil && slices.ContainsFunc(b.Lines, func(l Line) bool { return l.End == nil })
+}
+
+// batches returns the names of those that the job has lines in.
+func (b *Batched) batches() (names []string) {
+	if b == nil {
+		return nil
+	}
+	for _, l := range b.Lines {
+		if !slices.Contains(names, l.Batch) {
+			names = append(names, l.Batch)
+		}
+	}
+	return names
+}
+
+// LineID names a call among those of a task, in up to 64 letters, digits and hyphens.
+func LineID(id CheckpointID, call repair.CallID) string {
+	_, withinTask, _ := strings.Cut(id.String(), ".")
+	return strings.ReplaceAll(withinTask, ".", "-") + "-" + strconv.Itoa(int(call))
+}
+
+// parseLineID returns the key of a line's checkpoint, and its call. The id has come from a provider.
+func parseLineID(task, id string) (key string, _ repair.CallID, ok bool) {
+	parts := strings.Split(id, "-")
+	if len(parts) != 4 || !wire.IsKey(parts[0]) || strings.Trim(parts[1]+parts[2], "0123456789abcdef") != "" {
+		return "", 0, false
+	}
+	call, err := strconv.Atoi(parts[3])
+	return task + "." + strings.Join(parts[:3], "."), repair.CallID(call), err == nil && !slices.Contains(parts, "")
+}
+
+// Deliver puts the end of one of a batch's lines into its job's checkpoint, and wakes
+// the job if that was its last. It may be repeated, and does not mind a job that is gone.
+func (bs *Batches) Deliver(ctx context.Context, b Batch, lineID string, end LineEnd) error {
+	key, call, ok := parseLineID(b.Task, lineID)
+	if !ok {
+		return nil
+	}
+	return bs.endLines(ctx, key, end, func(l Line) bool { return l.Batch == b.Name && l.Call.ID == call })
+}
+
+// DeliverRest is [Batches.Deliver] for all of a batch's lines that have not ended. It reads every checkpoint of the task.
+func (bs *Batches) DeliverRest(ctx context.Context, b Batch, end LineEnd) error {
+	return bs.endAllLines(ctx, b.Task, end, func(l Line) bool { return l.Batch == b.Name })
+}
+
+// WakeAll wakes a task's jobs whose lines have all ended, in case the server has forgotten that they were woken.
+func (bs *Batches) WakeAll(ctx context.Context, task string) error {
+	return bs.endAllLines(ctx, task, LineEnd{}, func(l Line) bool { return l.End != nil })
+}
+
+func (bs *Batches) endAllLines(ctx context.Context, task string, end LineEnd, picks func(Line) bool) error {
+	keys, err := bs.checkpoints.Keys(ctx, task+".>")
+	if err != nil {
+		return err
+	}
+	for key := range keys {
+		if err := bs.endLines(ctx, key, end, picks); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// endLines gives the picked lines of one checkpoint their end, unless they have one.
+func (bs *Batches) endLines(ctx context.Context, key string, end LineEnd, picks func(Line) bool) error {
+	for {
+		c, err := bs.checkpoints.Get(ctx, idOfKey(key))
+		if err != nil || c.Batched == nil || !slices.ContainsFunc(c.Batched.Lines, picks) {
+			return IgnoreMissing(err)
+		}
+		changed := false
+		for i, l := range c.Batched.Lines {
+			if l.End == nil && picks(l) {
+				c.Batched.Lines[i].End = &end
+				changed = true
+			}
+		}
+		if changed {
+			// A worker that has the job in hand just now loses it, as to any other writer, and has not crashed.
+			wasInHand := !c.Idle
+			c.Writer = rand.Text()
+			c.Idle = true
+			err := bs.checkpoints.Save(ctx, idOfKey(key), c)
+			if errors.Is(err, ErrTaken) {
+				continue
+			}
+			if err != nil {
+				return err
+			}
+			if wasInHand {
+				return bs.wake(ctx, c.Batched.Wake)
+			}
+		}
+		if c.Batched.Waits() || !c.Idle {
+			return nil
+		}
+		return bs.wake(ctx, c.Batched.Wake)
+	}
+}
+
+// wake cuts short the delay with which a message was handed back. The server ignores it for one that is gone.
+func (bs *Batches) wake(ctx context.Context, subject string) error {
+	delivery, err := (&nats.Msg{Reply: subject, Sub: &nats.Subscription{}}).Metadata()
+	if err != nil {
+		return nil //nolint:nilerr // it names no message
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	_, err = bs.checkpoints.nc.RequestWithContext(ctx, subject, []byte(`-NAK {"delay":1}`)) // one with a delay is stored
+	if !errors.Is(err, nats.ErrNoResponders) {
+		return err
+	}
+	// The consumer is gone with its deliveries, or else has no leader just now.
+	_, lookup := bs.checkpoints.js.Consumer(ctx, delivery.Stream, delivery.Consumer)
+	if errors.Is(lookup, jetstream.ErrConsumerNotFound) || errors.Is(lookup, jetstream.ErrStreamNotFound) {
+		return nil
+	}
+	return err
+}
+
+// Changed reports whether a checkpoint has been written or deleted since c was saved.
+func (cs *Checkpoints) Changed(ctx context.Context, id CheckpointID, c *Checkpoint) (bool, error) {
+	m, err := cs.bucket.entry(ctx, id.String())
+	return err == nil && m.Seq != c.Revision, err
+}
+
+// waitsForBatch reports whether the job with a key waits for a batch on the queue's message at seq.
+func (bs *Batches) waitsForBatch(ctx context.Context, task, key string, seq uint64) (bool, error) {
+	found, err := bs.checkpointsOf(ctx, task, key)
+	waits := func(c *Checkpoint) bool { return c.Seq == seq && c.Idle && c.Batched.Waits() }
+	return slices.ContainsFunc(found, waits), err
+}
+
+// cancelFor has the batches that hold a job's document ended early, since a
+// provider cannot take out one line. It returns how many those are.
+func (bs *Batches) cancelFor(ctx context.Context, task, key string) (int, error) {
+	found, err := bs.checkpointsOf(ctx, task, key)
+	var names []string
+	for _, c := range found {
+		names = append(names, c.Batched.batches()...)
+	}
+	if err != nil || len(names) == 0 {
+		return 0, err
+	}
+	return len(names), bs.updateAll(ctx, task, func(b *Batch) { b.Cancel = b.Cancel || slices.Contains(names, b.Name) })
+}
+
+func (bs *Batches) checkpointsOf(ctx context.Context, task, key string) (found []*Checkpoint, _ error) {
+	names, err := bs.checkpoints.Keys(ctx, task+"."+key+".>")
+	for name := range names {
+		c, failed := bs.checkpoints.Get(ctx, idOfKey(name))
+		if failed == nil {
+			found = append(found, c)
+		}
+		err = errors.Join(err, IgnoreMissing(failed))
+	}
+	return found, err
+}
