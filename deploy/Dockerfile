@@ -7,10 +7,12 @@ COPY . .
 ARG TARGETOS TARGETARCH VERSION
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
     go build -trimpath -ldflags "-s -w -X main.release=$VERSION" -o /emend ./cmd/emend
+RUN deploy/licenses.sh /doc/licenses && cp NOTICES.md /doc/
 
 # The base has certificate authorities, and no shell.
 FROM gcr.io/distroless/static-debian12:nonroot
 COPY --from=build /emend /usr/local/bin/emend
+COPY --from=build /doc /usr/share/doc/emend
 USER 65532:65532
 WORKDIR /home/nonroot
 EXPOSE 8080

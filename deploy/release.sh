@@ -29,6 +29,7 @@ for target; do
   mkdir -p "$stage/$name"
   CGO_ENABLED=0 GOOS=$os GOARCH=$arch \
     go build -C "$root" -trimpath -ldflags "-s -w -X main.release=$version" -o "$stage/$name/" ./cmd/emend
+  CGO_ENABLED=0 GOOS=$os GOARCH=$arch "$root/deploy/licenses.sh" "$stage/$name/licenses"
   # Tracked files only, so that a local .env is never shipped.
   git -C "$root" ls-files -z -- ':(glob)*.md' docs examples deploy ':!deploy/*.go' |
     tar -cf - -C "$root" --null -T - | tar -xf - -C "$stage/$name"
