@@ -118,7 +118,8 @@ func (t *textPage) addWord(start, end int) {
 func isOneWord(first, last rect, chars int) bool {
 	height := first.height()
 	isLevel := near(first.top, last.top, height/10) && near(first.bottom, last.bottom, height/10)
-	return isLevel && first.gap(last) <= height*(0.2+0.6*float32(chars-2))
+	charWidth := max(0.6*height, first.width()) // the latter in fonts of fixed width
+	return isLevel && first.gap(last) <= height/5+charWidth*float32(chars-2)
 }
 
 // startsWord also parts a raised digit from the number before it, so that a footnote's mark is no part of that.
