@@ -21,7 +21,7 @@ import (
 	"github.com/emend/emend/repair/task"
 )
 
-// From asks model for the T that text describes. It is safe for concurrent use.
+// From asks model for the T that text, and any [Files], describe. It is safe for concurrent use.
 //
 // With a nil error, the value has passed every check. Otherwise it is zero, and the
 // error is a [*FallbackError] if no reply was valid, a [*HoldError] if the model
@@ -57,9 +57,15 @@ type FallbackError struct {
 
 func (e *FallbackError) Error() string {
 	message := fmt.Sprintf("extract: no valid value (reason: %s, attempts: %d)", e.Outcome.Reason, e.Outcome.Attempts)
+	switch e.Outcome.Reason {
+	case repair.ReasonUnreadable, repair.ReasonTokens, repair.ReasonUSD, repair.ReasonTimeout, repair.ReasonDeadline:
+		return message + ": " + e.Outcome.Detail // in emend's own words
+	}
 	var failed []string
 	for _, p := range e.Outcome.Problems {
-		failed = append(failed, strings.TrimSuffix(p.Check+" at "+p.Path, " at "))
+		if p.Check != "" {
+			failed = append(failed, strings.TrimSuffix(p.Check+" at "+p.Path, " at "))
+		}
 	}
 	if failed == nil {
 		return message
@@ -72,9 +78,9 @@ func (s *settings) run(ctx context.Context, model repair.Model, text string) (re
 	if err != nil {
 		return repair.Outcome{}, err
 	}
-	job := repair.Job{Input: repair.Input{Text: text}, Budget: s.budget, State: new(repair.State)}
-	if strings.TrimSpace(text) == "" {
-		return repair.Outcome{}, errors.New("the text is empty")
+	job := repair.Job{Input: repair.Input{Text: text}, Files: s.files, Budget: s.budget, State: new(repair.State)}
+	if strings.TrimSpace(text) == "" && s.files == nil {
+		return repair.Outcome{}, errors.New("the text is empty, and there are no files")
 	}
 	job.Model, err = paced(model, t.Version, s.maxWait)
 	if err != nil {

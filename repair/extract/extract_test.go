@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"reflect"
 	"strings"
 	"sync"
@@ -190,6 +192,21 @@ func TestACheckThatCannotJudgeEndsTheCall(t *testing.T) {
 	_, outcome, err := From[box[int]](t.Context(), replies(`{"v":7}`), "text", check)
 	if !errors.Is(err, down) || outcome.Usage.Tokens() == 0 {
 		t.Errorf("got %v, with usage %+v", err, outcome.Usage)
+	}
+}
+
+func TestFiles(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "bill.txt")
+	if err := os.WriteFile(path, []byte("Total 86"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	got, outcome, err := From[box[int]](t.Context(), replies(`{"v":86}`), "", Files(path), Grounded("/v"))
+	if err != nil || got.V != 86 || outcome.Evidence[0].File != "bill.txt" {
+		t.Errorf("got %v, %+v, %v", got, outcome, err)
+	}
+	_, outcome, err = From[box[int]](t.Context(), replies(`{"v":86}`), "", FileData("cut.docx", []byte("PK\x03\x04")))
+	if _, fellBack := errors.AsType[*FallbackError](err); !fellBack || outcome.Reason != repair.ReasonUnreadable {
+		t.Errorf("a broken file gives %+v, %v", outcome, err)
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"reflect"
 	"time"
 
@@ -24,6 +26,7 @@ type settings struct {
 	definition task.Definition
 	budget     budget.Limits
 	maxWait    time.Duration
+	files      []repair.File
 
 	// checks each take a pointer to a target.
 	checks []func(ctx context.Context, value any) ([]Problem, error)
@@ -80,6 +83,29 @@ func CheckContext[T any](check func(context.Context, T) ([]Problem, error)) Opti
 			typed, _ := value.(*T)
 			return check(ctx, *typed)
 		})
+		return nil
+	}
+}
+
+// Files has the documents at these paths read after the text, which may then be empty: PDFs, images, mails and
+// office files. A page with no text of its own needs a model that takes images.
+func Files(paths ...string) Option {
+	return func(s *settings) error {
+		for _, path := range paths {
+			data, err := os.ReadFile(path)
+			if err != nil {
+				return err
+			}
+			s.files = append(s.files, repair.File{Name: filepath.Base(path), Data: data})
+		}
+		return nil
+	}
+}
+
+// FileData is [Files] for a document in memory. Evidence and messages call it name.
+func FileData(name string, data []byte) Option {
+	return func(s *settings) error {
+		s.files = append(s.files, repair.File{Name: name, Data: data})
 		return nil
 	}
 }
