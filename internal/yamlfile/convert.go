@@ -57,7 +57,8 @@ func (f *File) syntaxError(err error) error {
 	if match := syntaxPlace.FindStringSubmatch(err.Error()); match != nil && match[1] != "" {
 		place += ":" + match[1]
 	}
-	return fmt.Errorf("%s: not valid YAML or JSON:%.200s", place, syntaxPlace.ReplaceAllString(err.Error(), ""))
+	message := syntaxPlace.ReplaceAllString(err.Error(), "")
+	return fmt.Errorf("%s: not valid YAML or JSON:%.200s%s", place, message, syntaxCure(message))
 }
 
 // converter writes YAML nodes as JSON, each on the line that it came from.

@@ -10,8 +10,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/emend/emend/internal/spelling"
 )
 
 var kindNames = map[jsontext.Kind]string{
@@ -21,7 +19,8 @@ var kindNames = map[jsontext.Kind]string{
 // explain says what a decoding error means to the file's author.
 func explain(e *json.SemanticError) string {
 	if errors.Is(e.Err, json.ErrUnknownName) {
-		return unknownKey(e.JSONPointer.LastToken(), keys(e.GoType))
+		word := fmt.Sprintf("%.80s", e.JSONPointer.LastToken())
+		return fmt.Sprintf("unknown key %q; %s", word, suggestKey(word, e.GoType))
 	}
 	place := "the file"
 	if e.JSONPointer != "" {
@@ -46,7 +45,7 @@ func mismatch(e *json.SemanticError) string {
 	case e.Err != nil:
 		return e.Err.Error()
 	}
-	return fmt.Sprintf("want %s, got %s", wanted(e.GoType), kindNames[e.JSONKind])
+	return fmt.Sprintf("want %s, got %s%s", wanted(e.GoType), kindNames[e.JSONKind], howToWrite(e.GoType))
 }
 
 func wanted(t reflect.Type) string {
@@ -66,20 +65,14 @@ func wanted(t reflect.Type) string {
 	}
 }
 
-func keys(t reflect.Type) (names []string) {
-	for _, field := range reflect.VisibleFields(t) {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
-			names = append(names, name)
-		}
+// howToWrite shows the form of a list or a map.
+func howToWrite(t reflect.Type) string {
+	keys := keyNames(t)
+	switch {
+	case t.Kind() == reflect.Slice:
+		return `; put its items in [ ], or each on a line after "- "`
+	case keys != nil:
+		return "; its keys are " + strings.Join(keys, ", ")
 	}
-	return names
-}
-
-func unknownKey(key string, known []string) string {
-	key = fmt.Sprintf("%.80s", key)
-	best := spelling.Nearest(key, known)
-	if best == "" {
-		return fmt.Sprintf("unknown key %q; the keys here are %s", key, strings.Join(known, ", "))
-	}
-	return fmt.Sprintf("unknown key %q; did you mean %q?", key, best)
+	return ""
 }

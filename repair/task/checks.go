@@ -1,10 +1,12 @@
 package task
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -99,6 +101,9 @@ func present(settings ...setting) (keys []string) {
 }
 
 func (c *compiler) jsonOutput() (repair.Output, error) {
+	if c.schemaKey == "schema" && bytes.HasPrefix(c.Schema, []byte(`"`)) {
+		return nil, errors.New("want a JSON Schema, got text; the name of a file belongs under schema_file")
+	}
 	schema, err := check.CompileSchema(c.Schema)
 	if err != nil {
 		return nil, err
@@ -166,6 +171,9 @@ func (c *compiler) rule(rule check.Rule, pointer, name string) (*check.CompiledR
 		cause := gap.String()
 		if c.task.Output.Schema() == nil {
 			cause = "the reply is plain text, which has no keys"
+		}
+		if gap.InList() {
+			cause += "; count it with size(list), or take a key of each item with list.map(x, x.key)"
 		}
 		message := fmt.Sprintf("%s: output.%.200s: %s", name, strings.Join(path, "."), cause)
 		if gap.Forbidden {

@@ -14,6 +14,7 @@ import (
 
 func (c *compiler) prompt() (err error) {
 	c.task.Instructions = c.Instructions
+	c.warnOfPlaceholders()
 	abstain := strings.TrimSpace(c.Abstain)
 	switch strings.ToLower(abstain) {
 	case "false":

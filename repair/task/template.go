@@ -30,7 +30,7 @@ func compileTemplate(source string) (func(repair.Input, string) (string, error),
 	}
 	t, err := template.New("line").Option("missingkey=error").Parse(source)
 	if err != nil {
-		return nil, err
+		return nil, withTemplateCure(err)
 	}
 	var uses templateUses
 	if err := uses.inspect(t.Root, true); err != nil {
@@ -116,24 +116,27 @@ func (u *templateUses) leaf(node parse.Node, atTop bool) error {
 		}
 	case *parse.FieldNode:
 		if atTop {
-			return u.use(n.Ident[0])
+			return u.use(n.Ident)
 		}
 	case *parse.VariableNode:
 		if n.Ident[0] == "$" && len(n.Ident) > 1 {
-			return u.use(n.Ident[1])
+			return u.use(n.Ident[1:])
 		}
 	}
 	return nil
 }
 
-func (u *templateUses) use(name string) error {
-	switch name {
+func (u *templateUses) use(path []string) error {
+	switch name := path[0]; name {
 	case "input":
+		if len(path) > 1 {
+			return fmt.Errorf(".input is the whole document as text; write {{.fields.%.40s}} for a key of it", path[1])
+		}
 		u.input = true
 	case "fields":
 		u.fields = true
 	default:
-		return fmt.Errorf("unknown value .%s; there are .input and .fields", name)
+		return fmt.Errorf("unknown value .%s; there are .input and .fields: %s", name, howToWrite(name))
 	}
 	return nil
 }

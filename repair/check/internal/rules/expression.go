@@ -91,13 +91,13 @@ func newEnv(variables ...string) (*cel.Env, error) {
 func compile(env *cel.Env, source string) (*Expression, error) {
 	tree, issues := env.Parse(source)
 	if issues.Err() != nil {
-		return nil, explain(issues.Errors()[0])
+		return nil, explain(issues.Errors()[0], source)
 	}
 	paths := outputPaths(tree.NativeRep())
 	makeExact(tree.NativeRep(), []rune(source))
 	tree, issues = env.Check(tree)
 	if issues.Err() != nil {
-		return nil, explain(issues.Errors()[0])
+		return nil, explain(issues.Errors()[0], source)
 	}
 	program, err := env.Program(tree, cel.CustomDecoratorV2(decorator(env)),
 		cel.CostTracking(costEstimator{}), cel.CostLimit(costLimit))
@@ -107,10 +107,18 @@ func compile(env *cel.Env, source string) (*Expression, error) {
 	return &Expression{program: program, result: tree.OutputType(), outputPaths: paths}, nil
 }
 
-var undeclared = regexp.MustCompile(`^undeclared reference to ('[^']*').*`)
+var undeclared = regexp.MustCompile(`^undeclared reference to '([^']*)'.*`)
 
-func explain(issue *cel.Error) error {
-	return fmt.Errorf("%.200s", undeclared.ReplaceAllString(issue.Message, "unknown name $1"))
+func explain(issue *cel.Error, source string) error {
+	message := fmt.Sprintf("%.200s", undeclared.ReplaceAllString(issue.Message, "unknown name '$1'"))
+	var unknown string
+	if match := undeclared.FindStringSubmatch(issue.Message); match != nil {
+		unknown = match[1]
+	}
+	if cure := suggest(source, unknown); cure != "" {
+		message += "; " + cure
+	}
+	return errors.New(message)
 }
 
 var decimalLiteral = regexp.MustCompile(`^-?\d*\.?\d+([eE][-+]?\d+)?`)
