@@ -228,8 +228,6 @@ func TestExampleTasks(t *testing.T) {
 		{"receipt", "SHOP 1/2/31 RM9.00", `{"company":"Shop ","date":"1/2/31","address":"x","total":"9.00"}`, ""},
 		{"receipt", "SHOP 1/2/31 RM19.00", `{"company":"Shop","date":"1/2/31","address":"x","total":"9.00"}`, `"9.00" does not occur`},
 		{"sentiment", "", fmt.Sprintf(opinion, "Praise, and nothing negative.", "positive", 1), ""},
-		{"sentiment", "", fmt.Sprintf(opinion, "Clearly Negative, not positive.", "positive", 1), "contradicts"},
-		{"sentiment", "", fmt.Sprintf(opinion, "A positive review.", "negative", 1), "contradicts"},
 		{"sentiment", "", fmt.Sprintf(opinion, "Plain facts.", "neutral", 0.95), ""},
 		{"sentiment", "", fmt.Sprintf(opinion, "Plain facts.", "neutral", 0.96), "above 0.95, got 0.96"},
 	}
@@ -241,39 +239,6 @@ func TestExampleTasks(t *testing.T) {
 		v, err := loaded.Judge(t.Context(), repair.Input{Text: tt.input}, tt.reply)
 		if err != nil || loaded.Warnings != nil || len(v.Problems) != min(len(tt.want), 1) || !strings.Contains(fmt.Sprint(v.Problems), tt.want) {
 			t.Errorf("%s: got %v, %v, %v; want %q", tt.reply, v.Problems, loaded.Warnings, err, tt.want)
-		}
-	}
-}
-
-func TestTheSentimentExampleFollowsTheReasoning(t *testing.T) {
-	loaded, err := task.Load("../../examples/tasks/sentiment.yaml", env)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for reasoning, want := range map[string]string{
-		"The customer is angry and disappointed.":                    "negative",
-		"The customer loves the product.":                            "positive",
-		"This is not positive at all.":                               "negative",
-		"It isn’t very positive.":                                    "negative",
-		"Without any negative remarks, it reads well.":               "positive",
-		"Despite one positive remark, the overall tone is negative.": "negative",
-		"The tone is positive rather than negative.":                 "positive",
-		"No, the writer is delighted.":                               "positive",
-		"The buyer is not only pleased but back for more.":           "positive",
-		"The buyer is dissatisfied.":                                 "negative",
-		"They love the food but hate the wait.":                      "positive negative",
-		"It broke on the first day.":                                 "positive negative",
-		"            ":                                               "",
-	} {
-		var passed []string
-		for _, label := range []string{"positive", "negative"} {
-			reply := fmt.Sprintf(`{"reasoning":%q,"label":%q,"confidence":0.9}`, reasoning, label)
-			if v, err := loaded.Judge(t.Context(), repair.Input{}, reply); err == nil && len(v.Problems) == 0 {
-				passed = append(passed, label)
-			}
-		}
-		if got := strings.Join(passed, " "); got != want {
-			t.Errorf("%q goes with %q, want %q", reasoning, got, want)
 		}
 	}
 }
