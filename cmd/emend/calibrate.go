@@ -46,7 +46,7 @@ no threshold keeps the promise; the message says how many more cases would help.
   emend calibrate --task receipt.yaml --max-wrong 2% --output receipt.calibration.json`,
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&c.taskFile, "task", "", "the task's `FILE`")
+	flags.StringVar(&c.taskFile, "task", "", "the task's `FILE`, or its name in the config")
 	flags.Func("max-wrong", "the `SHARE` of published results, such as 5% or 0.05, that may be wrong", c.setMaxWrong)
 	flags.StringVarP(&c.output, "output", "o", "", "write the calibration to `FILE` (default only print it)")
 	_ = cmd.MarkFlagRequired("task") // the flags exist
@@ -156,7 +156,11 @@ func (c *calibration) loadTask() (*task.Task, error) {
 	options := c.engineOptions()
 	options.NoCalls = true
 	options.Calibrating = true
-	solo, err := engine.NewSolo(cfg, c.taskFile, options)
+	file, err := taskFile(cfg, c.taskFile)
+	if err != nil {
+		return nil, err
+	}
+	solo, err := engine.NewSolo(cfg, file, options)
 	if err != nil {
 		return nil, err
 	}

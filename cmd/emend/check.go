@@ -3,11 +3,9 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/config"
 	"github.com/emend/emend/internal/engine"
 	"github.com/emend/emend/repair/task"
@@ -86,37 +84,10 @@ func (a *app) check(ctx context.Context, o checkOptions) error {
 
 // findTasks compiles the tasks that are given by file or by their name in the config, or else all of the config's.
 func findTasks(e *engine.Engine, wanted []string) ([]*task.Task, error) {
+	files, err := taskFiles(e.Config(), wanted)
 	if len(wanted) == 0 {
-		return configTasks(e)
+		files, err = e.Config().TaskFiles()
 	}
-	var files, names []string
-	for _, w := range wanted {
-		if fileAt(w) == nil && wire.ValidTask(w) == nil {
-			names = append(names, w)
-		} else {
-			files = append(files, w)
-		}
-	}
-	tasks, err := config.LoadTasks(files, e.Env())
-	if err != nil || len(names) == 0 {
-		return tasks, usage(err)
-	}
-	all, err := configTasks(e)
-	if err != nil {
-		return nil, err
-	}
-	for _, name := range names {
-		i := slices.IndexFunc(all, func(t *task.Task) bool { return t.Name == name })
-		if i < 0 {
-			return nil, usagef("%s is neither a file nor a task in the config", name)
-		}
-		tasks = append(tasks, all[i])
-	}
-	return tasks, nil
-}
-
-func configTasks(e *engine.Engine) ([]*task.Task, error) {
-	files, err := e.Config().TaskFiles()
 	if err != nil {
 		return nil, usage(err)
 	}

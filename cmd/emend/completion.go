@@ -59,7 +59,7 @@ func (a *app) completeArgument(cmd *cobra.Command, args []string, typed string) 
 	switch {
 	case strings.Contains(use, "TASK_FILE"):
 		return completeYAML(cmd, args, typed)
-	case strings.HasPrefix(use, cmd.Name()+" TASK") && len(args) == 0:
+	case takesTaskFirst(cmd) && len(args) == 0:
 		return a.fromConfig(taskNames)(cmd, args, typed)
 	case strings.Contains(use, "…"):
 		return nil, cobra.ShellCompDirectiveDefault

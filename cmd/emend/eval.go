@@ -19,7 +19,8 @@ type evaluation struct {
 	files             fileFlags
 	options           eval.Options
 	thresholds        eval.Thresholds
-	limit             uint
+	limits            limitFlags
+	limit             int
 	misses            bool
 
 	// calibrating has the task run with no threshold in reach, and without the calibration that it names.
@@ -39,6 +40,7 @@ scores each task on each model, side by side.
 
 Only what the truth has is judged. Numbers are compared by value, lists by position
 unless they are sets, and text without regard to case or white space, unless --exact.
+A cap on spending is shared evenly among the tasks and models.
 It needs no broker and keeps nothing. Exit status 1 means a missed threshold or a failure.`,
 		Example: `  emend eval --task sentiment.yaml cases.jsonl --misses
   emend eval --task old.yaml --task new.yaml cases.jsonl --limit 100
@@ -47,7 +49,7 @@ It needs no broker and keeps nothing. Exit status 1 means a missed threshold or 
 		RunE: func(cmd *cobra.Command, paths []string) error { return v.run(cmd.Context(), paths) },
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVar(&v.taskFiles, "task", nil, "the task's `FILE`; repeat it to compare tasks")
+	flags.StringArrayVar(&v.taskFiles, "task", nil, "the task's `FILE`, or its name in the config; repeat it to compare tasks")
 	flags.StringArrayVar(&v.models, "model", nil,
 		"the default model: a `NAME` from the config, or a provider's model; repeat it to compare models")
 	flags.BoolVar(&v.misses, "misses", false, "list each case that is not correct")
@@ -59,14 +61,23 @@ It needs no broker and keeps nothing. Exit status 1 means a missed threshold or 
 	return cmd
 }
 
-// addCaseFlags adds those that say how cases are read and judged.
+// addCaseFlags adds those that say how cases are read, run and judged.
 func (v *evaluation) addCaseFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&v.options.Column, "truth-column", "truth", "the column or key `NAME` that holds the right value")
 	flags.StringVar(&v.options.Field, "field", "", "the `PATH` in the value that the truth is about, such as /label")
 	flags.BoolVar(&v.options.Exact, "exact", false, "have case, white space and type count")
-	flags.UintVar(&v.limit, "limit", 0, "run only `N` cases, spread over the input")
+	flags.IntVar(&v.limit, "limit", 0, "run only `N` cases, spread over the input")
+	flags.IntVar(&v.limit, "sample", 0, "the same as --limit `N`")
+	cmd.MarkFlagsMutuallyExclusive("limit", "sample")
+	v.limits.add(flags)
 	v.files.addInput(cmd)
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if v.limit < 0 {
+			return usagef("the number of cases cannot be negative")
+		}
+		return v.limits.check(flags, v.limit)
+	}
 }
 
 func (v *evaluation) addThresholds(flags *pflag.FlagSet) {
@@ -120,6 +131,6 @@ func (v *evaluation) readCases(ctx context.Context, paths []string) ([]eval.Case
 		return nil, err
 	}
 	defer input.Close()
-	cases, err := eval.Read(input.Sample(int(min(v.limit, uint(input.Rows)))), v.options.Column)
+	cases, err := eval.Read(input.Sample(min(v.limit, input.Rows)), v.options.Column)
 	return cases, usage(err)
 }

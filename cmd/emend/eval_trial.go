@@ -53,9 +53,17 @@ func (t *trial) prepare(cases []eval.Case) error {
 		return err
 	}
 	cfg.Prefer(t.model)
+	if err := t.eval.limits.apply(cfg); err != nil {
+		return err
+	}
+	file, err := taskFile(cfg, t.file)
+	if err != nil {
+		return err
+	}
 	options := t.eval.engineOptions()
+	options.Total = t.eval.limits.share(max(len(t.eval.trials()), 1))
 	options.Calibrating = t.eval.calibrating
-	t.engine, err = engine.NewSolo(cfg, t.file, options)
+	t.engine, err = engine.NewSolo(cfg, file, options)
 	if err != nil {
 		return err
 	}
@@ -98,7 +106,7 @@ func (t *trial) run(ctx context.Context, cases []eval.Case) error {
 	err = t.engine.RunEmbedded(ctx, embedded.Config{Dir: dir}, func(ctx context.Context, _ *embedded.Server) error {
 		defer t.engine.Abort() // nothing would keep the answers to calls still in flight
 		plan := jobfile.Plan{Task: t.engine.Task.Name}
-		return t.engine.RunJobs(ctx, plan, jobfile.Jobs(jobs...), 0, func(row *jobfile.Row) error {
+		return t.engine.RunJobs(ctx, plan, jobfile.Jobs(jobs...), t.eval.limits.maxWait, func(row *jobfile.Row) error {
 			tally.Add(row)
 			progress.count(&tally, row)
 			return t.scorer.Add(ctx, row.Outcome)

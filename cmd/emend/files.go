@@ -26,7 +26,8 @@ func (f *fileFlags) addInput(cmd *cobra.Command) {
 	flags.StringVar(&f.IDColumn, "id-column", "",
 		"the column or key `NAME` that holds the id (default id, if there is one)")
 	flags.StringVar(&f.Format, "input-format", "",
-		"the `FORMAT` of the input: jsonl, json, csv, tsv or text (default by name or content)")
+		"the `FORMAT` of the input: jsonl, json, csv, tsv, xlsx, text or file (default by name or content)")
+	flags.StringVar(&f.Sheet, "sheet", "", "the `NAME` of a workbook's sheet (default the one with the input column)")
 	flags.StringVar(&f.Encoding, "encoding", "",
 		"the `NAME` of the input's encoding, such as windows-1252 (default UTF-8, or as a byte order mark says)")
 }
@@ -34,11 +35,14 @@ func (f *fileFlags) addInput(cmd *cobra.Command) {
 func (f *fileFlags) addOutput(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.format, "format", "",
-		"the `FORMAT` of the output: jsonl, json, csv or tsv (default by the name of --output, or jsonl)")
+		"the `FORMAT` of the output: jsonl, json, csv, tsv or xlsx (default by the name of --output, or jsonl)")
 	flags.StringVarP(&f.output, "output", "o", "",
 		"write the outcomes to `FILE`, which is replaced once they are all there (default stdout)")
 	flags.BoolVar(&f.layout.RawCells, "raw-cells", false,
-		"write exact values in CSV and TSV, with no ' before what a spreadsheet would run as a formula")
+		"write exact values in CSV and TSV, with no byte order mark and no ' before what looks like a formula")
+	flags.StringVar(&f.layout.Explode, "explode", "",
+		"in a table, write a row for each item of the value's list at `POINTER`, such as /lines")
+	flags.BoolVar(&f.layout.NoInput, "no-input", false, "leave the input out of a table")
 }
 
 // open checks the flags and reads through the input. The paths in own are never part of it.
@@ -49,6 +53,9 @@ func (f *fileFlags) open(ctx context.Context, a *app, paths []string, own ...str
 	}
 	f.layout.Format = format
 	f.Columns = format.IsTable()
+	if !format.IsText() && f.toStdout() && isTerminal(a.stdout) {
+		return nil, usagef("a workbook cannot be shown on a terminal: name a file with --output")
+	}
 	if len(paths) == 0 && isTerminal(a.stdin) {
 		return nil, usagef("no input: name files or a folder, or pipe records in")
 	}
@@ -60,11 +67,16 @@ func (f *fileFlags) open(ctx context.Context, a *app, paths []string, own ...str
 		f.Exclude = append(f.Exclude, fileAt(path))
 	}
 	in, err := jobfile.Open(ctx, paths, a.stdin, f.Options)
-	if ctx.Err() == nil {
+	if err == nil {
+		f.layout.Inputs = f.InputColumns
+		f.layout.Columns = in.Columns
+	} else if ctx.Err() == nil {
 		err = usage(err)
 	}
 	return in, err
 }
+
+func (f *fileFlags) toStdout() bool { return f.output == "" || f.output == "-" }
 
 // fileAt returns the file at a path, or nil, which is the same as no other.
 func fileAt(path string) fs.FileInfo {
@@ -101,54 +113,66 @@ func (f *fileFlags) spare(paths ...string) error {
 type rowSource func(each func(*jobfile.Row) error) error
 
 // writeRows writes and counts the rows of a source, which has that many in all.
-// Fields names the parts of a value that get columns of their own.
-func (f *fileFlags) writeRows(a *app, in *jobfile.Input, rows int, fields []string, from rowSource) (jobfile.Tally, error) {
-	f.layout.Columns = in.Columns
-	f.layout.Fields = fields
-	if f.output == "" || f.output == "-" {
-		return f.writeTo(a, a.dataWriter(), rows, from)
+func (f *fileFlags) writeRows(a *app, rows int, from rowSource) (jobfile.Tally, error) {
+	if f.toStdout() {
+		written, err := f.writeTo(a, a.dataWriter(), rows, from)
+		return written.Tally, err
 	}
 	file, err := jobfile.CreateOutput(f.output)
 	if err != nil {
 		return jobfile.Tally{}, usage(err)
 	}
-	tally, err := f.writeTo(a, file, rows, from)
-	if err == nil {
-		return tally, file.Commit()
+	written, err := f.writeTo(a, file, rows, from)
+	if err == nil && written.needsMark {
+		err = file.MarkUTF8()
 	}
-	if partial := file.Abandon(tally.Rows > 0); partial != "" {
+	if err == nil {
+		return written.Tally, file.Commit()
+	}
+	if partial := file.Abandon(written.Rows > 0 && f.layout.Format.IsText()); partial != "" {
 		a.say("%s is written only when it is whole. The rows so far are in %s", f.output, partial)
 	}
-	return tally, err
+	return written.Tally, err
 }
 
-func (f *fileFlags) writeTo(a *app, out io.Writer, rows int, from rowSource) (tally jobfile.Tally, _ error) {
+// writtenRows is what went into an output.
+type writtenRows struct {
+	jobfile.Tally
+	needsMark bool
+}
+
+func (f *fileFlags) writeTo(a *app, out io.Writer, rows int, from rowSource) (written writtenRows, _ error) {
 	progress := a.startProgress(rows, out)
 	defer progress.clear()
 	writer, err := jobfile.NewWriter(progress, f.layout)
 	if err != nil {
-		return tally, err
+		return written, err
 	}
+	defer writer.Close()
 	err = from(func(row *jobfile.Row) error {
 		if err := writer.Write(row); err != nil {
 			return fmt.Errorf("writing the output: %w", err)
 		}
-		tally.Add(row)
-		progress.count(&tally, row)
+		written.Add(row)
+		progress.count(&written.Tally, row)
 		return nil
 	})
 	if err != nil {
-		return tally, err
+		return written, err
 	}
-	if tally.Rows < rows {
-		return tally, fmt.Errorf("the input has changed during the run: it had %s", plural(rows, "row"))
+	if written.Rows < rows {
+		return written, fmt.Errorf("the input has changed during the run: it had %s", plural(rows, "row"))
+	}
+	if err := writer.Finish(); err != nil {
+		return written, fmt.Errorf("writing the output: %w", err)
 	}
 	if n := writer.Escaped(); n > 0 {
 		progress.clear()
 		a.say("%s got a leading ' so that no spreadsheet runs a formula; --raw-cells writes exact values.",
 			plural(n, "cell"))
 	}
-	return tally, writer.Finish()
+	written.needsMark = writer.NeedsMark()
+	return written, nil
 }
 
 // shownBad is how many bad rows are named on stderr.

@@ -85,6 +85,7 @@ and asks again. Valid values go to results, and all else to a review queue.
 
 Exit status: 0 done, 1 failed, 2 wrong usage or config, 3 done with jobs left for review.`,
 		Example: `  emend demo
+  emend init invoice --schema invoice.schema.json
   emend run --task invoice.yaml --model gpt-4o-mini invoices.jsonl > results.jsonl`,
 		Version: version(), SilenceUsage: true, SilenceErrors: true,
 	}
@@ -99,7 +100,9 @@ Exit status: 0 done, 1 failed, 2 wrong usage or config, 3 done with jobs left fo
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run jobs:", []*cobra.Command{a.demoCommand(), a.runCommand(), a.serveCommand(), a.workerCommand()}},
+		{"Run jobs:", []*cobra.Command{
+			a.demoCommand(), a.initCommand(), a.runCommand(), a.serveCommand(), a.workerCommand(),
+		}},
 		{"Use the queue:", []*cobra.Command{
 			a.submitCommand(), a.getCommand(), a.resultsCommand(), a.reviewCommand(), a.rerunCommand(),
 			a.tokenCommand(),
@@ -118,6 +121,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage or config, 3 done with jobs left fo
 		}
 	}
 	root.AddCommand(a.versionCommand())
+	acceptTaskFiles(root)
 	a.addCompletions(root)
 	return root
 }

@@ -89,7 +89,7 @@ type itemFilter struct{ review.Filter }
 
 func (f *itemFilter) flags(cmd *cobra.Command, reasonHelp string) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.Task, "task", "", "only the items of the task `NAME`, which may also be the first argument")
+	flags.StringVar(&f.Task, "task", "", "only the items of the task with this `NAME` or file, which may also be the first argument")
 	flags.StringVar((*string)(&f.Reason), "reason", "", reasonHelp)
 	flags.StringVar(&f.Path, "path", "",
 		"only items with a problem at or under this `POINTER`, such as '/lines/*/amount'")
@@ -102,8 +102,13 @@ const reasonFilterHelp = "only items that fell back for this `REASON`, such as a
 // with returns the filter, given the arguments [TASK].
 func (f *itemFilter) with(args []string) (review.Filter, error) {
 	filter := f.Filter
-	if len(args) > 0 && f.Task != "" && f.Task != args[0] {
-		return filter, usagef("two tasks are named: %s and %s", args[0], f.Task)
+	name, err := taskName(f.Task)
+	if err != nil {
+		return filter, err
+	}
+	filter.Task = name
+	if len(args) > 0 && name != "" && name != args[0] {
+		return filter, usagef("two tasks are named: %s and %s", args[0], name)
 	}
 	if len(args) > 0 {
 		filter.Task = args[0]

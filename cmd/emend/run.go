@@ -10,27 +10,21 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
-	"github.com/emend/emend/budget"
 	"github.com/emend/emend/internal/engine"
 	"github.com/emend/emend/internal/jobfile"
 	"github.com/emend/emend/internal/runstate"
-	"github.com/emend/emend/repair/pace"
 )
 
 // batchRun is one `emend run`.
 type batchRun struct {
 	*app
-	files                   fileFlags
-	redo                    runstate.Options
-	taskFile, state, maxUSD string
-	total                   pace.Cap
-	concurrency, sample     int
-	maxWait                 time.Duration
-	forecast                bool
-
-	tier string
+	files           fileFlags
+	limits          limitFlags
+	redo            runstate.Options
+	taskFile, state string
+	sample          int
+	forecast        bool
 
 	engine *engine.Solo
 	input  *jobfile.Input
@@ -42,34 +36,30 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run --task FILE [INPUT…]",
 		Short: "Run a task on files, with no broker",
 		Long: fmt.Sprintf(`Run gives one outcome for each record, in input order. It reads JSON Lines, JSON,
-CSV and TSV files, the text files of a folder or pattern, or stdin.
+CSV, TSV and Excel files, the text files of a folder or pattern, or stdin.
 
 Answers are saved by their input, so another run pays only for new rows, or for a
 changed task or model. Reviewers' decisions stand even then. Without --state, the
 answers are kept in your cache folder for %d days; documents are kept only for review.`, runstate.KeepDays),
 		Example: `  emend run --task invoice.yaml --model gpt-4o-mini invoices.jsonl > results.jsonl
   emend run --task intent.yaml --input-column text tickets.csv --output intents.csv
+  emend run --task invoice scans/ --explode /lines --no-input --output lines.xlsx
   emend run --task invoice.yaml scans/ --sample 20
   emend run --task invoice.yaml scans/ --state invoices.state --max-usd 5`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			if err := r.checkLimits(cmd.Flags()); err != nil {
+			if err := r.limits.check(cmd.Flags(), r.sample); err != nil {
 				return err
 			}
 			return r.run(cmd.Context(), paths)
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&r.taskFile, "task", "", "the task's `FILE`")
+	flags.StringVar(&r.taskFile, "task", "", "the task's `FILE`, or its name in the config")
 	flags.StringVar(&r.state, "state", "", "keep the state in `DIR`, for later runs and for review")
 	flags.BoolVar(&r.redo.Fresh, "fresh", false, "ignore saved answers and ask again; reviewers' decisions stand")
 	flags.BoolVar(&r.redo.ReplaceDecisions, "replace-decisions", false,
 		"let the model's answers replace what reviewers have approved or discarded")
-	flags.StringVar(&r.maxUSD, "max-usd", "", "stop before this run spends more than `AMOUNT` dollars")
-	flags.Int64Var(&r.total.Tokens, "max-tokens", 0, "stop before this run uses more than `N` tokens")
-	flags.IntVar(&r.concurrency, "concurrency", 0, "most jobs in progress (default the config's, or 64)")
-	flags.DurationVar(&r.maxWait, "max-wait", 0, "give up when an outage or a limit stops all work for this long "+
-		"(default 2m, or 20s for an outage from the start)")
-	flags.StringVar(&r.tier, "tier", "", "call every model in this `TIER`: standard, or at half the price flex or batch")
+	r.limits.add(flags)
 	flags.BoolVar(&r.forecast, "forecast", false, "estimate tokens and cost, and make no call")
 	flags.IntVar(&r.sample, "sample", 0, "run only `N` records, spread over the input, and project the cost of all")
 	_ = cmd.MarkFlagRequired("task") // the flag exists
@@ -82,38 +72,21 @@ answers are kept in your cache folder for %d days; documents are kept only for r
 	return cmd
 }
 
-func (r *batchRun) checkLimits(flags *pflag.FlagSet) error {
-	if flags.Changed("max-usd") {
-		usd, err := budget.ParseUSD(r.maxUSD)
-		if err != nil {
-			return usagef("--max-usd: %w", err)
-		}
-		r.total.USD = usd
-	}
-	limits := map[string]int64{
-		"max-usd": int64(r.total.USD), "max-tokens": r.total.Tokens, "max-wait": int64(r.maxWait),
-		"concurrency": int64(r.concurrency), "sample": int64(r.sample),
-	}
-	for name, n := range limits {
-		if flags.Changed(name) && n <= 0 {
-			return usagef("--%s must be above zero", name)
-		}
-	}
-	return nil
-}
-
 // run finds all that is wrong with the config, the task and the input before it makes a call.
 func (r *batchRun) run(ctx context.Context, paths []string) error {
 	cfg, err := r.config()
 	if err != nil {
 		return err
 	}
-	if err := cfg.SetTier(budget.Tier(r.tier)); err != nil {
-		return usagef("--tier: %w", err)
+	r.taskFile, err = taskFile(cfg, r.taskFile)
+	if err != nil {
+		return err
 	}
-	cfg.Concurrency = cmp.Or(r.concurrency, cfg.Concurrency)
+	if err := r.limits.apply(cfg); err != nil {
+		return err
+	}
 	options := r.engineOptions()
-	options.Total = r.total
+	options.Total = r.limits.total
 	options.NoCalls = r.forecast
 	r.engine, err = engine.NewSolo(cfg, r.taskFile, options)
 	if err != nil {
@@ -128,6 +101,10 @@ func (r *batchRun) run(ctx context.Context, paths []string) error {
 		return err
 	}
 	defer r.input.Close()
+	r.files.layout.Shape = jobfile.ShapeOf(&r.engine.Task.Definition)
+	if err := r.files.layout.Check(r.input, r.rows()); err != nil {
+		return usage(err)
+	}
 	if r.forecast {
 		return r.foresee(ctx)
 	}
@@ -147,6 +124,9 @@ func (r *batchRun) stateConfig(paths []string) runstate.Config {
 	command := []string{r.model, r.configPath, r.files.IDColumn, inputColumns, r.input.Piped(), absolute(r.taskFile)}
 	for _, path := range paths {
 		command = append(command, absolute(path))
+	}
+	if r.files.Sheet != "" {
+		command = append(command, r.files.Sheet)
 	}
 	return runstate.Config{
 		Dir: r.state, Command: command, Task: r.engine.Task.Name, TaskFile: absolute(r.taskFile),
@@ -193,13 +173,11 @@ func (r *batchRun) work(ctx context.Context, folder *runstate.Folder) (jobfile.T
 		return tally, err
 	}
 	records := jobfile.Sample(plan.Records(), r.sample, r.input.Rows)
-	fields := jobfile.Fields(r.engine.Task.Definition.Schema)
-	r.files.layout.Scored = r.engine.Task.Confidence != nil
 	var began bool
 	err = r.engine.Run(ctx, folder.Conn(), func(ctx context.Context) (err error) {
 		began = true
-		tally, err = r.files.writeRows(r.app, r.input, r.rows(), fields, func(each func(*jobfile.Row) error) error {
-			return r.engine.RunJobs(ctx, plan.Plan, records, r.maxWait, each)
+		tally, err = r.files.writeRows(r.app, r.rows(), func(each func(*jobfile.Row) error) error {
+			return r.engine.RunJobs(ctx, plan.Plan, records, r.limits.maxWait, each)
 		})
 		if errors.Is(err, context.Canceled) {
 			r.say("Finishing the calls in flight; interrupt again to cut them short.")

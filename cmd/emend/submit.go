@@ -1,12 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
@@ -17,6 +19,7 @@ import (
 	"github.com/emend/emend/internal/jobfile"
 	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/task"
 )
 
 type submission struct {
@@ -24,6 +27,9 @@ type submission struct {
 	files fileFlags
 	plan  jobfile.Plan
 	wait  bool
+
+	// task is the name or the file that was given.
+	task string
 }
 
 func (a *app) submitCommand() *cobra.Command {
@@ -31,7 +37,7 @@ func (a *app) submitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "submit --task NAME [INPUT…]",
 		Short: "Queue the records of files for the workers",
-		Long: `Submit queues a job for each record of JSON Lines, JSON, CSV or TSV files, for each
+		Long: `Submit queues a job for each record of JSON Lines, JSON, CSV, TSV or Excel files, for each
 text file of a folder or pattern, or for what comes on stdin. It is safe to repeat:
 a record that has been answered is not paid for again, unless --again asks for that
 or its value fails the task's checks as they are now. A reviewer's decision stands
@@ -39,17 +45,20 @@ unless --replace-decisions asks; one that fails those checks goes back to review
 		Example: `  emend submit --task invoice invoices.jsonl
   emend submit --task intent --input-column text tickets.csv --wait --output intents.csv
   echo '{"id":"inv-1","input":"…"}' | emend submit --task invoice --again --wait`,
-		PreRunE: func(*cobra.Command, []string) error {
-			if !s.wait && s.files.format+s.files.output != "" {
-				return usagef("--format and --output are for the outcomes, which need --wait")
+		PreRunE: func(cmd *cobra.Command, _ []string) (err error) {
+			for _, flag := range []string{"format", "output", "explode", "no-input"} {
+				if !s.wait && cmd.Flags().Changed(flag) {
+					return usagef("--%s is for the outcomes, which need --wait", flag)
+				}
 			}
 			if s.plan.ReplaceDecisions && !s.plan.Again {
 				return usagef("--replace-decisions needs --again")
 			}
-			return usage(wire.ValidTask(s.plan.Task))
+			s.plan.Task, err = taskName(s.task)
+			return cmp.Or(err, usage(wire.ValidTask(s.plan.Task)))
 		},
 	}
-	cmd.Flags().StringVar(&s.plan.Task, "task", "", "the task's `NAME`")
+	cmd.Flags().StringVar(&s.task, "task", "", "the task's `NAME`, or its file")
 	cmd.Flags().BoolVar(&s.wait, "wait", false, "wait, and print each record's outcome in input order")
 	cmd.Flags().BoolVar(&s.plan.Again, "again", false, "have the records that were answered already done anew")
 	cmd.Flags().BoolVar(&s.plan.ReplaceDecisions, "replace-decisions", false,
@@ -62,7 +71,7 @@ unless --replace-decisions asks; one that fails those checks goes back to review
 }
 
 func (s *submission) run(ctx context.Context, cfg *config.Config, st *store.Store, paths []string) error {
-	if err := s.files.spare(cfg.Path); err != nil {
+	if err := s.files.spare(cfg.Path, s.task); err != nil {
 		return err
 	}
 	in, err := s.files.open(ctx, s.app, paths)
@@ -76,6 +85,10 @@ func (s *submission) run(ctx context.Context, cfg *config.Config, st *store.Stor
 	}
 	s.warnIfUnknown(ctx, st, s.plan.Task)
 	if s.wait {
+		s.findShape(ctx, cfg, st)
+		if err := s.files.layout.Check(in, in.Rows); err != nil {
+			return usage(err)
+		}
 		return s.await(ctx, st, c, in)
 	}
 	var tally jobfile.Tally
@@ -95,31 +108,56 @@ func (s *submission) run(ctx context.Context, cfg *config.Config, st *store.Stor
 }
 
 // warnIfUnknown says nothing when it cannot tell, as with a producer's rights.
-func (a *app) warnIfUnknown(ctx context.Context, st *store.Store, task string) {
+func (a *app) warnIfUnknown(ctx context.Context, st *store.Store, name string) {
 	ctx, refused := context.WithCancel(ctx)
 	defer refused()
 	nc := st.Conn()
 	defer nc.SetErrorHandler(nc.ErrorHandler())
 	// A request that is not permitted gets no answer.
 	nc.SetErrorHandler(func(*nats.Conn, *nats.Subscription, error) { refused() })
-	if known, err := st.Fleet.HasWorker(ctx, task); err == nil && !known {
+	if known, err := st.Fleet.HasWorker(ctx, name); err == nil && !known {
 		a.say("No running worker knows the task %s: its jobs wait until one does. "+
-			"If the name is wrong, `emend cancel %[1]s` drops them.", task)
+			"If the name is wrong, `emend cancel %[1]s` drops them.", name)
 	}
 }
 
-// isScored reports whether a task is known to have confidence, by the definition that its workers have shared.
-func isScored(ctx context.Context, st *store.Store, name string) bool {
-	var keys struct{ Confidence *struct{} }
+// findShape gives a table the columns that `run` would: by the task's file if that is at hand, or else by
+// the definition that its workers share. If none has yet, one will have by the time of the first outcome.
+func (s *submission) findShape(ctx context.Context, cfg *config.Config, st *store.Store) {
+	layout := &s.files.layout
+	if !layout.Format.IsTable() {
+		return
+	}
+	if file, err := taskFile(cfg, s.task); err == nil {
+		if d, err := task.Read(file); err == nil {
+			layout.Shape = jobfile.ShapeOf(d)
+			return
+		}
+	}
+	shape, err := sharedShape(ctx, st, s.plan.Task)
+	layout.Shape = shape
+	if errors.Is(err, store.ErrNotFound) {
+		layout.LateShape = func() jobfile.Shape {
+			shape, _ := sharedShape(ctx, st, s.plan.Task) // without it, the value is in one column
+			return shape
+		}
+	}
+}
+
+func sharedShape(ctx context.Context, st *store.Store, name string) (jobfile.Shape, error) {
 	shared, err := st.Definition(ctx, name)
-	return err == nil && json.Unmarshal(shared.JSON, &keys) == nil && keys.Confidence != nil
+	if err != nil || shared.InGo {
+		return jobfile.Shape{}, err
+	}
+	var d task.Definition
+	err = json.Unmarshal(shared.JSON, &d)
+	return jobfile.ShapeOf(&d), err
 }
 
 func (s *submission) await(ctx context.Context, st *store.Store, c *client.Client, in *jobfile.Input) error {
 	began := time.Now()
 	var versions versionTally
-	s.files.layout.Scored = s.files.layout.Format.IsTable() && isScored(ctx, st, s.plan.Task)
-	tally, err := s.files.writeRows(s.app, in, in.Rows, nil, func(each func(*jobfile.Row) error) error {
+	tally, err := s.files.writeRows(s.app, in.Rows, func(each func(*jobfile.Row) error) error {
 		var telling sync.WaitGroup
 		defer telling.Wait()
 		waiting, stop := context.WithCancel(ctx)

@@ -39,14 +39,15 @@ func (f *serviceFlags) add(a *app, cmd *cobra.Command) {
 	a.natsFlag(cmd)
 	a.modelFlag(cmd)
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.taskFiles, "task", nil, "a task `FILE`, besides the config's; may be repeated")
+	flags.StringArrayVar(&f.taskFiles, "task", nil, "a task's `FILE` or name, besides the config's; may be repeated")
 	flags.StringVar(&f.listen, "http", "",
 		"the `ADDRESS` for the review page, the producers' API, metrics and probes (default the config's http.listen)")
 	flags.IntVar(&f.concurrency, "concurrency", 0, "most jobs in progress (default the config's, or 64)")
 }
 
 func (f *serviceFlags) service(a *app) *engine.Service {
-	loadConfig := func() (*config.Config, error) {
+	s := &engine.Service{Options: a.engineOptions()}
+	s.LoadConfig = func() (*config.Config, error) {
 		if f.concurrency < 0 {
 			return nil, usagef("--concurrency cannot be negative")
 		}
@@ -56,7 +57,8 @@ func (f *serviceFlags) service(a *app) *engine.Service {
 		}
 		cfg.HTTP.Listen = cmp.Or(f.listen, cfg.HTTP.Listen)
 		cfg.Concurrency = cmp.Or(f.concurrency, cfg.Concurrency)
-		return cfg, nil
+		s.TaskFiles, err = taskFiles(cfg, f.taskFiles)
+		return cfg, err
 	}
-	return &engine.Service{LoadConfig: loadConfig, TaskFiles: f.taskFiles, Options: a.engineOptions()}
+	return s
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/emend/emend/repair/task"
 )
 
-// defaultPath is the file that is read, if it exists, when no other is named.
-const defaultPath = "emend.yaml"
+// DefaultPath is the file that is read, if it exists, when no other is named.
+const DefaultPath = "emend.yaml"
 
 // maxConcurrency is far above what one process is good for.
 const maxConcurrency = 100_000
@@ -73,7 +73,7 @@ type Spend struct {
 func Load(path string) (*Config, error) {
 	optional := path == ""
 	if optional {
-		path = defaultPath
+		path = DefaultPath
 	}
 	c := &Config{Path: path}
 	data, err := yamlfile.Read(path)

@@ -21,7 +21,7 @@ const (
 
 // ErrNoModel says how to name a model.
 var ErrNoModel = errors.New("no model: pass --model NAME (with " + envAPIKey + ", and " + envBaseURL +
-	" unless it is OpenAI's), or list `models` in " + defaultPath)
+	" unless it is OpenAI's), or list `models` in " + DefaultPath)
 
 // envName leaves out what a key looks like, so that one pasted in by mistake is never echoed.
 var envName = regexp.MustCompile(`^([A-Z_][A-Z0-9_]{0,63}|[a-z_]{1,32})$`)

@@ -24,6 +24,9 @@ func (o *Options) inputColumns() []string {
 type columns struct {
 	id     int
 	inputs []int
+
+	// keys are the names of the inputs as they were asked for, which every file may spell in its own case.
+	keys []string
 }
 
 func (c columns) hasID() bool { return c.id >= 0 }
@@ -38,7 +41,7 @@ func (c columns) input(row []field) ([]byte, error) {
 	}
 	parts := make([]field, len(c.inputs))
 	for i, column := range c.inputs {
-		parts[i] = row[column]
+		parts[i] = field{c.keys[i], row[column].value}
 	}
 	filled := func(f field) bool { return !isBlank(cell(f.value)) }
 	if !slices.ContainsFunc(parts, filled) {
@@ -51,7 +54,7 @@ func (c columns) input(row []field) ([]byte, error) {
 // The id is found even if the input is not, so that a bad row can be named.
 func (o *Options) findColumns(names []string) (columns, error) {
 	id, err := findColumn(names, cmp.Or(o.IDColumn, "id"))
-	found := columns{id: id}
+	found := columns{id: id, keys: o.inputColumns()}
 	if err != nil {
 		return found, err
 	}

@@ -21,17 +21,13 @@ import (
 // formatFile is that of a source which goes to the worker as it is, as the file of one job.
 const formatFile = "file"
 
-// takeAsFile counts a source that is one file job, and reports whether it is.
-func (in *Input) takeAsFile(s *source) (bool, error) {
-	if is, err := in.isFile(s); !is {
-		return false, err
-	}
-	s.format = formatFile
+// countFile counts a source that is one file job.
+func (in *Input) countFile(s *source) error {
 	in.Rows++
 	if !s.piped() {
-		return true, nil
+		return nil
 	}
-	return true, s.readFile(func(r Record) error {
+	return s.readFile(func(r Record) error {
 		s.digest = r.Digest()
 		return nil
 	})

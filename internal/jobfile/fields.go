@@ -3,7 +3,10 @@ package jobfile
 import (
 	"bytes"
 	"errors"
+	"slices"
+	"strconv"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -91,13 +94,48 @@ func cell(value []byte) string {
 	return string(compact)
 }
 
-// Fields returns the names of a JSON Schema's own properties, in its order.
-func Fields(schema []byte) []string {
-	var dec jsontext.Decoder
-	for _, keyword := range asFields(&dec, schema, "") {
-		if keyword.name == "properties" {
-			return namesOf(asFields(&dec, keyword.value, ""))
-		}
+// members returns an object's fields, and none for any other value.
+func members(value []byte) []field {
+	fields, _ := readFields(new(jsontext.Decoder), value)
+	return fields
+}
+
+// elements returns a list's items, and none for any other value.
+func elements(value []byte) []jsontext.Value {
+	var items []jsontext.Value
+	_ = json.Unmarshal(value, &items)
+	return items
+}
+
+// lookUp returns the part of a value that a list of keys and indexes leads to, or nil.
+func lookUp(value []byte, tokens []string) jsontext.Value {
+	part, _ := cutOut(value, tokens)
+	return part
+}
+
+// cutOut returns the part of a value that a list of keys and indexes leads to, and the value without it.
+// An item of a list leaves null behind.
+func cutOut(value []byte, tokens []string) (part, rest []byte) {
+	if len(tokens) == 0 {
+		return value, nil
 	}
-	return nil
+	if items := elements(value); items != nil {
+		i, err := strconv.Atoi(tokens[0])
+		if err != nil || i < 0 || i >= len(items) {
+			return nil, value
+		}
+		part, items[i] = cutOut(items[i], tokens[1:])
+		rest, _ = json.Marshal(items) // they came from JSON
+		return part, rest
+	}
+	fields := members(value)
+	i := slices.Index(namesOf(fields), tokens[0])
+	if i < 0 {
+		return nil, value
+	}
+	part, fields[i].value = cutOut(fields[i].value, tokens[1:])
+	if fields[i].value == nil {
+		fields = slices.Delete(fields, i, i+1)
+	}
+	return part, object(fields)
 }

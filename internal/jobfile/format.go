@@ -2,7 +2,6 @@ package jobfile
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -17,13 +16,18 @@ const (
 	formatJSON  = "json"
 	formatCSV   = "csv"
 	formatTSV   = "tsv"
+	formatXLSX  = "xlsx"
 	formatText  = "text"
 )
 
-var formats = []string{formatLines, formatJSON, formatCSV, formatTSV, formatText}
+var (
+	outputFormats = []string{formatLines, formatJSON, formatCSV, formatTSV, formatXLSX}
+	inputFormats  = append([]string{formatText, formatFile}, outputFormats...)
+)
 
 var extensions = map[string]string{
 	".jsonl": formatLines, ".ndjson": formatLines, ".json": formatJSON, ".csv": formatCSV, ".tsv": formatTSV,
+	".xlsx": formatXLSX,
 }
 
 func extension(path string) string { return strings.ToLower(filepath.Ext(path)) }
@@ -36,7 +40,6 @@ func (s *source) recognise(head []byte, o *Options) error {
 	if s.returns {
 		head = bytes.ReplaceAll(head, []byte("\r"), newline)
 	}
-	s.format = cmp.Or(o.Format, extensions[extension(s.name)])
 	if s.format != "" {
 		return s.findShape(head, o)
 	}

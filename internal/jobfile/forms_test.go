@@ -16,7 +16,7 @@ func TestSeveralInputColumnsMakeAnObject(t *testing.T) {
 	o := Options{InputColumns: []string{"subject", "body"}}
 	for _, name := range []string{"a.csv", "a.jsonl"} {
 		got, err := read(t, o, "", name)
-		if err != nil || got[0] != `1|{"subject":"hi","Body":"hello"}|{"note":"n"}` || !strings.HasSuffix(got[1], "the input is empty") {
+		if err != nil || got[0] != `1|{"subject":"hi","body":"hello"}|{"note":"n"}` || !strings.HasSuffix(got[1], "the input is empty") {
 			t.Errorf("%s gives %q, %v", name, got, err)
 		}
 	}
@@ -112,7 +112,7 @@ func TestAnEncodingNeverGarblesUTF8(t *testing.T) {
 func TestAnOutputHoldsWhatItsNamePromises(t *testing.T) {
 	for path, want := range map[string]Format{
 		"": "jsonl", "out": "jsonl", "out.txt": "jsonl", "tmp.Xk3v9QpL2a": "jsonl", "out.2031": "jsonl",
-		"a.CSV": "csv", "a.tsv": "tsv", "a.json": "json", "a.xlsx": "", "a.parquet": "", "a.csv.gz": "",
+		"a.CSV": "csv", "a.tsv": "tsv", "a.json": "json", "a.xlsx": "xlsx", "a.xls": "", "a.parquet": "", "a.csv.gz": "",
 	} {
 		if got, err := OutputFormat("", path); got != want || (err != nil) != (want == "") {
 			t.Errorf("%q gives %q, %v", path, got, err)

@@ -12,26 +12,79 @@ import (
 // headerRows is how far down a header is looked for.
 const headerRows = 20
 
-// findTable finds the separator and the header together: the header is the first
-// row that names the input column under some separator, or the first that names
-// the id as well.
+// A row is the cells of a table that begin on a line. The next row can begin on the line next.
+type row struct {
+	cells      []string
+	line, next int
+}
+
+// findTable finds the separator and the header together.
 func (o *Options) findTable(head []byte, usual rune) (*table, error) {
+	var candidates []*table
+	for _, comma := range []rune{usual, ',', ';', '\t', '|'} {
+		candidates = append(candidates, candidateHeaders(firstRows(head, comma), comma)...)
+	}
+	return o.chooseHeader(candidates)
+}
+
+func firstRows(head []byte, comma rune) (rows []row) {
+	reader := (&table{comma: comma}).reader(bytes.NewReader(head), lazyQuotes)
+	for range headerRows {
+		cells, err := reader.Read()
+		if err != nil {
+			break
+		}
+		line, _ := reader.FieldPos(0)
+		rows = append(rows, row{slices.Clone(cells), line, line + 1 + strings.Count(strings.Join(cells, ""), "\n")})
+	}
+	return rows
+}
+
+// candidateHeaders returns a table for each of the rows, with that row as its header.
+func candidateHeaders(rows []row, comma rune) []*table {
+	var tables []*table
+	var above [][]string
+	for i, r := range rows {
+		t := &table{comma: comma, line: r.line, names: slices.Clone(r.cells), titles: slices.Clip(above)}
+		t.continues = continuesTable(rows[:i], r)
+		t.unpad()
+		tables = append(tables, t)
+		above = append(above, t.names)
+	}
+	return tables
+}
+
+// continuesTable says that all lines above a header are full rows, which a title is not.
+func continuesTable(above []row, header row) bool {
+	if len(above) == 0 || len(header.cells) == 1 {
+		return false
+	}
+	next := 1
+	for _, r := range above {
+		if r.line != next || len(r.cells) != len(header.cells) || allBlank(r.cells[1:]) {
+			return false
+		}
+		next = r.next
+	}
+	return next == header.line
+}
+
+// chooseHeader returns the first candidate that names the input column, or the first that names the id as well.
+func (o *Options) chooseHeader(candidates []*table) (*table, error) {
 	var best *table
 	var widest []string
 	var fault error
-	for _, comma := range []rune{usual, ',', ';', '\t', '|'} {
-		for _, t := range candidateHeaders(head, comma) {
-			if len(t.names) > len(widest) && t.line <= 3 {
-				widest = t.names
-			}
-			var err error
-			t.columns, err = o.findColumns(t.names)
-			switch {
-			case err == nil && t.beats(best):
-				best = t
-			case err != nil && fault == nil && !lacksColumn(err, inputFlag):
-				fault = &lineError{t.line, err}
-			}
+	for _, t := range candidates {
+		if len(t.names) > len(widest) && (t.line <= 3 || widest == nil) {
+			widest = t.names
+		}
+		var err error
+		t.columns, err = o.findColumns(t.names)
+		switch {
+		case err == nil && t.beats(best):
+			best = t
+		case err != nil && fault == nil && !lacksColumn(err, inputFlag):
+			fault = &lineError{t.line, err}
 		}
 	}
 	if best == nil && fault != nil {
@@ -41,49 +94,11 @@ func (o *Options) findTable(head []byte, usual rune) (*table, error) {
 		_, err := o.findColumns(widest)
 		return nil, err
 	}
-	if !best.hasID() && best.continuesTable(head) {
+	if !best.hasID() && best.continues {
 		return nil, &lineError{best.line, fmt.Errorf("this row names %q, but line 1 may be the header: "+
 			"name its column with --input-column, or put an empty line below a title", o.inputColumns()[0])}
 	}
 	return best, nil
-}
-
-// candidateHeaders returns a table for each of the first rows, with that row as its header.
-func candidateHeaders(head []byte, comma rune) []*table {
-	var tables []*table
-	var above [][]string
-	rows := (&table{comma: comma}).reader(bytes.NewReader(head), lazyQuotes)
-	for range headerRows {
-		cells, err := rows.Read()
-		if err != nil {
-			break
-		}
-		t := &table{comma: comma, names: slices.Clone(cells), titles: slices.Clip(above)}
-		t.line, _ = rows.FieldPos(0)
-		t.unpad()
-		tables = append(tables, t)
-		above = append(above, t.names)
-	}
-	return tables
-}
-
-// continuesTable says that all lines above the header are full rows, which a title is not.
-func (t *table) continuesTable(head []byte) bool {
-	if t.line == 1 || len(t.names) == 1 {
-		return false
-	}
-	rows := t.reader(bytes.NewReader(head), lazyQuotes)
-	for next := 1; next < t.line; {
-		cells, err := rows.Read()
-		if err != nil || len(cells) != len(t.names) || allBlank(cells[1:]) {
-			return false
-		}
-		if line, _ := rows.FieldPos(0); line != next {
-			return false
-		}
-		next += 1 + strings.Count(strings.Join(cells, ""), "\n")
-	}
-	return true
 }
 
 // beats prefers a header that names the id, and then the one that comes first.

@@ -3,6 +3,7 @@ package jobfile
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -20,6 +21,7 @@ import (
 	"golang.org/x/text/encoding"
 
 	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/xlsx"
 )
 
 // Options say how to read an [Input]. The zero value is ready to use.
@@ -30,8 +32,11 @@ type Options struct {
 	// InputColumns name the column that is the input, or several that make an object. None means "input".
 	InputColumns []string
 
-	// Format is jsonl, json, csv, tsv or text. Empty means by each file's name, or else its content.
+	// Format is jsonl, json, csv, tsv, xlsx, text or file. Empty means by each file's name, or else its content.
 	Format string
+
+	// Sheet names the sheet of each workbook. Empty means the one that has the input column.
+	Sheet string
 
 	// Encoding is that of files with no byte order mark. Empty means UTF-8.
 	Encoding string
@@ -57,13 +62,16 @@ type Input struct {
 
 	// named is Columns as a set.
 	named map[string]bool
+
+	// longInput is the place of the first input that no cell of a workbook can hold.
+	longInput string
 }
 
 // Open reads through files, folders and patterns, or through stdin for "-" or no
 // path at all, so that a file that cannot be read is refused before any of it is paid for.
 func Open(ctx context.Context, paths []string, stdin io.Reader, o Options) (*Input, error) {
-	if o.Format != "" && !slices.Contains(formats, o.Format) {
-		return nil, fmt.Errorf("--input-format is jsonl, json, csv, tsv or text, and not %.40q", o.Format)
+	if o.Format != "" && !slices.Contains(inputFormats, o.Format) {
+		return nil, fmt.Errorf("--input-format is jsonl, json, csv, tsv, xlsx, text or file, and not %.40q", o.Format)
 	}
 	named, err := findEncoding(o.Encoding)
 	if err != nil {
@@ -125,9 +133,35 @@ func (in *Input) check(ctx context.Context, s *source) error {
 	if !s.piped() && in.excludes(s.name) {
 		return fmt.Errorf("%s is both input and output: write to another file", s.name)
 	}
-	if isFile, err := in.takeAsFile(s); isFile || err != nil {
+	if err := in.findForm(s); err != nil {
 		return err
 	}
+	if s.format == formatFile {
+		return in.countFile(s)
+	}
+	return in.survey(ctx, s)
+}
+
+// findForm settles a source's format, and a table's header.
+func (in *Input) findForm(s *source) error {
+	s.format = cmp.Or(in.options.Format, extensions[extension(s.name)])
+	if s.format == formatXLSX {
+		return s.checkWorkbook(&in.options)
+	}
+	if s.format == formatFile {
+		return nil
+	}
+	isFile, err := in.isFile(s)
+	if isFile {
+		s.format = formatFile
+	}
+	if isFile || err != nil {
+		return err
+	}
+	return in.checkTextFile(s)
+}
+
+func (in *Input) checkTextFile(s *source) error {
 	if err := in.checkEncoding(s); err != nil {
 		return err
 	}
@@ -146,14 +180,11 @@ func (in *Input) check(ctx context.Context, s *source) error {
 	case s.isJSON():
 		err = in.open(s, func(text *bufio.Reader) error { return refuseDataFrame(text) })
 	}
-	if err != nil {
-		return err
-	}
-	return in.open(s, func(text *bufio.Reader) error { return in.survey(ctx, s, text) })
+	return err
 }
 
 // survey counts and digests a file's records. It refuses a file in which none has the columns that are needed.
-func (in *Input) survey(ctx context.Context, s *source, text *bufio.Reader) error {
+func (in *Input) survey(ctx context.Context, s *source) error {
 	hash := sha256.New()
 	var dec jsontext.Decoder
 	var hasInput bool
@@ -161,7 +192,7 @@ func (in *Input) survey(ctx context.Context, s *source, text *bufio.Reader) erro
 	if in.options.Columns && s.table != nil {
 		in.noteColumns(s.table.otherColumns())
 	}
-	err := in.read(s, text, func(r Record) error {
+	err := in.read(s, func(r Record) error {
 		in.Rows++
 		hash.Write([]byte(r.Job.ID))
 		r.writeContent(hash)
@@ -171,12 +202,13 @@ func (in *Input) survey(ctx context.Context, s *source, text *bufio.Reader) erro
 		}
 		if in.options.Columns {
 			in.noteColumns(asFields(&dec, r.Job.Meta, "meta"))
+			in.noteLongInput(s, r)
 		}
 		return ctx.Err()
 	})
 	s.digest = hex.EncodeToString(hash.Sum(nil)[:digestBytes])
 	if err == nil && !hasInput {
-		return missing
+		return s.place(missing)
 	}
 	return err
 }
@@ -197,7 +229,25 @@ func (in *Input) noteColumns(meta []field) {
 	}
 }
 
-func (in *Input) read(s *source, text *bufio.Reader, emit func(Record) error) error {
+func (in *Input) noteLongInput(s *source, r Record) {
+	if in.longInput != "" || len(r.Job.Input) <= maxCellLength {
+		return
+	}
+	cells := inputCells(new(jsontext.Decoder), r.Job.Input, in.options.InputColumns)
+	if slices.ContainsFunc(cells, value.overflowsCell) {
+		r.File = s.name
+		in.longInput = r.Place()
+	}
+}
+
+func (in *Input) read(s *source, emit func(Record) error) error {
+	if s.format == formatXLSX {
+		return s.withWorkbook(func(book *xlsx.Workbook) error { return s.readSheet(book, emit) })
+	}
+	return in.open(s, func(text *bufio.Reader) error { return in.readText(s, text, emit) })
+}
+
+func (in *Input) readText(s *source, text *bufio.Reader, emit func(Record) error) error {
 	switch s.format {
 	case formatLines:
 		return in.options.readLines(text, emit)
@@ -252,8 +302,7 @@ func (in *Input) yieldRecords(s *source, yield func(Record, error) bool) error {
 	if s.format == formatFile {
 		return s.readFile(emit)
 	}
-	emit = s.withNamedFiles(emit)
-	return in.open(s, func(text *bufio.Reader) error { return in.read(s, text, emit) })
+	return in.read(s, s.withNamedFiles(emit))
 }
 
 // Sample is n of the input's records, spread evenly, or all of them if n is zero.

@@ -230,8 +230,8 @@ func TestASampleIsSpreadEvenly(t *testing.T) {
 
 func TestCSVHasNoFormulas(t *testing.T) {
 	var out strings.Builder
-	fields := Fields([]byte(`{"properties":{"n":{},"s":{}}}`))
-	w, err := NewWriter(&out, WriterOptions{Format: formatCSV, Columns: []string{"=x", "status"}, Fields: fields})
+	shape := Shape{Schema: []byte(`{"properties":{"n":{},"s":{}}}`)}
+	w, err := NewWriter(&out, WriterOptions{Format: formatCSV, Columns: []string{"=x", "status"}, Shape: shape})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,6 +1,6 @@
 // Package jobfile takes files of records through the queue.
 //
-// [Open] reads JSON Lines, JSON, CSV, TSV and text files as records. [Submit]
+// [Open] reads JSON Lines, JSON, CSV, TSV, Excel and text files as records. [Submit]
 // queues records. [Run] queues them as well and gives back each outcome in
 // input order; a [Writer] prints those, to an [OutputFile] or a stream.
 package jobfile

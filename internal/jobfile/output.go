@@ -74,6 +74,27 @@ func removeWithPrefix(dir, prefix string) {
 	}
 }
 
+// MarkUTF8 puts a byte order mark before what has been written, without which Excel garbles accents.
+// A device or a pipe stays as it is.
+func (f *OutputFile) MarkUTF8() error {
+	if f.target == "" {
+		return nil
+	}
+	end, err := f.Seek(0, io.SeekEnd)
+	block := make([]byte, 1<<20)
+	for end > 0 && err == nil { // the content moves up, from its end
+		part := block[:min(end, int64(len(block)))]
+		end -= int64(len(part))
+		if _, err = f.ReadAt(part, end); err == nil {
+			_, err = f.WriteAt(part, end+int64(len(byteOrderMark)))
+		}
+	}
+	if err == nil {
+		_, err = f.WriteAt([]byte(byteOrderMark), 0)
+	}
+	return err
+}
+
 // Commit closes the file and puts it in its place.
 func (f *OutputFile) Commit() error {
 	if f.target == "" {

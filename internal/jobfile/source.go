@@ -32,6 +32,9 @@ type source struct {
 	format string
 	table  *table
 
+	// sheet is the place of the table in a workbook.
+	sheet int
+
 	// returns says that lines end in a carriage return alone, as in some spreadsheets' "Macintosh" files.
 	returns bool
 
@@ -85,7 +88,8 @@ func (in *Input) addMatches(ctx context.Context, pattern string, missing error) 
 func hidden(path string) bool {
 	name := filepath.Base(path)
 	windowsOwn := strings.EqualFold(name, "Thumbs.db") || strings.EqualFold(name, "desktop.ini")
-	return strings.HasPrefix(name, ".") || windowsOwn
+	officeLock := strings.HasPrefix(name, "~$")
+	return strings.HasPrefix(name, ".") || windowsOwn || officeLock
 }
 
 func (in *Input) addFolder(dir string) error {

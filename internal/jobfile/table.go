@@ -14,7 +14,7 @@ import (
 	"github.com/emend/emend/consumer/wire"
 )
 
-// table is the shape of a CSV or TSV file.
+// table is the shape of a CSV or TSV file, or of a sheet.
 type table struct {
 	comma rune
 
@@ -26,6 +26,9 @@ type table struct {
 	titles [][]string
 	names  []string
 	columns
+
+	// continues says that the rows above the header look like data.
+	continues bool
 
 	// unquoted says that a quote is a character like any other, as in most TSV that programs write.
 	unquoted bool
@@ -64,19 +67,30 @@ func (t *table) read(text io.Reader, emit func(Record) error) error {
 			return err
 		}
 		line, _ := rows.FieldPos(0)
-		if line <= t.line || allBlank(cells) {
-			continue
+		isData, err := t.isData(cells, line)
+		if err != nil {
+			return err
 		}
-		if len(names) > 1 && t.repeatsHeading(cells) {
+		if !isData {
 			continue
-		}
-		if t.isOtherHeader(cells) {
-			return &lineError{line, errOtherHeader}
 		}
 		if err := emit(t.record(names, cells, line)); err != nil {
 			return err
 		}
 	}
+}
+
+// isData tells a record's row from titles, headers and empty rows. It refuses the header of another table.
+func (t *table) isData(cells []string, line int) (bool, error) {
+	switch {
+	case line <= t.line || allBlank(cells):
+		return false, nil
+	case len(t.names) > 1 && t.repeatsHeading(cells):
+		return false, nil
+	case t.isOtherHeader(cells):
+		return false, &lineError{line, errOtherHeader}
+	}
+	return true, nil
 }
 
 // otherColumns returns the named columns that come back in meta, as fields with no values.

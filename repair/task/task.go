@@ -61,19 +61,9 @@ type Task struct {
 
 // Load compiles the task file at path.
 func Load(path string, env Env) (*Task, error) {
-	data, err := yamlfile.Read(path)
+	c, err := read(path, env)
 	if err != nil {
 		return nil, err
-	}
-	c, err := decode(path, data, env)
-	if err != nil {
-		return nil, err
-	}
-	c.dir = filepath.Dir(path)
-	if c.SchemaFile != "" && c.Schema == nil {
-		if err := c.readSchema(); err != nil {
-			return nil, c.file.Errorf("/schema_file", "schema_file: %w", err)
-		}
 	}
 	return c.namedWithCases(filepath.Dir(path))
 }
