@@ -26,7 +26,8 @@ func splitColumns(rows []row, columns int) [][]row {
 	}
 	var blocks [][]row
 	done := 0
-	for start, end := 0, 0; start < len(rows); start = end {
+	var end int
+	for start := 0; start < len(rows); start = end {
 		end = start + 1
 		if crosses(rows[start]) {
 			continue

@@ -108,7 +108,8 @@ func digitsMeet(before, after string) bool {
 func rowsOf(cells []cell) []row {
 	slices.SortStableFunc(cells, func(a, b cell) int { return cmp.Compare(a.middle(), b.middle()) })
 	var rows []row
-	for start, end := 0, 0; start < len(cells); start = end {
+	var end int
+	for start := 0; start < len(cells); start = end {
 		line := cells[start].rect
 		for end = start + 1; end < len(cells) && line.isBeside(cells[end].rect); end++ {
 			if cells[end].height() < line.height() { // or a large heading would gather several lines

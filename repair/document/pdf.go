@@ -108,7 +108,7 @@ func (p *pdf) withPage(number int, use func(*pdfPage) error) error {
 		p.call("FORM_OnAfterLoadPage", page.handle, p.form)
 		defer p.call("FORM_OnBeforeClosePage", page.handle, p.form)
 	}
-	page.bounds, _ = p.rect("FPDF_GetPageBoundingBox", page.handle)
+	page.bounds = p.rect("FPDF_GetPageBoundingBox", page.handle)
 	if area := float64(page.bounds.area()); area <= 0 || math.IsNaN(area) || math.IsInf(area, 0) {
 		return refuse(Broken, "page %d has no size", number)
 	}

@@ -15,7 +15,7 @@ const (
 func (p *pdfPage) readAnnotations() (pieces []piece, drawn float32) {
 	for i := range p.int("FPDFPage_GetAnnotCount", p.handle) {
 		annotation := p.call("FPDFPage_GetAnnot", p.handle, uint64(i))
-		box, _ := p.rect("FPDFAnnot_GetRect", annotation)
+		box := p.rect("FPDFAnnot_GetRect", annotation)
 		text := ""
 		if p.int("FPDFAnnot_GetFlags", annotation)&annotationHidden == 0 && box.area() > 0 {
 			switch p.int("FPDFAnnot_GetSubtype", annotation) {

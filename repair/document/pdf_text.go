@@ -135,8 +135,7 @@ func (t *textPage) startsWord(i int, previous, box rect) bool {
 }
 
 func (t *textPage) charBox(i int) rect {
-	box, _ := t.rect("FPDFText_GetLooseCharBox", t.list, uint64(i))
-	return t.upright(box)
+	return t.upright(t.rect("FPDFText_GetLooseCharBox", t.list, uint64(i)))
 }
 
 func (t *textPage) heading(i int) heading {

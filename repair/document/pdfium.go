@@ -186,10 +186,12 @@ func (e *engine) floats() (f [4]float32) {
 }
 
 // rect calls a function whose last argument is an FS_RECTF to fill. The result is in the PDF's own space.
-func (e *engine) rect(name string, args ...uint64) (rect, bool) {
-	ok := e.is(name, append(args, e.scratch)...)
+func (e *engine) rect(name string, args ...uint64) rect {
+	if !e.is(name, append(args, e.scratch)...) {
+		return rect{}
+	}
 	f := e.floats()
-	return between(f[0], f[1], f[2], f[3]), ok
+	return between(f[0], f[1], f[2], f[3])
 }
 
 // sides is like rect for a function that fills four separate floats.
