@@ -19,6 +19,7 @@ type Options struct {
 	Again bool
 
 	// Stale has jobs done anew whose outcome has this stream sequence or a lower one.
+	// With either, no job is given such an answer of an equal job.
 	Stale uint64
 
 	// Replace lets a job take over an id that was answered for another input, where it would be an id_conflict.
@@ -243,7 +244,10 @@ func (b *Batch) standingToday(ctx context.Context, job *wire.Job, a answer) (Sta
 
 // aim points a job and its ticket at the outcome that its id has, as its standing requires.
 func (b *Batch) aim(job *wire.Job, t *Ticket, seq uint64) {
+	stale := max(job.Redo.Stale, b.options.Stale)
 	switch t.Standing {
+	case Queued:
+		job.Redo.ReplaceDecisions = b.options.ReplaceDecisions
 	case Answered:
 		job.After = 0
 	case Redone:
@@ -254,5 +258,6 @@ func (b *Batch) aim(job *wire.Job, t *Ticket, seq uint64) {
 		job.Redo = wire.Redo{Recheck: seq, ReplaceDecisions: b.options.ReplaceDecisions}
 		t.Recheck = true
 	}
+	job.Redo.Stale = stale
 	t.After = job.Replaces()
 }

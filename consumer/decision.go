@@ -41,7 +41,14 @@ func (j *job) keepPrior() (kept bool, err error) {
 		return false, nil
 	}
 	j.checkpoint.Answer = nil
-	return true, ignoreLost(j.outcome.write(j.waits, next, j.prior.Seq))
+	if !next.Decided() { // a model's value was not made under today's task
+		j.outcome.reuseKey = ""
+	}
+	err = j.outcome.write(j.waits, next, j.prior.Seq)
+	if err == nil && next.Status == wire.StatusApproved && next.Reused == "" {
+		j.w.store.Originals.Prefer(j.calls, next.Task, j.outcome.reuseKey, next.Key)
+	}
+	return true, ignoreLost(err)
 }
 
 // mayStand reports whether the outcome that a job is to replace comes before a model's answer:
@@ -74,6 +81,7 @@ func standingOutcome(
 		ID: prior.ID, Key: prior.Key, Task: prior.Task, Meta: job.Meta,
 		TaskVersion: t.Version, Fingerprint: job.Fingerprint(),
 		Decision: prior.Decision, Earlier: prior.Earlier, Kept: prior.Kept, Rechecked: true,
+		Reused: prior.Reused, Original: prior.Original,
 		Outcome: repair.Outcome{Status: prior.Status, Value: prior.Value, Candidate: prior.Candidate},
 	}
 	if prior.Status == wire.StatusDiscarded {

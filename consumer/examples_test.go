@@ -49,6 +49,7 @@ func (r *rig) forget(id string) {
 
 func TestOnlyApprovalsTeachAndOnlyTheirOwnTenant(t *testing.T) {
 	r := newRig(t, saysFee)
+	r.paysEach = true
 	first := r.start(consumer.Config{}, learningTask)
 	const acme = `"meta":{"tenant":"acme"}`
 	r.shown("my card was stolen", acme)
@@ -73,6 +74,7 @@ func TestOnlyApprovalsTeachAndOnlyTheirOwnTenant(t *testing.T) {
 
 func TestForgettingAndReplacingUnlearn(t *testing.T) {
 	r := newRig(t, saysFee)
+	r.paysEach = true
 	r.start(consumer.Config{}, learningTask)
 	r.teach("a", "my card was stolen")
 	r.awaitShown("my card got stolen", "a")
@@ -93,6 +95,7 @@ func TestForgettingAndReplacingUnlearn(t *testing.T) {
 
 func TestAReopenedApprovalIsUnlearnt(t *testing.T) {
 	r := newRig(t, saysFee)
+	r.paysEach = true
 	r.start(consumer.Config{}, learningTask)
 	r.teach("a", "my card was stolen")
 	r.awaitShown("my card got stolen", "a")
@@ -105,6 +108,7 @@ func TestAReopenedApprovalIsUnlearnt(t *testing.T) {
 
 func TestAWorkerThatWasAwayCatchesUp(t *testing.T) {
 	r := newRig(t, saysFee)
+	r.paysEach = true
 	w := r.start(consumer.Config{}, learningTask)
 	r.teach("a", "my card was stolen")
 	r.awaitShown("my card got stolen", "a")

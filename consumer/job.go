@@ -60,6 +60,7 @@ type job struct {
 
 	checkpoint checkpoint
 	outcome    outcomeWriter
+	reuse      reuse
 
 	// whole is the job with its input, and prior the outcome that it is to replace, if any.
 	whole *wire.Job
@@ -80,6 +81,7 @@ func (j *job) run() {
 	j.calls = j.w.working
 	j.checkpoint = checkpoint{w: j.w, msg: j.msg, follower: j.assignment.follower}
 	j.outcome = outcomeWriter{w: j.w, msg: j.msg, checkpoint: &j.checkpoint}
+	j.reuse.job = j
 	if observer := j.w.cfg.Observer; observer != nil {
 		j.calls, j.outcome.header = observer.Begin(j.calls, j.msg.feed.Task, j.msg.Header)
 		defer func() { observer.End(j.calls, j.outcome.written, j.msg.Meta.Timestamp) }()
@@ -109,6 +111,9 @@ func (j *job) answer() error {
 	if err != nil {
 		return err
 	}
+	if claimed {
+		j.reuse.makeOffer(j.msg.sent)
+	}
 	isConflict, err := j.findPrior()
 	if err != nil {
 		return err
@@ -126,20 +131,29 @@ func (j *job) answer() error {
 	if err := j.fetch(); err != nil {
 		return err
 	}
+	j.reuse.makeOffer(j.whole) // a large job can only now
 	if err := j.readFiles(); err != nil {
 		return err
 	}
 	if kept, err := j.keepPrior(); kept || err != nil {
 		return err
 	}
+	j.outcome.keep = j.assignment.keep(j.whole)
+	copied, err := j.reuse.findCopy()
+	if err != nil {
+		return err
+	}
+	if copied != nil {
+		return j.outcome.publishCopy(j.waits, j.whole, j.prior, copied)
+	}
 	out, err := j.work()
 	if err != nil {
 		return err
 	}
 	j.whole.Read = j.checkpoint.State.Contents()
-	j.outcome.keep = j.assignment.keep(j.whole)
 	err = j.outcome.publish(j.waits, j.whole, j.prior, out)
 	if err == nil {
+		j.reuse.afterResult(j.outcome.written)
 		j.lane.pauseIfFailing(j.calls, j.assignment, j.outcome.written)
 	}
 	return err

@@ -159,6 +159,9 @@ func (l *lane) remove(m *message) {
 	if l.byKey[m.id.Key] == m {
 		delete(l.byKey, m.id.Key)
 	}
+	if m.letGo != nil {
+		close(m.letGo)
+	}
 }
 
 func (l *lane) countInHand() int {

@@ -26,6 +26,9 @@ func (w *Worker) logOutcome(o *wire.Outcome, took time.Duration) {
 	if o.Reason != "" {
 		e.Str("reason", string(o.Reason))
 	}
+	if o.Reused != "" {
+		e.Str("reused", o.Reused)
+	}
 	e.Int("attempts", o.Attempts).Int("rate_limited", o.RateLimited).Int64("tokens", o.Usage.Tokens())
 	if o.Usage.USD != nil {
 		e.RawJSON("usd", []byte(o.Usage.USD.String()))

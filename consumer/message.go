@@ -31,6 +31,9 @@ type message struct {
 
 	// badID is the id of a source's message that made no job, if it could be read.
 	badID string
+
+	// letGo is made for equal jobs that wait for this one. The lane's lock guards it.
+	letGo chan struct{}
 }
 
 func badJob(err error) error { return fmt.Errorf("%w: %w", store.ErrBadJob, err) }

@@ -24,6 +24,9 @@ type outcomeWriter struct {
 	// header, unless nil, replaces the message's trace on the outcome.
 	header nats.Header
 
+	// reuseKey is empty unless the task reuses answers.
+	reuseKey string
+
 	// keep is the task's, and kept what is to be stored before the outcome, if anything.
 	keep time.Duration
 	kept *store.KeptDraft
@@ -35,14 +38,25 @@ type outcomeWriter struct {
 // publish stores the outcome of the job's loop, in place of prior unless that is nil.
 func (ow *outcomeWriter) publish(ctx context.Context, job *wire.Job, prior *store.Record, out repair.Outcome) error {
 	ow.checkpoint.Answer = &out // kept if the job has to be handed back
-	o := ow.build(job, out, ow.msg.id.Key, "")
+	return ow.answer(ctx, job, prior, ow.build(job, out, ow.msg.id.Key, ""))
+}
+
+// publishCopy is [outcomeWriter.publish] for the answer of an equal job.
+func (ow *outcomeWriter) publishCopy(ctx context.Context, job *wire.Job, prior *store.Record, o *wire.Outcome) error {
+	o.ID = ow.msg.jobID()
+	o.Key = ow.msg.id.Key
+	o.Meta = job.Meta
+	return ow.answer(ctx, job, prior, o)
+}
+
+func (ow *outcomeWriter) answer(ctx context.Context, job *wire.Job, prior *store.Record, o *wire.Outcome) error {
 	if err := ow.draftKept(job, o); err != nil {
 		return err
 	}
 	var after uint64
 	if prior != nil {
 		after = prior.Seq
-		o.Decision = job.Retry
+		o.Decision = cmp.Or(job.Retry, o.Decision)
 		if err := ow.carryOver(prior, o); err != nil {
 			return err
 		}
@@ -124,6 +138,7 @@ func (ow *outcomeWriter) fileBadJob(ctx context.Context, job *wire.Job, version 
 
 // file stores an item that is keyed on its message. If one is there already, it is the same.
 func (ow *outcomeWriter) file(ctx context.Context, o *wire.Outcome) error {
+	ow.reuseKey = "" // it answers nothing
 	return ignoreLost(ow.write(ctx, o, 0))
 }
 
@@ -187,6 +202,7 @@ func (a *outcomeAttempt) try() (err error) {
 		if err != nil {
 			return err
 		}
+		a.draft.SetReuseKey(a.reuseKey)
 	}
 	err = s.Outcomes.Write(ctx, a.draft, a.after)
 	if errors.Is(err, store.ErrTooLarge) && !a.spill {

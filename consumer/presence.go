@@ -75,8 +75,7 @@ func shareDefinition(ctx context.Context, s *store.Store, t *task.Task) error {
 	if !t.JudgesAsDefined() {
 		return s.ShareDefinition(ctx, t.Name, store.Definition{InGo: true, Version: t.Version})
 	}
-	shared := t.Definition
-	shared.Keep = 0 // it judges nothing, and earlier versions refuse the key
+	shared := t.Definition.Judging() // earlier versions refuse the other keys
 	data, err := wire.Encode(&shared)
 	if err != nil {
 		return err

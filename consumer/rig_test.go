@@ -31,6 +31,9 @@ func TestMain(m *testing.M) {
 
 const countTask = `{name: count, schema: {type: object, required: [n], properties: {n: {type: integer, minimum: 0}}}}`
 
+// with adds keys to a task file that is one mapping in braces.
+func with(file, keys string) string { return strings.TrimSuffix(file, "}") + ", " + keys + "}" }
+
 type (
 	turn = repairtest.Turn
 	call = repairtest.Call
@@ -54,6 +57,9 @@ type rig struct {
 	store  *store.Store
 	model  *repairtest.Model
 	urls   map[string]string
+
+	// paysEach turns reuse off in every task, for tests that send one input as many jobs.
+	paysEach bool
 }
 
 func newRig(t *testing.T, answer func(call) turn) *rig {
@@ -122,6 +128,9 @@ func (r *rig) parse(w *worker, files ...string) (tasks []*task.Task) {
 	for _, file := range files {
 		t, err := task.Parse("test.yaml", []byte(file), w.env)
 		r.must(err)
+		if r.paysEach {
+			t.Definition.Reuse = new(false)
+		}
 		tasks = append(tasks, t)
 	}
 	return tasks

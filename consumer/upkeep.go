@@ -33,6 +33,9 @@ func (w *Worker) keepUp(ctx context.Context) {
 		if err := w.store.Kept.Expire(ctx); err != nil && ctx.Err() == nil {
 			w.warnTrouble("deleting kept jobs whose time is up", err)
 		}
+		if err := w.store.Originals.Trim(ctx); err != nil && ctx.Err() == nil {
+			w.warnTrouble("trimming the index of answered inputs", err)
+		}
 		if n := nc.Stats().Reconnects; n != reconnects {
 			reconnects = n
 			nextSweep = time.Now().Add(sweepAfterReconnect)

@@ -40,6 +40,9 @@ type Worker struct {
 
 	slots, bytes *pool
 
+	// waitingBytes is the size of the jobs that wait here for an equal one.
+	waitingBytes atomic.Int64
+
 	// claims counts the jobs that this worker has claimed.
 	claims atomic.Uint64
 

@@ -92,6 +92,9 @@ func (a *app) summarise(t *jobfile.Tally, took time.Duration) error {
 	if n := t.Standings[client.Answered]; n > 0 {
 		line += fmt.Sprintf(" (%d answered already)", n)
 	}
+	if t.Reused > 0 {
+		line += fmt.Sprintf(" (%d reused from equal inputs)", t.Reused)
+	}
 	a.say("%s. Spent %s.", line, describeUsage(t.Spent, 1))
 	if t.Bad+t.Statuses[repair.Fallback] > 0 {
 		return errLeftForReview

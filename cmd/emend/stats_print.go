@@ -12,7 +12,7 @@ import (
 )
 
 func (a *app) printStats(r stats.Report) error {
-	if r.Jobs+r.Approved+r.Discarded == 0 {
+	if r.Jobs+r.Reused+r.Approved+r.Discarded == 0 {
 		_, err := fmt.Fprintln(a.stdout, "No outcomes match. For those of `emend run`, name its folder with --state.")
 		return err
 	}
@@ -56,6 +56,10 @@ func summaryRows(r stats.Report) [][]any {
 	if r.USD == nil && r.KnownUSD > 0 {
 		cost := fmt.Sprintf("$%v, and %s whose price is unknown", r.KnownUSD, plural(r.UnpricedTokens, "token"))
 		rows = append(rows, []any{"Cost", cost})
+	}
+	if saved := r.ReuseSaved; saved != nil {
+		rows = append(rows, []any{"Reused", fmt.Sprintf("%s more took an equal job's answer, which saved %s",
+			plural(r.Reused, "job"), spent(saved.USD, saved.Tokens()))})
 	}
 	if r.Escalated > 0 {
 		rows = append(rows, []any{"Escalated", countOf(r.Escalated, r.Jobs)})

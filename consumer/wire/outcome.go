@@ -74,6 +74,10 @@ type Outcome struct {
 	// Rechecked says that no model was asked: the value is that of the outcome before, judged again.
 	Rechecked bool `json:"rechecked,omitzero"`
 
+	// Reused is the key of the equal job whose answer this is, and Original tells of that job. Usage is then zero.
+	Reused   string    `json:"reused,omitzero"`
+	Original *Original `json:"original,omitzero"`
+
 	// Job is kept by fallbacks and approvals.
 	Job *Job `json:"job,omitzero"`
 
@@ -205,7 +209,7 @@ func (o *Outcome) Summary(ref *Ref) *Outcome {
 			Status: o.Status, Reason: o.Reason, Attempts: o.Attempts, RateLimited: o.RateLimited, Usage: o.Usage,
 			Score: repair.Score{Confidence: o.Confidence}, Escalated: o.Escalated,
 		},
-		Ref: ref, Format: o.Format,
+		Reused: o.Reused, Original: o.Original, Ref: ref, Format: o.Format,
 	}
 }
 

@@ -10,6 +10,7 @@ const (
 	HeaderRecheck          = "Emend-Recheck"
 	HeaderReplaceDecisions = "Emend-Replace-Decisions"
 	HeaderOwnModel         = "Emend-Own-Model"
+	HeaderStale            = "Emend-Stale"
 )
 
 // TaskModels is the [Redo.OwnModel] of a job that names no model.
@@ -29,6 +30,9 @@ type Redo struct {
 	// OwnModel, unless empty, says that [Job.Model] is for this time only, and
 	// which model the job is to be kept with: a name, or [TaskModels].
 	OwnModel string
+
+	// Stale is the stream sequence up to which the models' answers to equal jobs are not reused.
+	Stale uint64
 }
 
 // Header returns the headers of a job's message.
@@ -46,16 +50,21 @@ func (r Redo) Header() map[string][]string {
 	if r.OwnModel != "" {
 		header[HeaderOwnModel] = []string{r.OwnModel}
 	}
+	if r.Stale > 0 {
+		header[HeaderStale] = []string{strconv.FormatUint(r.Stale, 10)}
+	}
 	return header
 }
 
 // DecodeRedo reads the headers of a job's message.
 func DecodeRedo(header map[string][]string) (r Redo, err error) {
-	for _, value := range header[HeaderRecheck] {
-		r.Recheck, err = strconv.ParseUint(value, 10, 64)
-		if err != nil {
-			return Redo{}, fmt.Errorf("the header %s: want the stream sequence of an outcome", HeaderRecheck)
-		}
+	r.Recheck, err = sequenceIn(header, HeaderRecheck)
+	if err != nil {
+		return Redo{}, err
+	}
+	r.Stale, err = sequenceIn(header, HeaderStale)
+	if err != nil {
+		return Redo{}, err
 	}
 	for _, value := range header[HeaderReplaceDecisions] {
 		r.ReplaceDecisions, err = strconv.ParseBool(value)
@@ -67,6 +76,16 @@ func DecodeRedo(header map[string][]string) (r Redo, err error) {
 		r.OwnModel = value
 	}
 	return r, nil
+}
+
+func sequenceIn(header map[string][]string, name string) (seq uint64, err error) {
+	for _, value := range header[name] {
+		seq, err = strconv.ParseUint(value, 10, 64)
+		if err != nil {
+			return 0, fmt.Errorf("the header %s: want the stream sequence of an outcome", name)
+		}
+	}
+	return seq, nil
 }
 
 // ToKeep returns the job as an outcome keeps it: without what was meant for one time only.

@@ -122,7 +122,26 @@ func (c *Config) Prefer(name string) {
 func (c *Config) Identity() string {
 	var b strings.Builder
 	for _, m := range c.Models {
-		fmt.Fprintln(&b, m.name(), m.Model, m.baseURL(), m.Mode, m.ExtraBody, m.Failover)
+		b.WriteString(m.identity())
 	}
 	return wire.Key(b.String())
+}
+
+func (m *Model) identity() string {
+	return fmt.Sprintln(m.name(), m.Model, m.baseURL(), m.Mode, m.ExtraBody, m.Failover)
+}
+
+// Settings returns [Config.Identity] for one model at a time, with those that it fails over to.
+func (c *Config) Settings() func(model string) string {
+	settings := map[string]string{}
+	for _, m := range c.Models {
+		identity := m.identity()
+		for _, standby := range c.Models {
+			if slices.Contains(m.Failover, standby.name()) {
+				identity += standby.identity()
+			}
+		}
+		settings[m.name()] = wire.Key(identity)
+	}
+	return func(model string) string { return settings[model] }
 }

@@ -32,6 +32,7 @@ func (e *Engine) newSetup(cfg *config.Config, models *config.Models) (_ *setup, 
 	s := &setup{cfg: cfg, models: models, env: task.Env{Remote: e.remote.Check, Ceiling: cfg.Ceiling()}}
 	if len(cfg.Models) > 0 {
 		s.env.Model = models.Get
+		s.env.Settings = cfg.Settings()
 	}
 	if err := models.Unpriced(e.caps(cfg)); err != nil {
 		return nil, Usage(err)

@@ -5,10 +5,11 @@ import (
 	"github.com/emend/emend/repair/task"
 )
 
-// Isolate takes from a task what would distort or stall its score: the breaker,
-// the stream that feeds it, and the audit sample. A flag's condition stays, since it judges the value.
+// Isolate takes from a task what would distort or stall its score: the breaker, the stream that feeds
+// it, the reuse of answers, and the audit sample. A flag's condition stays, since it judges the value.
 func Isolate(t *task.Task, env task.Env) error {
 	t.Source = nil
+	t.Definition.Reuse = new(false)
 	t.Definition.Breaker.Off = true
 	if t.Confidence != nil {
 		t.Confidence.KeepUnsure = true // the curve needs them

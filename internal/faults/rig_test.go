@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/natstest"
@@ -127,6 +128,19 @@ func (r *rig) messages(ctx context.Context, name string) int {
 		return -1
 	}
 	return int(stream.CachedInfo().State.Msgs)
+}
+
+// originals counts the entries of that index, which are in the stream of the object store.
+func (r *rig) originals(ctx context.Context) int {
+	stream, err := natstest.JetStream(r.store).Stream(ctx, objectStream)
+	if err != nil {
+		return 0
+	}
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter("$O.EMEND_OBJECTS.C.original.>"))
+	if err != nil {
+		return 0
+	}
+	return len(info.State.Subjects)
 }
 
 // A leader function returns a node's name, or "" if it cannot tell.

@@ -188,13 +188,13 @@ func (r *rig) outcomes() (byID map[string][]*wire.Outcome, chunks int) {
 	return byID, chunks
 }
 
-// checkLeftovers wants nothing but the outcomes' objects, once the sweep that workers make every hour has run.
+// checkLeftovers wants nothing but the outcomes' objects and the index of originals, once the sweep that workers make every hour has run.
 func (r *rig) checkLeftovers(chunks int) {
 	ctx, cancel := context.WithTimeout(r.t.Context(), time.Minute)
 	defer cancel()
 	var checkpoints, parts int
 	count := func() bool {
-		checkpoints, parts = r.messages(ctx, checkpointStream), r.messages(ctx, objectStream)-chunks
+		checkpoints, parts = r.messages(ctx, checkpointStream), r.messages(ctx, objectStream)-chunks-r.originals(ctx)
 		return checkpoints == 0 && parts == 0
 	}
 	settled := func() bool { // the marker of a deleted checkpoint takes a moment to expire

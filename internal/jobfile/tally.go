@@ -18,6 +18,9 @@ type Tally struct {
 	// Statuses leaves out the bad rows.
 	Statuses map[repair.Status]int
 
+	// Reused counts the jobs that this batch queued and that took an equal job's answer.
+	Reused int
+
 	// Spent is the usage of the jobs that this batch queued, and Used that of all rows.
 	Spent, Used budget.Usage
 }
@@ -42,6 +45,9 @@ func (t *Tally) Add(row *Row) {
 	t.Used = t.Used.Plus(o.Usage)
 	if row.Standing != client.Answered && row.Standing != client.Repeated {
 		t.Spent = t.Spent.Plus(o.Usage)
+		if o.Reused != "" {
+			t.Reused++
+		}
 	}
 }
 

@@ -271,7 +271,7 @@ func (f *Follower) approval(ctx context.Context, key string) (_ *wire.Outcome, s
 		return nil, 0, store.IgnoreMissing(err)
 	}
 	o, _ := wire.DecodeOutcome(body) // one that cannot be read must not keep back the others
-	if o == nil || o.Job == nil {
+	if o == nil || o.Job == nil || o.Reused != "" {
 		return nil, 0, nil
 	}
 	return o, r.Seq, nil

@@ -61,3 +61,12 @@ func Outdate(o *wire.Outcome) {
 		o.Detail = fmt.Sprintf("the value that %s approved fails the task's checks as they are now", o.Decision.By)
 	}
 }
+
+// IsSure reports whether t would publish a model's result by its confidence as it is today, which the version leaves out.
+func IsSure(t *repair.Task, job repair.Job, o *wire.Outcome) bool {
+	if t.Confidence == nil {
+		return true
+	}
+	isCovered := !t.MakesPromise() || t.IsOwnAnswer(job, o.AnsweredBy())
+	return isCovered && o.Confidence != nil && *o.Confidence >= t.Confidence.Min
+}

@@ -54,7 +54,7 @@ func (d *Desk) export(ctx context.Context, seq uint64, visit func(Case) error) e
 		return err
 	}
 	o, err := d.Store.Outcomes.Load(ctx, r)
-	if err != nil || o.Job == nil {
+	if err != nil || o.Job == nil || o.Reused != "" {
 		return err
 	}
 	c := Case{ID: o.ID, Input: o.Job.Input, Files: o.Job.Files, Truth: o.Value, Meta: o.Meta}

@@ -60,6 +60,8 @@ func reopened(result *wire.Outcome, decision *wire.Decision) *wire.Outcome {
 	item.Problems = []repair.Problem{{Message: item.Detail}}
 	item.Candidate = result.Value
 	item.Value = nil
+	item.Reused = ""
+	item.Original = nil
 	item.Decision = decision
 	if result.Status == wire.StatusApproved { // whose figures repeat those in Earlier
 		item.Attempts = 0

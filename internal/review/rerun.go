@@ -66,6 +66,9 @@ type rerunning struct {
 	client *client.Client
 	batch  *client.Batch
 	tally  RerunTally
+
+	// stale is the task's last outcome from before, up to which no answer is reused.
+	stale uint64
 }
 
 // redo is one job to be done anew, with what it had before.
@@ -94,6 +97,9 @@ func (d *Desk) Rerun(ctx context.Context, rerun Rerun) (RerunTally, error) {
 	}
 	r := &rerunning{Rerun: rerun, desk: d, client: c, batch: c.Batch(rerun.Task, client.Options{})}
 	seqs, err := r.currentOutcomes(ctx)
+	if len(seqs) > 0 {
+		r.stale = seqs[len(seqs)-1]
+	}
 	if err == nil {
 		err = r.run(ctx, seqs)
 	}
@@ -220,6 +226,7 @@ func (r *rerunning) read(ctx context.Context, seq uint64) (redo, error) {
 		return redo{}, store.ErrNotKept
 	}
 	job.After = seq
+	job.Redo.Stale = r.stale
 	if job.Deadline.Before(time.Now()) {
 		job.Deadline = time.Time{}
 	}

@@ -72,24 +72,27 @@ func (m Maker) mayNowSee(o *wire.Outcome) bool {
 // out, would publish a result too, and would pass over all that a review item did.
 func (m Maker) meetsThreshold(o *wire.Outcome) bool {
 	c := m.Task.Confidence
-	isSure := func(score *float64) bool { return c == nil || score != nil && *score >= c.Min }
+	isSure := func(a repair.Attempt) bool { return c == nil || a.Confidence != nil && *a.Confidence >= c.Min }
 	if o.Reason == repair.ReasonUnsure {
-		return !slices.ContainsFunc(o.History, func(a repair.Attempt) bool { return isSure(a.Confidence) })
+		return !slices.ContainsFunc(o.History, isSure)
 	}
-	return o.Status == repair.Fallback || isSure(o.Confidence) && m.keepsPromise(o)
+	return o.Status == repair.Fallback || recheck.IsSure(m.Task.Task, repair.Job{}, o)
 }
 
-// keepsPromise says that the task's calibration, if it has one, covers the model that gave a result.
-func (m Maker) keepsPromise(o *wire.Outcome) bool {
-	if !m.Task.MakesPromise() {
-		return true
+// serves reports whether an outcome may go to a job of the same input, as far as their ids and meta go.
+func (m Maker) serves(o *wire.Outcome, job *wire.Job) bool {
+	sameScope := m.Task.Scope(o.Meta) == m.Task.Scope(job.Meta)
+	if o.ID == string(job.ID) {
+		return sameScope || o.Decided()
 	}
-	last := len(o.History) - 1
-	return last >= 0 && m.Task.IsOwnAnswer(repair.Job{}, o.History[last].Model)
+	return sameScope && (m.Task.Reuses() || o.Decided())
 }
 
 // couldMake says that an outcome is from the models that the job would call, and not from those of a `serve`.
 func (m Maker) couldMake(o *wire.Outcome, job *wire.Job) bool {
+	if o.Reused != "" {
+		return m.mayCall(o.AnsweredBy(), job)
+	}
 	foreign := func(a repair.Attempt) bool { return !m.mayCall(a.Model, job) }
 	return !slices.ContainsFunc(o.History, foreign)
 }

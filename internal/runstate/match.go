@@ -88,6 +88,9 @@ func (m *matcher) judge(ctx context.Context, from *index, seq uint64, job *wire.
 	if err != nil {
 		return nil, false, store.IgnoreMissing(err)
 	}
+	if !m.maker.serves(o, job) {
+		return nil, false, nil
+	}
 	stands, err := m.maker.stands(ctx, o, job)
 	if err != nil {
 		return nil, false, fmt.Errorf("judging a saved answer by today's checks: %w", err)
@@ -136,16 +139,17 @@ func (m *matcher) matchByInput(ctx context.Context, from *index) error {
 			var retry *wire.Job
 			if from == m.own {
 				retry = m.plan.retries[seq]
-				m.release(o, seq)
+			}
+			if from != m.own || !m.release(o, seq) {
+				o = copyFor(job, o)
 			}
 			return m.adopt(ctx, job, o, stands, retry)
 		}
 	})
 }
 
-// release readies one of the folder's own outcomes for another id. If the original is of no
-// more use, the outcome moves. If it stays, the copy has no usage, so that none counts twice.
-func (m *matcher) release(o *wire.Outcome, seq uint64) {
+// release reports whether one of the folder's own outcomes moves to another id, since its job has no more use for it.
+func (m *matcher) release(o *wire.Outcome, seq uint64) bool {
 	ref := jobRef{digestOf(o.Key), digestOf(o.Fingerprint)}
 	owner, ownerIsRow := m.plan.rows[ref.key]
 	inUse := owner.settled && owner.seq == seq
@@ -153,10 +157,22 @@ func (m *matcher) release(o *wire.Outcome, seq uint64) {
 	movable := !inUse && (replaced || o.Status == repair.Fallback)
 	if movable && m.plan.moved[ref] < seq {
 		m.plan.moved[ref] = seq
-		return
+		return true
+	}
+	return false
+}
+
+// copyFor readies an outcome that stays where it is for a job. Under another id it has no usage, so that none counts twice.
+func copyFor(job *wire.Job, o *wire.Outcome) *wire.Outcome {
+	switch {
+	case o.ID == string(job.ID):
+		return o
+	case o.Kind() == wire.Results:
+		return o.Copy()
 	}
 	o.Usage = budget.Usage{}
 	o.Earlier = nil
+	return o
 }
 
 // adopt makes an outcome the current one of a job's id, along with any retry that is queued for it.

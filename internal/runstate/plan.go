@@ -180,6 +180,9 @@ func (p *Plan) Records() jobfile.Records {
 }
 
 func (p *Plan) aim(job *wire.Job) {
+	if p.mark.FreshAfter != nil {
+		job.Redo.Stale = *p.mark.FreshAfter
+	}
 	r := p.rows[keyOf(job.ID)]
 	if retry := p.retries[r.seq]; retry != nil && retry.Fingerprint() == job.Fingerprint() {
 		meta := job.Meta

@@ -45,6 +45,14 @@ type run struct {
 	Time        time.Time     `json:"time"`
 	Seq         uint64        `json:"seq"`
 	Audit       *struct{}     `json:"audit"`
+
+	// Original is set where no run was needed, since an equal job's answer was reused.
+	Original *original `json:"original"`
+}
+
+type original struct {
+	Model string `json:"model"`
+	Usage usage  `json:"usage"`
 }
 
 // passed reports whether attempt i passed the checks, be its value published, flagged or unsure.

@@ -52,6 +52,10 @@ type Totals struct {
 	Approved  int64 `json:"approved"`
 	Discarded int64 `json:"discarded"`
 
+	// Reused jobs were given the answers of equal ones, which cost ReuseSaved. They are not among Jobs.
+	Reused     int64 `json:"reused,omitzero"`
+	ReuseSaved *Cost `json:"reuse_saved,omitzero"`
+
 	// Escalated jobs went to a later model, since a valid value was unsure.
 	Escalated int64 `json:"escalated,omitzero"`
 
@@ -68,7 +72,7 @@ type Totals struct {
 
 	Cost
 
-	// USDPerValid and TokensPerValid share all spend among the jobs that passed.
+	// USDPerValid and TokensPerValid share all spend among the jobs that passed or were reused.
 	// They are nil and zero without one.
 	USDPerValid    *budget.USD `json:"usd_per_valid"`
 	TokensPerValid int64       `json:"tokens_per_valid"`

@@ -79,7 +79,11 @@ func (s *sums) totals() Totals {
 	t.RepairRatePercent = Percent(tried, t.Jobs)
 	t.RepairSuccessPercent = Percent(later.passed, tried)
 	t.RepairOverheadPercent, t.OverheadBasis = share(later.spend, s.between(1, 1).spend)
-	t.USDPerValid, t.TokensPerValid = t.Per(valid)
+	t.USDPerValid, t.TokensPerValid = t.Per(valid + s.reused)
+	if s.reused > 0 {
+		t.Reused = s.reused
+		t.ReuseSaved = new(s.reuseSaved.cost())
+	}
 	return t
 }
 

@@ -52,6 +52,10 @@ type sums struct {
 	rateLimited, unconfirmed int64
 	escalated                int64
 	latest                   time.Time
+
+	// reused counts the copies of other jobs' answers, which are in none of the above. Those jobs spent reuseSaved.
+	reused     int64
+	reuseSaved spend
 }
 
 func (s *sums) init() {
@@ -65,6 +69,11 @@ func (s *sums) init() {
 
 func (s *sums) add(r *run) {
 	s.init()
+	if r.Original != nil {
+		s.reused++
+		s.reuseSaved.add(r.Original.Usage.spend())
+		return
+	}
 	s.statuses[r.Status]++
 	if r.Status == wire.StatusApproved || r.Status == wire.StatusDiscarded {
 		return // the rest repeats the fallback's
@@ -122,6 +131,8 @@ func (s *sums) merge(o *sums) {
 	s.spend.add(o.spend)
 	s.rateLimited += o.rateLimited
 	s.escalated += o.escalated
+	s.reused += o.reused
+	s.reuseSaved.add(o.reuseSaved)
 	s.unconfirmed += o.unconfirmed
 	s.see(o.latest)
 }

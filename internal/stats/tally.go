@@ -109,6 +109,8 @@ func (t *tally) count(task string, r *run) {
 	}
 	if len(r.History) > 0 {
 		p.model = r.History[0].Model
+	} else if r.Original != nil {
+		p.model = r.Original.Model
 	}
 	if t.only.keeps(p, time.Nanosecond) {
 		t.cell(p).add(r)

@@ -149,6 +149,18 @@ func (b *broker) each(ctx context.Context, stream, subject string, visit func(*m
 	}
 }
 
+// firstSince returns the sequence of the first message on a subject from a time on, or else the stream's next.
+func (b *broker) firstSince(
+	ctx context.Context, stream *jetstream.StreamInfo, subject string, since time.Time,
+) (uint64, error) {
+	query := fmt.Sprintf(`{"start_time":%q,"next_by_subj":"%s"}`, since.Format(time.RFC3339Nano), subject)
+	m, err := b.get(ctx, stream.Config.Name, query)
+	if err != nil {
+		return stream.State.LastSeq + 1, IgnoreMissing(err)
+	}
+	return m.Seq, nil
+}
+
 // hasMessage reports whether a stream still has the message at seq.
 func (b *broker) hasMessage(ctx context.Context, stream string, seq uint64) (bool, error) {
 	_, err := b.get(ctx, stream, atSeq(seq))

@@ -29,8 +29,7 @@ func (c *Checkpoint) format() int {
 	return 1
 }
 
-// CheckpointID names one run of one job. The hash of the input is a token of its
-// own in the key, so a write can also be made conditional on all jobs with that input.
+// CheckpointID names one run of one job.
 type CheckpointID struct {
 	Task, Key, Fingerprint string
 	After                  uint64

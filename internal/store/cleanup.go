@@ -23,6 +23,7 @@ type Cleanup struct {
 	fleet       *Fleet
 	kept        *Kept
 	batches     *Batches
+	originals   *Originals
 }
 
 // Cancel drops a task's queued jobs, and returns how many there were. Workers

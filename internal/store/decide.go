@@ -17,9 +17,10 @@ var ErrDeferred = errors.New("the decision is recorded, and is published when th
 // Reviews carries out what reviewers decide.
 type Reviews struct {
 	*broker
-	queue    *Queue
-	outcomes *Outcomes
-	state    *State
+	queue     *Queue
+	outcomes  *Outcomes
+	state     *State
+	originals *Originals
 }
 
 // pending is a decision that waits in the state bucket.
@@ -44,11 +45,14 @@ func (rv *Reviews) Decide(ctx context.Context, item *Record, o *wire.Outcome) er
 	if err != nil {
 		return err
 	}
+	d.SetReuseKey(item.ReuseKey())
 	err = rv.outcomes.Write(ctx, d, item.Seq)
 	for try := 0; errorCode(err) == codeWriteUnderWay && try < 100; try++ {
 		err = rv.outcomes.Write(ctx, d, item.Seq)
 	}
-	if errors.Is(err, ErrFull) {
+	if err == nil {
+		rv.originals.noteDecision(ctx, d)
+	} else if errors.Is(err, ErrFull) {
 		err = rv.decideWhenFull(ctx, pending{Draft: d, After: item.Seq})
 	}
 	if errors.Is(err, ErrLost) {
@@ -127,6 +131,9 @@ func (rv *Reviews) FinishDecision(ctx context.Context, value []byte) error {
 	err = rv.outcomes.Write(ctx, d, after)
 	if err != nil && !errors.Is(err, ErrLost) {
 		return err
+	}
+	if err == nil {
+		rv.originals.noteDecision(ctx, d)
 	}
 	return errors.Join(err, rv.state.Drop(ctx, decisionKey(d.Task, d.Key)))
 }

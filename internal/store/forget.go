@@ -152,7 +152,7 @@ func (cl *Cleanup) erase(ctx context.Context, task, key string) (n int, err erro
 	if wasKept {
 		n++
 	}
-	err = errors.Join(err, failed)
+	err = errors.Join(err, failed, cl.originals.drop(ctx, task, key))
 	// Oldest first, so that a forget that is cut short never brings back an old outcome.
 	failed = cl.each(ctx, cl.outcomes.Stream(), cl.outcomes.guard(task, key), func(m *message) error {
 		n++

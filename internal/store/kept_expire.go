@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -90,16 +89,9 @@ func (k *Kept) expire(
 			return nil
 		}
 	}
-	firstLive := info.State.LastSeq + 1
-	query := fmt.Sprintf(`{"start_time":%q,"next_by_subj":"%s"}`, cutoff.Format(time.RFC3339Nano), all)
-	m, err := k.get(ctx, info.Config.Name, query)
-	if err == nil {
-		firstLive = m.Seq
-	} else if !errors.Is(err, ErrNotFound) {
+	firstLive, err := k.firstSince(ctx, info, all, cutoff)
+	if err != nil || firstLive <= oldest.Seq {
 		return err
-	}
-	if firstLive <= oldest.Seq {
-		return nil
 	}
 	return stream.Purge(ctx, jetstream.WithPurgeSubject(all), jetstream.WithPurgeSequence(firstLive))
 }

@@ -50,8 +50,14 @@ func (r *Record) TaskVersion() string { return r.Header.Get(wire.HeaderTaskVersi
 
 // Decided reports whether the outcome holds a reviewer's decision.
 func (r *Record) Decided() bool {
-	return wire.IsDecided(r.Status(), repair.Reason(r.Header.Get(wire.HeaderReason)))
+	return wire.IsDecided(r.Status(), r.Reason())
 }
+
+// Reason is that of a fallback.
+func (r *Record) Reason() repair.Reason { return repair.Reason(r.Header.Get(wire.HeaderReason)) }
+
+// ReuseKey says what was asked. It is empty for an outcome that equal jobs are not to be given.
+func (r *Record) ReuseKey() string { return r.Header.Get(wire.HeaderReuseKey) }
 
 // Object names the object that holds a large outcome, or is empty.
 func (r *Record) Object() string { return r.Header.Get(wire.HeaderObject) }
@@ -142,6 +148,13 @@ type Draft struct {
 	Data    []byte      `json:"data"`
 }
 
+// SetReuseKey says what the outcome answers, unless the key is empty.
+func (d *Draft) SetReuseKey(key string) {
+	if key != "" {
+		d.Header.Set(wire.HeaderReuseKey, key)
+	}
+}
+
 // ErrTooLarge reports a draft above a size limit that was set after it was made.
 var ErrTooLarge = errors.New("the outcome is above the broker's size limit")
 
@@ -160,7 +173,8 @@ func (out *Outcomes) Draft(ctx context.Context, o *wire.Outcome, extra nats.Head
 		d.Header.Set(wire.HeaderTaskVersion, o.TaskVersion)
 	}
 	maps.Copy(d.Header, extra)
-	if ttl := out.layout.ResultTTL; ttl > 0 && o.Kind() == wire.Results && o.Status != wire.StatusApproved {
+	isApproval := o.Status == wire.StatusApproved && o.Reused == ""
+	if ttl := out.layout.ResultTTL; ttl > 0 && o.Kind() == wire.Results && !isApproval {
 		d.Header.Set(jetstream.MsgTTLHeader, ttl.String())
 	}
 	var err error

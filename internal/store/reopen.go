@@ -23,7 +23,7 @@ func (rv *Reviews) Reopen(ctx context.Context, result *Record, item *wire.Outcom
 	if err := rv.dropEarlierApprovals(ctx, result); err != nil {
 		return err
 	}
-	d, data, err := rv.draftPending(ctx, item, result.Seq)
+	d, data, err := rv.draftPending(ctx, item, result)
 	if err != nil {
 		return err
 	}
@@ -51,13 +51,14 @@ func (rv *Reviews) dropEarlierApprovals(ctx context.Context, result *Record) err
 }
 
 // draftPending returns an outcome's draft, and that as a value which fits the state bucket.
-func (rv *Reviews) draftPending(ctx context.Context, o *wire.Outcome, after uint64) (*Draft, []byte, error) {
+func (rv *Reviews) draftPending(ctx context.Context, o *wire.Outcome, after *Record) (*Draft, []byte, error) {
 	for spill := false; ; spill = true {
 		d, err := rv.outcomes.Draft(ctx, o, nil, spill)
 		if err != nil {
 			return nil, nil, err
 		}
-		data, err := wire.Encode(&pending{Draft: d, After: after})
+		d.SetReuseKey(after.ReuseKey())
+		data, err := wire.Encode(&pending{Draft: d, After: after.Seq})
 		if err != nil || spill || len(data) <= rv.room(nil) {
 			return d, data, err
 		}

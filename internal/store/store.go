@@ -27,6 +27,7 @@ type Store struct {
 	Checkpoints *Checkpoints
 	Batches     *Batches
 	Kept        *Kept
+	Originals   *Originals
 	State       *State
 	Fleet       *Fleet
 	Cleanup     *Cleanup
@@ -62,14 +63,16 @@ func Open(ctx context.Context, nc *nats.Conn, layout wire.Layout) (*Store, error
 	s.Checkpoints = &Checkpoints{broker: b, bucket: &bucket{broker: b, name: b.name("CHECKPOINTS")}, objects: s.objects}
 	s.Batches = &Batches{state: s.State, checkpoints: s.Checkpoints}
 	s.Kept = &Kept{broker: b, objects: s.objects, marked: map[time.Duration]time.Time{}}
+	s.Originals = &Originals{broker: b, objects: s.objects}
 	s.Feeds = &Feeds{broker: b, queue: s.Queue, outcomes: s.Outcomes}
-	s.Reviews = &Reviews{broker: b, queue: s.Queue, outcomes: s.Outcomes, state: s.State}
+	s.Reviews = &Reviews{broker: b, queue: s.Queue, outcomes: s.Outcomes, state: s.State, originals: s.Originals}
 	s.Fleet = &Fleet{broker: b, embedded: s.Embedded, queue: s.Queue, outcomes: s.Outcomes, state: s.State}
 	s.Fleet.batches = s.Batches
 	s.Cleanup = &Cleanup{
 		broker: b, queue: s.Queue, outcomes: s.Outcomes, checkpoints: s.Checkpoints,
-		objects: s.objects, state: s.State, fleet: s.Fleet, kept: s.Kept, batches: s.Batches,
+		objects: s.objects, state: s.State, fleet: s.Fleet, kept: s.Kept, batches: s.Batches, originals: s.Originals,
 	}
+	s.Originals.cleanup = s.Cleanup
 	return s, nil
 }
 

@@ -25,6 +25,7 @@ func (cl *Cleanup) Sweep(ctx context.Context, cutoff time.Time) error {
 		cl.objects.sweepChunks(ctx, cutoff),
 		cl.sweepReviews(ctx),
 		cl.state.sweep(ctx),
+		cl.originals.expire(ctx),
 	)
 }
 

@@ -21,6 +21,7 @@ import (
 
 const orderTask = `
 name: order
+reuse: false
 schema:
   type: object
   additionalProperties: false

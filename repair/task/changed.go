@@ -15,8 +15,15 @@ type judging struct {
 	checks     []repair.Check
 }
 
+// Judging returns the definition without the keys that have no bearing on any answer.
+func (d Definition) Judging() Definition {
+	d.Keep = 0
+	d.Reuse = nil
+	return d
+}
+
 func (t *Task) judging() *judging {
-	return &judging{definition: t.Definition, output: t.Output, checks: slices.Clone(t.Checks)}
+	return &judging{definition: t.Definition.Judging(), output: t.Output, checks: slices.Clone(t.Checks)}
 }
 
 // JudgesAsDefined reports whether t has just the output and checks that its definition

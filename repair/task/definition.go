@@ -52,6 +52,7 @@ type Definition struct {
 	Breaker  Breaker     `json:"breaker,omitzero"`
 	Source   *SourceSpec `json:"source,omitzero"`
 	Keep     Keep        `json:"keep,omitzero"`
+	Reuse    *bool       `json:"reuse,omitzero"`
 }
 
 // Example is an input, text or any JSON, with its right value.

@@ -29,6 +29,10 @@ type Env struct {
 	// Remote makes the check that asks a validator. If it is nil, such checks return an error.
 	Remote func(subject string, timeout time.Duration) repair.Check
 
+	// Settings, unless nil, says how the named model is called, as far as its answers depend on that.
+	// Answers are reused only while it stays the same.
+	Settings func(model string) string
+
 	// Ceiling is the most that a task's budget may be.
 	Ceiling budget.Limits
 
@@ -57,6 +61,9 @@ type Task struct {
 
 	// compiled is nil for a task that was put together in Go.
 	compiled *judging
+
+	// asking keeps the part of a reuse key that all jobs share. It too is nil for such a task.
+	asking *lazyDigest
 }
 
 // Load compiles the task file at path.
@@ -159,7 +166,7 @@ func (c *compiler) named() (*Task, error) {
 }
 
 func (c *compiler) compile(name string) (*Task, error) {
-	c.task = &Task{Task: &repair.Task{Name: name}, Definition: c.Definition}
+	c.task = &Task{Task: &repair.Task{Name: name}, Definition: c.Definition, asking: new(lazyDigest)}
 	// Examples come after the local checks, which judge them, and before the remote ones, which must not.
 	for _, part := range []func() error{
 		c.version, c.ranges, c.output, c.cleanups, c.rules, c.grounded, c.prompt, c.examples, c.remote,
@@ -174,9 +181,8 @@ func (c *compiler) compile(name string) (*Task, error) {
 }
 
 func (c *compiler) version() error {
-	versioned := c.Definition
+	versioned := c.Judging()
 	versioned.Confidence = c.Confidence.versioned()
-	versioned.Keep = 0 // it has no bearing on any answer
 	meaning, err := json.Marshal(&versioned, json.Deterministic(true))
 	if err != nil {
 		return c.file.Errorf("", "%w", err)
