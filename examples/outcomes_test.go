@@ -95,6 +95,10 @@ func (r *rig) submitEveryKind() {
 	unsure := wire.Job{Input: wire.Text("unsure 1"), Task: json.RawMessage(`{"schema": {}, "confidence": {"min": 0.5}}`)}
 	_, err = c.Submit(r.ctx, wire.InlineTask, unsure)
 	check(r.t, err)
+	inParts := `{"schema": {"type": "object", "required": ["missing"]}, "split": {"tokens": 100}}`
+	unmerged := wire.Job{Input: wire.Text(strings.Repeat("unmerged 1\n", 100)), Task: json.RawMessage(inParts)}
+	_, err = c.Submit(r.ctx, wire.InlineTask, unmerged)
+	check(r.t, err)
 	r.settle(r.store.Queue.Stream(), wire.InlineTask)
 	r.outcome("count", "first_try")
 	_, err = c.Submit(r.ctx, "count", wire.Job{ID: "first_try", Input: json.RawMessage(`{"another": "input"}`)})

@@ -65,6 +65,7 @@ func TestSchemasHaveTheKeysOfTheStructs(t *testing.T) {
 func compareKeys(t *testing.T, path string, typ reflect.Type, s *jsonschema.Schema) {
 	switch {
 	case path == "outcome.job": // a bad job is kept too, so this has no keys of its own
+	case path == "task.split": // a word, or a size
 	case path == "task.labels": // names, and not objects with keys
 	case strings.Contains(path, ".price.") && typ.Kind() == reflect.Pointer: // prices within a price
 	case path == "outcome.transcript": // for emend's own reading

@@ -32,8 +32,7 @@ func (r *run) judgeAttempt(ctx context.Context, i int) (Verdict, error) {
 		lost, err = r.losses(ctx, i, v)
 	}
 	if errors.Is(err, ErrTooLarge) {
-		r.Best = &Candidate{Attempt: i, JSON: v.Value.JSON}
-		return v, &ending{ReasonTooLarge, strings.TrimPrefix(err.Error(), ErrCheck.Error()+": ")}
+		return v, r.tooLargeToCheck(i, v, err)
 	}
 	if err != nil {
 		return v, err
@@ -63,6 +62,11 @@ func (r *run) judgeAttempt(ctx context.Context, i int) (Verdict, error) {
 		return v, &ending{ReasonFlagged, "the repair passes only by leaving out values that an earlier reply had"}
 	}
 	return v, nil
+}
+
+func (r *run) tooLargeToCheck(attempt int, v Verdict, err error) error {
+	r.Best = &Candidate{Attempt: attempt, JSON: v.Value.JSON}
+	return &ending{ReasonTooLarge, strings.TrimPrefix(err.Error(), ErrCheck.Error()+": ")}
 }
 
 // mayAskToRestore reports whether an attempt is left after attempt i, and the model has not yet been told of a loss.

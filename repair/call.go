@@ -9,6 +9,7 @@ import (
 
 	"github.com/emend/emend/budget"
 	"github.com/emend/emend/repair/confidence"
+	"github.com/emend/emend/repair/split"
 )
 
 // CallID tells a job's calls apart.
@@ -23,6 +24,7 @@ const (
 	PurposeRepair Purpose = "repair"
 	PurposePatch  Purpose = "patch"
 	PurposeVote   Purpose = "vote"
+	PurposeSettle Purpose = "settle"
 
 	// PurposeTranscribe asks for the text in the picture of a page.
 	PurposeTranscribe Purpose = "transcribe"
@@ -53,6 +55,9 @@ type Call struct {
 	// Request is to be sent to Model. Neither is saved.
 	Model   Model    `json:"-"`
 	Request *Request `json:"-"`
+
+	// Shown is nil unless the request has only these ranges of the input. It is not saved.
+	Shown []split.Range `json:"-"`
 }
 
 func (s *State) pendingIndex(id CallID) int {
@@ -87,12 +92,13 @@ func (s *State) Receive(id CallID, reply Reply, err error) {
 	if call.Sent {
 		s.InFlight -= call.Reserved.Worst.Tokens
 	}
-	if branch := s.Branches[call.Branch]; branch != nil {
-		branch.receive(&call, reply, err)
-		s.takeSpending(branch)
+	if call.Branch == 0 {
+		s.receive(&call, reply, err)
 		return
 	}
-	s.receive(&call, reply, err)
+	branch := cmp.Or(s.Branches[call.Branch], new(State)) // of a branch that is gone, only the spending counts
+	branch.receive(&call, reply, err)
+	s.takeSpending(branch)
 }
 
 func (s *State) receive(call *Call, reply Reply, err error) {

@@ -10,6 +10,7 @@
 package repair
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -115,15 +116,34 @@ func (t *Task) Next(ctx context.Context, job Job) ([]Call, *Outcome, error) {
 
 // step returns the outcome, or else leaves at least one call pending.
 func (r *run) step(ctx context.Context) (*Outcome, error) {
-	out, err := r.decide(ctx)
-	if out == nil && err == nil && r.Pending == nil {
-		err = r.plan()
-	}
+	out, err := r.advance(ctx)
 	if e, ok := errors.AsType[*ending](err); ok {
 		return new(r.giveUp(e.reason, e.detail)), nil
 	}
 	if e, ok := errors.AsType[*budget.ExceededError](err); ok {
 		return new(r.giveUp(Reason(e.Limit), e.Detail)), nil
+	}
+	return out, err
+}
+
+// advance reads the input whole for as long as that can succeed, and from then on in parts.
+func (r *run) advance(ctx context.Context) (*Outcome, error) {
+	length := len(r.job.Input.Text)
+	if r.Parts != nil || r.isKnownTooLong() && r.startParts(length) {
+		return r.readParts(ctx)
+	}
+	wasTooLarge := r.Failed != nil && r.Failed.Reason == ReasonTooLarge
+	out, err := r.decide(ctx)
+	_, hasEnded := errors.AsType[*ending](err)
+	goesOn := out == nil && err == nil
+	isCutOff := goesOn && r.keepsBeingCutOff()
+	switch {
+	case (wasTooLarge && hasEnded || isCutOff) && r.startParts(smaller(length, isCutOff)):
+		return r.readParts(ctx)
+	case isCutOff && r.isDivisiblePart():
+		return nil, &ending{ReasonTooLarge, "the reply keeps being cut off"}
+	case goesOn && r.Pending == nil:
+		return nil, r.plan()
 	}
 	return out, err
 }
@@ -177,11 +197,16 @@ func (r *run) decide(ctx context.Context) (*Outcome, error) {
 	timed, cancel := r.job.WithDeadline(ctx)
 	defer cancel()
 	out, err := r.judgeReplies(timed)
+	return out, endIfLate(ctx, timed, err)
+}
+
+// endIfLate turns the error of a check into the job's [ending] if the deadline, which timed has, has caused it.
+func endIfLate(ctx, timed context.Context, err error) error {
 	pastDeadline := timed.Err() != nil && ctx.Err() == nil
 	if errors.Is(err, ErrCheck) && pastDeadline {
-		return nil, &ending{ReasonDeadline, "the deadline passed while the job was in progress"}
+		return &ending{ReasonDeadline, "the deadline passed while the job was in progress"}
 	}
-	return out, err
+	return err
 }
 
 // judgeReplies judges the replies that are not yet attempts: the newest, or all
@@ -209,7 +234,7 @@ func (r *run) judgeReplies(ctx context.Context) (*Outcome, error) {
 
 // publish returns the outcome for a value that is valid and sure, unless the task flags it.
 func (r *run) publish(ctx context.Context, v Verdict) (*Outcome, error) {
-	if model := r.History[len(r.History)-1].Model; r.task.MakesPromise() && !r.task.IsOwnAnswer(r.job, model) {
+	if model := r.uncalibratedModel(); model != "" {
 		return nil, &ending{ReasonUnsure, "the task's calibration does not cover this answer of the model " + model}
 	}
 	if r.task.Flag != nil {
@@ -223,6 +248,23 @@ func (r *run) publish(ctx context.Context, v Verdict) (*Outcome, error) {
 		copy(out.History, r.Scoring.EarlierHistory)
 	}
 	return &out, nil
+}
+
+// uncalibratedModel names a model behind the job's value that its task's promise does not hold for, if there is one.
+func (r *run) uncalibratedModel() string {
+	if !r.task.MakesPromise() {
+		return ""
+	}
+	answers, _ := r.partReplies()
+	if r.Parts == nil {
+		answers = r.History[len(r.History)-1:]
+	}
+	for _, a := range answers {
+		if !r.task.IsOwnAnswer(r.job, a.Model) {
+			return cmp.Or(a.Model, "that has no name")
+		}
+	}
+	return ""
 }
 
 // adoptTask forgets what another version of the task made of the replies. It

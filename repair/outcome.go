@@ -32,6 +32,7 @@ const (
 	ReasonProvider Reason = "provider"
 	ReasonFlagged  Reason = "flagged"
 	ReasonUnsure   Reason = "unsure"
+	ReasonUnmerged Reason = "unmerged"
 
 	// ReasonUnreadable is for a job with a file, or a page of one, that cannot be read.
 	ReasonUnreadable Reason = "unreadable"
@@ -67,7 +68,11 @@ type Outcome struct {
 	// Audit is set by a worker, on a flagged value that was picked at random.
 	Audit *Audit `json:"audit,omitzero"`
 
-	// Attempts counts replies judged, but for votes and for the first reply after each escalation.
+	// Parts counts the parts of a long input that were read.
+	Parts int `json:"parts,omitzero"`
+
+	// Attempts counts replies judged, but for votes and for the first reply after
+	// each escalation. For a long input it is the most that any one part took.
 	Attempts int `json:"attempts"`
 
 	// RateLimited counts 429s met.
@@ -90,6 +95,9 @@ type Outcome struct {
 type Attempt struct {
 	// Model is the endpoint that answered.
 	Model string `json:"model"`
+
+	// Part is the number of the part of a long input that the reply is about, or zero.
+	Part int `json:"part,omitzero"`
 
 	// Reply is kept only on fallbacks.
 	Reply string `json:"reply,omitzero"`

@@ -70,6 +70,9 @@ type State struct {
 
 	// Branches are the unfinished jobs within this one, whose calls run side by side. Their spending is in Spent.
 	Branches map[int]*State `json:"branches,omitempty"`
+
+	// Parts is nil unless the input is read in parts.
+	Parts *Parts `json:"parts,omitzero"`
 }
 
 // Candidate is a value that was read, with what the checks found.
@@ -82,8 +85,12 @@ type Candidate struct {
 	Score
 }
 
-// WholeHistory returns a copy of the history, after that of the models whose values were too unsure.
-func (s *State) WholeHistory() []Attempt { return slices.Concat(s.Scoring.EarlierHistory, s.History) }
+// WholeHistory returns a copy of the history, after that of the models whose values were too unsure,
+// and before that of the parts.
+func (s *State) WholeHistory() []Attempt {
+	ofParts, _ := s.partReplies()
+	return slices.Concat(s.Scoring.EarlierHistory, s.History, ofParts)
+}
 
 // Replies counts the replies that the job has dealt with, for whatever purpose. It shows a job's progress.
 func (s *State) Replies() int {
@@ -91,6 +98,9 @@ func (s *State) Replies() int {
 	n += len(s.transcriptions())
 	for _, branch := range s.Branches {
 		n += branch.Replies()
+	}
+	if s.Parts != nil {
+		n += s.Parts.Replies
 	}
 	return n
 }
@@ -143,6 +153,9 @@ func (s *State) outcome(status Status) Outcome {
 		out.Escalated = true
 		out.Attempts = s.Scoring.earlierRepairs() + max(s.Spent.Attempts, 1)
 	}
+	if s.Parts != nil {
+		s.addParts(&out)
+	}
 	return out
 }
 
@@ -161,7 +174,7 @@ func (s *State) GiveUp(t *Task, reason Reason, detail string) Outcome {
 		out.Problems = s.Best.Problems
 		out.Evidence = s.Best.Evidence
 		out.Score = s.Best.Score
-	case n > 0:
+	case n > 0 && s.Parts == nil:
 		out.Problems = s.History[n-1].Problems
 	}
 	if len(out.Problems) == 0 {

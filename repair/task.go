@@ -76,6 +76,12 @@ type Task struct {
 	// an optional key whose null the schema does not allow.
 	NoRescue bool
 
+	// Split says when an input is read in parts.
+	Split Split
+
+	partsOnce sync.Once
+	partTasks partTasks
+
 	once   sync.Once
 	prompt prompt
 

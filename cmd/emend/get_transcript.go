@@ -9,6 +9,7 @@ import (
 
 	"github.com/emend/emend/internal/review"
 	"github.com/emend/emend/internal/store"
+	"github.com/emend/emend/repair"
 )
 
 func (a *app) printTranscript(ctx context.Context, d *review.Desk, r *store.Record) error {
@@ -25,8 +26,11 @@ func (a *app) printTranscript(ctx context.Context, d *review.Desk, r *store.Reco
 		if i > 0 {
 			fmt.Fprintln(w)
 		}
-		fmt.Fprintf(w, "Call %d of %d: %s, %s\n",
-			i+1, len(t.Calls), oneLine(string(call.Purpose)), oneLine(call.Model))
+		purpose := oneLine(string(call.Purpose))
+		if call.Part > 0 && call.Purpose != repair.PurposeSettle {
+			purpose += fmt.Sprintf(" of part %d", call.Part)
+		}
+		fmt.Fprintf(w, "Call %d of %d: %s, %s\n", i+1, len(t.Calls), purpose, oneLine(call.Model))
 		for _, m := range call.Messages {
 			fmt.Fprint(w, printable(section(oneLine(string(m.Role)), m.Content)))
 		}

@@ -39,7 +39,7 @@ func Reasons() []repair.Reason {
 	return []repair.Reason{
 		repair.ReasonAttempts, repair.ReasonFlagged, repair.ReasonTokens, repair.ReasonUSD, repair.ReasonTimeout,
 		repair.ReasonDeadline, repair.ReasonRefused, repair.ReasonTooLarge, repair.ReasonProvider,
-		repair.ReasonUnsure, repair.ReasonUnreadable,
+		repair.ReasonUnsure, repair.ReasonUnreadable, repair.ReasonUnmerged,
 		ReasonCrashed, ReasonBadJob, ReasonIDConflict, ReasonOutdated, ReasonReopened, ReasonAbandoned,
 	}
 }

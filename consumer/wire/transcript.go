@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/split"
 )
 
 // Kept says where a job's input and transcript are stored beside its outcome, and for how long.
@@ -34,10 +35,11 @@ type Message struct {
 	Parts []Part      `json:"parts,omitempty"`
 }
 
-// Part is a stretch of a message: plain text, the job's document, or a turn of an example.
+// Part is a stretch of a message: plain text, the job's document or a passage of it, or a turn of an example.
 type Part struct {
 	Text     string      `json:"text,omitzero"`
 	Document bool        `json:"document,omitzero"`
+	Passage  split.Range `json:"passage,omitzero"`
 	Example  ExampleTurn `json:"example,omitzero"`
 }
 
@@ -59,6 +61,9 @@ type Call struct {
 	// Images names the pages that were sent as pictures.
 	Images []string `json:"images,omitempty"`
 
+	// Part is the number of the part of a long input that the call was about, or zero.
+	Part int `json:"part,omitzero"`
+
 	// Reply is nil for a call that ended in Error.
 	Reply *int   `json:"reply,omitzero"`
 	Error string `json:"error,omitzero"`
@@ -79,7 +84,7 @@ func isRecorded(err error) bool {
 
 // Ask is the first half of [Transcript.Record]. It adds a call's messages, and returns what End needs of its request.
 func (t *Transcript) Ask(call repair.Call, document string, sent []repair.Message) Call {
-	recorded := Call{Purpose: call.Purpose, Model: call.ModelName}
+	recorded := Call{Purpose: call.Purpose, Model: call.ModelName, Part: max(call.Branch, 0)}
 	for _, image := range call.Request.Images {
 		recorded.Images = append(recorded.Images, image.Name)
 	}
@@ -88,6 +93,7 @@ func (t *Transcript) Ask(call repair.Call, document string, sent []repair.Messag
 		messages, _ = cutOut(call.Request.Messages, call.Request, document)
 	}
 	for _, m := range messages {
+		m.cutOutPassages(call.Shown, document)
 		recorded.Messages = append(recorded.Messages, t.index(m))
 	}
 	return recorded
@@ -135,6 +141,28 @@ func cutOut(sent []repair.Message, req *repair.Request, document string) (_ []Me
 		messages[i] = Message{Role: m.Role, Parts: appendText(parts, rest, document)}
 	}
 	return messages, len(examples) == 0
+}
+
+// cutOutPassages takes the passages of a document out of a message's text, where they stand in that order.
+func (m *Message) cutOutPassages(passages []split.Range, document string) {
+	if len(passages) == 0 {
+		return
+	}
+	var parts []Part
+	for _, part := range m.Parts {
+		for _, passage := range passages {
+			before, after, found := strings.Cut(part.Text, document[passage.Start:passage.End])
+			if found && passage.Len() >= shortDocument {
+				parts = append(appendText(parts, strings.Clone(before), ""), Part{Passage: passage})
+				part.Text = after
+			}
+		}
+		if part != (Part{}) {
+			part.Text = strings.Clone(part.Text) // or else the whole request would stay in memory
+			parts = append(parts, part)
+		}
+	}
+	m.Parts = parts
 }
 
 // shortDocument is the length below which a document is cheaper to repeat than to cut out.
@@ -188,6 +216,8 @@ func (t *Transcript) Expand(i int, document string, example func(ExampleTurn) st
 		switch {
 		case part.Document:
 			text.WriteString(document)
+		case part.Passage.Start >= 0 && part.Passage.Len() > 0 && part.Passage.End <= len(document):
+			text.WriteString(document[part.Passage.Start:part.Passage.End])
 		case part.Example != ExampleTurn{}:
 			text.WriteString(example(part.Example))
 		default:

@@ -108,12 +108,23 @@ func (fc Forecaster) plan(ctx context.Context, job *wire.Job) ([]firstCall, erro
 	if out != nil {
 		return nil, fmt.Errorf("it would fall back with no call (%s): %s", out.Reason, out.Detail)
 	}
+	if run.State.Parts != nil {
+		return append(transcripts, fc.planParts(run, calls[0])...), nil
+	}
 	request := calls[0].Request
 	tokens := calls[0].Forecast(fc.Task.Task)
 	if size := fc.largestContext(models); tokens >= size {
 		return nil, fmt.Errorf("the prompt has about %d tokens, and context_tokens is %d", tokens, size)
 	}
 	return append(transcripts, firstCall{input: tokens, output: request.MaxOutput, price: models[0].Price}), nil
+}
+
+// planParts returns the first call of each part of a long input, given that of the first part.
+func (fc Forecaster) planParts(run repair.Job, call repair.Call) (calls []firstCall) {
+	for call.Request = range fc.Task.FirstRequestsOfParts(run) {
+		calls = append(calls, firstCall{input: call.Forecast(fc.Task.Task), output: call.Reserved.Output, price: call.Price})
+	}
+	return calls
 }
 
 // models returns those that a job may call, in order. With none configured, it is one of which nothing is known.

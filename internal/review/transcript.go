@@ -23,6 +23,7 @@ type Transcript struct {
 type Call struct {
 	Purpose  repair.Purpose `json:"purpose"`
 	Model    string         `json:"model"`
+	Part     int            `json:"part,omitzero"`
 	Messages []Message      `json:"messages"`
 	Images   []string       `json:"images,omitempty"`
 	Reply    *string        `json:"reply,omitzero"`
@@ -52,6 +53,7 @@ func (d *Desk) Transcript(ctx context.Context, r *store.Record) (*Transcript, er
 	replies := 0
 	for _, stored := range kept.Transcript.Calls {
 		call := Call{Purpose: stored.Purpose, Model: stored.Model, Images: stored.Images, Error: stored.Error}
+		call.Part = stored.Part
 		for _, i := range stored.Messages {
 			m := kept.Transcript.Expand(i, document, examples.text)
 			call.Messages = append(call.Messages, Message{Role: m.Role, Content: m.Text})

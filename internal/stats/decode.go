@@ -58,7 +58,7 @@ type original struct {
 // passed reports whether attempt i passed the checks, be its value published, flagged or unsure.
 func (r *run) passed(i int) bool {
 	a := r.History[i]
-	if a.Confidence != nil {
+	if a.Confidence != nil || a.Part > 0 && len(a.Problems) == 0 {
 		return true
 	}
 	endedValid := r.Status != repair.Fallback || r.Reason == repair.ReasonFlagged
@@ -66,6 +66,7 @@ func (r *run) passed(i int) bool {
 }
 
 type attempt struct {
+	Part       int      `json:"part"`
 	Model      string   `json:"model"`
 	Problems   []site   `json:"problems"`
 	Confidence *float64 `json:"confidence"`

@@ -97,6 +97,9 @@ func (s *sums) add(r *run) {
 func (s *sums) addCalls(r *run) {
 	number := 1
 	for i, a := range r.History {
+		if i > 0 && a.Part != r.History[i-1].Part {
+			number = 1
+		}
 		own := entry(s.rungs, rung{number, a.Model})
 		own.add(calls{made: 1, spend: a.Usage.spend()})
 		if r.passed(i) {

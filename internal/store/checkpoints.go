@@ -23,7 +23,8 @@ const checkpointFormat = 2
 
 // format is the earliest whose readers can go on from the checkpoint.
 func (c *Checkpoint) format() int {
-	if c.Batched != nil || len(c.State.Branches) > 0 {
+	hasBranches := len(c.State.Branches) > 0 || c.State.Parts != nil || c.Segments.Last != nil
+	if c.Batched != nil || hasBranches {
 		return 2
 	}
 	return 1
@@ -82,6 +83,8 @@ type Checkpoint struct {
 	// Batched is nil unless the job's calls go in a provider's batches.
 	Batched *Batched `json:"batched,omitzero"`
 
+	Segments Segments `json:"segments,omitzero"`
+
 	// Ref points to the whole checkpoint when it is large.
 	Ref *wire.Ref `json:"ref,omitzero"`
 
@@ -128,20 +131,30 @@ func (cs *Checkpoints) stored(ctx context.Context, key string) (*Checkpoint, err
 // Get returns a job's progress, or [ErrNotFound].
 func (cs *Checkpoints) Get(ctx context.Context, id CheckpointID) (*Checkpoint, error) {
 	c, err := cs.stored(ctx, id.String())
-	if err != nil || c.Ref == nil {
+	if err != nil {
 		return c, err
 	}
-	data, err := cs.objects.read(ctx, c.Ref)
-	if err != nil {
-		return c, IgnoreMissing(err) // the entry alone still has the spending
+	if c.Ref != nil {
+		data, err := cs.objects.read(ctx, c.Ref)
+		if err != nil {
+			c.Segments = Segments{}
+			return c, IgnoreMissing(err) // the entry alone still has the spending
+		}
+		if err := json.Unmarshal(data, c); err != nil {
+			return c, err
+		}
 	}
-	return c, json.Unmarshal(data, c)
+	return c, cs.readSegments(ctx, c)
 }
 
 // Save stores c unless someone else has written since c was read, and updates its revision.
 func (cs *Checkpoints) Save(ctx context.Context, id CheckpointID, c *Checkpoint) error {
 	old := c.Ref
-	data, ref, err := cs.pack(ctx, id, *c)
+	rest, err := cs.withoutSegments(ctx, id, c)
+	if err != nil {
+		return err
+	}
+	data, ref, err := cs.pack(ctx, id, rest)
 	if err != nil {
 		return err
 	}
@@ -204,12 +217,17 @@ func (cs *Checkpoints) pack(ctx context.Context, id CheckpointID, c Checkpoint) 
 	c.Answer = nil
 	c.Batched = nil
 	c.Transcript = wire.Transcript{}
-	c.State = repair.State{
-		Spent: c.State.Spent, RateLimited: c.State.RateLimited, InFlight: c.State.InFlight, Lost: c.State.Lost,
-		History: make([]repair.Attempt, c.State.Spent.Attempts),
-	}
+	c.State = spendingOf(&c.State)
 	data, err = c.encode()
 	return data, c.Ref, err
+}
+
+// spendingOf returns a state with nothing of s but what it has spent.
+func spendingOf(s *repair.State) repair.State {
+	return repair.State{
+		Spent: s.Spent, RateLimited: s.RateLimited, InFlight: s.InFlight, Lost: s.Lost,
+		History: make([]repair.Attempt, s.Spent.Attempts),
+	}
 }
 
 // encode writes format 1, in which a state that has a "last" value has a "whole" one too.
@@ -238,7 +256,7 @@ func (cs *Checkpoints) Release(ctx context.Context, id CheckpointID, c *Checkpoi
 	if err := cs.bucket.send(ctx, marker); err != nil {
 		return err
 	}
-	return cs.objects.drop(ctx, objectOf(c.Ref))
+	return cs.dropObjects(ctx, c)
 }
 
 // Drop deletes a job's progress, whoever wrote it.
@@ -254,7 +272,7 @@ func (cs *Checkpoints) dropKey(ctx context.Context, key string) error {
 	if _, err := cs.bucket.write(ctx, change{key: key, ttl: checkpointMarkerTTL}); err != nil {
 		return err
 	}
-	return cs.objects.drop(ctx, objectOf(c.Ref))
+	return cs.dropObjects(ctx, c)
 }
 
 // Keys returns the names of the checkpoints that match a filter, such as "invoice.>".

@@ -148,7 +148,8 @@ func (m *Metrics) End(_ context.Context, o *wire.Outcome, queued time.Time) {
 	add(s.unconfirmed, float64(o.Usage.UnconfirmedTokens))
 	add(s.cost, o.Usage.Cost().Float())
 	for i := 1; i < len(o.History); i++ {
-		if o.History[i-1].Confidence == nil { // or else this is the first call of an escalation
+		before := o.History[i-1]
+		if before.Confidence == nil && before.Part == o.History[i].Part { // or else an escalation or a part begins
 			add(s.repairCost, o.History[i].Usage.Cost().Float())
 		}
 	}

@@ -44,6 +44,7 @@ type Definition struct {
 	Feedback        repair.Feedback `json:"feedback,omitzero"`
 	Patch           repair.Patch    `json:"patch,omitzero"`
 	Rescue          *bool           `json:"rescue,omitzero"`
+	Split           Split           `json:"split,omitzero"`
 
 	Confidence *Confidence `json:"confidence,omitzero"`
 

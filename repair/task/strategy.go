@@ -63,6 +63,7 @@ func (c *compiler) strategy() error {
 	t.Read = c.Read
 	t.Feedback = c.Feedback
 	t.Patch = c.Patch
+	t.Split = repair.Split(c.Split)
 	t.Temperature = c.Temperature
 	t.NoRescue = c.Rescue != nil && !*c.Rescue
 	if c.MaxOutputTokens != nil {

@@ -41,6 +41,9 @@ func (paths Paths) Check(_ context.Context, subject *repair.Subject) (repair.Fin
 	return findings(uses, subject.Input.Text, s.input), nil
 }
 
+// JudgesParts implements [repair.PartCheck]. An item has another index in a part's list than in the merged one.
+func (paths Paths) JudgesParts() bool { return !slices.ContainsFunc(paths, selector.Selector.HasIndex) }
+
 func findings(uses []use, source string, input text) repair.Findings {
 	var found repair.Findings
 	var missing []use

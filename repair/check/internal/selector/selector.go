@@ -4,6 +4,7 @@ package selector
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -44,6 +45,11 @@ func Parse(path string, schema json.RawMessage) (Selector, error) {
 		return Selector{}, fmt.Errorf("%.80s matches nothing: %s; * stands for the items of a list", path, gap)
 	}
 	return Selector{}, fmt.Errorf("%.80s matches nothing: %s", path, gap)
+}
+
+// HasIndex reports whether the path may name an item of a list by its number.
+func (s Selector) HasIndex() bool {
+	return slices.ContainsFunc(s.steps, func(step string) bool { return strings.Trim(step, "0123456789") == "" })
 }
 
 // Covers reports whether the value at pointer is picked, and whether by its own name.

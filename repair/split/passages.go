@@ -1,0 +1,76 @@
+package split
+
+import (
+	"strings"
+	"unicode/utf8"
+
+	"github.com/emend/emend/internal/jsonvalue"
+)
+
+const (
+	// A passage reaches at least and at most so many bytes to either side of a value.
+	minReach = 40
+	maxReach = 400
+
+	// placesShown is the most places that are shown for one value.
+	placesShown = 2
+)
+
+// Passages returns a part of at most size bytes that shows where each of the conflicting values was read. It reports
+// false if that could not settle all conflicts: the text does not have some value, or there are too many.
+func (m Merged) Passages(size int) (Part, bool) {
+	var places []Range
+	for _, c := range m.Conflicts {
+		if len(c.options) < 2 {
+			return Part{}, false
+		}
+		for _, option := range c.options {
+			found := m.source(option, c.Path)
+			if len(found) == 0 || len(places) > size/minReach {
+				return Part{}, false
+			}
+			places = append(places, found[0].Range)
+			if len(found) >= placesShown {
+				places = append(places, found[len(found)-1].Range)
+			}
+		}
+	}
+	text := m.doc.Text
+	opening := around(text, Range{}, min(size/openingShare, maxReach))
+	for reach := maxReach; reach >= minReach; reach /= 2 {
+		shown := []Range{opening}
+		for _, place := range places {
+			shown = append(shown, around(text, place, reach))
+		}
+		if part := (Part{Shown: join(shown)}); len(part.Text(text)) <= size {
+			return part, true
+		}
+	}
+	return Part{}, false
+}
+
+func (m Merged) source(option *node, path string) []occurrence {
+	key := strings.Join(jsonvalue.Tokens(path), " ")
+	return newIndex(m.doc.Text, m.doc.Readings[option.origin.Reading].Part, m.doc.IsJSON).source(option, key)
+}
+
+// around widens a range by up to reach bytes on each side, to whole lines if it can, and else to whole words.
+func around(text string, r Range, reach int) Range {
+	start, end := max(r.Start-reach, 0), min(r.End+reach, len(text))
+	for start < r.Start && !utf8.RuneStart(text[start]) {
+		start++
+	}
+	for end > r.End && end < len(text) && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	wide := Range{start, end}
+	for _, mark := range []string{" ", "\n"} {
+		if i := strings.Index(text[start:r.Start], mark); i >= 0 && start > 0 {
+			wide.Start = start + i + 1
+		}
+		if i := strings.LastIndex(text[r.End:end], mark); i >= 0 && end < len(text) {
+			wide.End = r.End + i
+		}
+	}
+	return wide
+}
