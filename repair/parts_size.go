@@ -161,12 +161,14 @@ func (r *run) startParts(most int) bool {
 func (r *run) partSize() int {
 	p := r.steps[0].Model.Profile()
 	count := newEstimates(p).tokens
-	tokens := cmp.Or(r.task.Split.Tokens, maxPartTokens)
-	if p.ContextTokens > 0 {
-		room := p.ContextTokens - r.task.parts().promptTokens(p, count)
-		tokens = min(tokens, room-2*min(r.outputCap(p), room/5))
+	perByte := density(r.job.Input.Text, count)
+	bytes := func(tokens int64) int { return int(min(float64(tokens)/perByte, math.MaxInt32)) }
+	size := max(bytes(cmp.Or(r.task.Split.Tokens, maxPartTokens)), minPart)
+	if p.ContextTokens == 0 {
+		return size
 	}
-	return int(min(float64(tokens)/density(r.job.Input.Text, count), math.MaxInt32))
+	room := p.ContextTokens - r.task.parts().promptTokens(p, count)
+	return min(size, bytes(room-2*min(r.outputCap(p), room/5)))
 }
 
 // cutAnew has a part that was too long read in smaller ones, as all later parts are. It reports whether it can be.
