@@ -196,11 +196,11 @@ paths:
                   description: What the model is to repair. Only an empty list is a pass.
                   type: array
                   items:
-                    type: object
+                    type: [object, "null"]
                     additionalProperties: false
                     properties:
-                      path: {type: string, description: A JSON Pointer; empty for the value as a whole.}
-                      message: {type: string, description: "What was expected, and what came."}
+                      path: {type: [string, "null"], description: A JSON Pointer; empty for the value as a whole.}
+                      message: {type: [string, "null"], description: "What was expected, and what came."}
       responses:
         "204": {description: "The verdict is on its way. If it is late or lost, the worker asks again."}
         "400": {$ref: "#/components/responses/Bad"}
