@@ -49,7 +49,8 @@ It needs no broker and keeps nothing. Exit status 1 means a missed threshold or 
 		RunE: func(cmd *cobra.Command, paths []string) error { return v.run(cmd.Context(), paths) },
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVar(&v.taskFiles, "task", nil, "the task's `FILE`, or its name in the config; repeat it to compare tasks")
+	flags.StringArrayVar(&v.taskFiles, "task", nil,
+		"the task's `FILE`, or its name in the config; repeat it to compare tasks")
 	flags.StringArrayVar(&v.models, "model", nil,
 		"the default model: a `NAME` from the config, or a provider's model; repeat it to compare models")
 	flags.BoolVar(&v.misses, "misses", false, "list each case that is not correct")

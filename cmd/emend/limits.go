@@ -26,7 +26,8 @@ func (l *limitFlags) add(flags *pflag.FlagSet) {
 	flags.IntVar(&l.concurrency, "concurrency", 0, "most jobs in progress (default the config's, or 64)")
 	flags.DurationVar(&l.maxWait, "max-wait", 0, "give up when an outage or a limit stops all work for this long "+
 		"(default 2m, or 20s for an outage from the start)")
-	flags.StringVar(&l.tier, "tier", "", "call every model in this `TIER`: standard, or at half the price flex or batch")
+	flags.StringVar(&l.tier, "tier", "",
+		"call every model in this `TIER`: standard, or at half the price flex or batch")
 }
 
 // check reads the flags' values, and that of --sample.

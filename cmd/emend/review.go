@@ -89,7 +89,8 @@ type itemFilter struct{ review.Filter }
 
 func (f *itemFilter) flags(cmd *cobra.Command, reasonHelp string) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.Task, "task", "", "only the items of the task with this `NAME` or file, which may also be the first argument")
+	flags.StringVar(&f.Task, "task", "",
+		"only the items of the task with this `NAME` or file, which may also be the first argument")
 	flags.StringVar((*string)(&f.Reason), "reason", "", reasonHelp)
 	flags.StringVar(&f.Path, "path", "",
 		"only items with a problem at or under this `POINTER`, such as '/lines/*/amount'")

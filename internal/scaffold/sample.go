@@ -83,7 +83,8 @@ var (
 
 // sampleValue prefers a value that the schema names to one of its format or type.
 func sampleValue(p schemawalk.Place) string {
-	for _, named := range slices.Concat(p.Values("const"), p.Values("examples"), p.Values("enum"), p.Values("minimum")) {
+	all := slices.Concat(p.Values("const"), p.Values("examples"), p.Values("enum"), p.Values("minimum"))
+	for _, named := range all {
 		if list, ok := named.([]any); ok && len(list) > 0 {
 			named = list[0]
 		}

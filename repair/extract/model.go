@@ -102,7 +102,8 @@ func paced(model repair.Model, task string, maxWait time.Duration) (repair.Model
 	w := &waiter{Model: own, provider: providerOf(model), task: task, began: time.Now(), maxWait: maxWait}
 	if !isOwn {
 		l, isLimited := model.(limited)
-		w.Model = w.provider.fleet.Model(pace.Endpoint{Model: model, Key: "model", CountsCap: isLimited && l.CountsCap()})
+		endpoint := pace.Endpoint{Model: model, Key: "model", CountsCap: isLimited && l.CountsCap()}
+		w.Model = w.provider.fleet.Model(endpoint)
 	}
 	return w, nil
 }

@@ -181,7 +181,8 @@ var (
 	notKeyword = regexp.MustCompile(`^(required|nullable|example|anchor|(one|any)of_(required|ref|type))$`)
 )
 
-// ignoredKeyword returns an item of a field's tag that the reflector has dropped: a misspelt one, or one for another type.
+// ignoredKeyword returns an item of a field's tag that the reflector has dropped:
+// a misspelt one, or one for another type.
 func ignoredKeyword(field reflect.StructField, property *jsonschema.Schema) string {
 	written, _ := json.Marshal(property) // the whole schema's marshalling reports any error
 	for _, item := range tagItem.FindAllString(field.Tag.Get("jsonschema"), -1) {
