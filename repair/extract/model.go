@@ -53,7 +53,11 @@ func (unusable) Profile() repair.Profile { return repair.Profile{} }
 type HoldError struct{ Hold pace.Hold }
 
 func (e *HoldError) Error() string {
-	return fmt.Sprintf("the model cannot be called (%s): %s", e.Hold.Cause, e.Hold.Cure)
+	cure := e.Hold.Cure
+	if !e.Hold.Lasting { // its own cure is for a worker, which goes on waiting
+		cure = "the wait has run out; check the model's address, try again later, or raise MaxWait"
+	}
+	return fmt.Sprintf("the model cannot be called (%s): %s", e.Hold.Cause, cure)
 }
 
 // provider is what the calls to one model share.
