@@ -105,7 +105,7 @@ func bundle(t *testing.T, raw []byte, draft, remotes string) []byte {
 	}
 }
 
-// The causes of the failures are in docs/schemas.md.
+// The causes of the failures are in docs/quality.md.
 func TestOfficialSuite(t *testing.T) {
 	const latest, seven = "https://json-schema.org/draft/2020-12/schema", "http://json-schema.org/draft-07/schema#"
 	tests := []struct {
