@@ -70,7 +70,7 @@ func TestKEDAUsesTheTestedQueryAndAThresholdThatAWorkerCanPass(t *testing.T) {
 func TestEachAlertHasATestAndARowInTheRunbook(t *testing.T) {
 	for _, alert := range find(t, "prometheus/alerts.yaml", `alert: (\w+)`) {
 		find(t, "prometheus/alerts_test.yaml", `alertname: (`+alert+`)\n +exp_alerts`)
-		find(t, "../docs/runbook.md", "\\| `("+alert+")` \\|")
+		find(t, "../docs/operations.md", "\\| `("+alert+")` \\|")
 	}
 }
 

@@ -1,4 +1,4 @@
-# docs/runbook.md has a row for each alert.
+# docs/operations.md has a row for each alert.
 # Backlog and review gauges are the whole fleet's, on every worker: take their max, never their sum.
 groups:
   - name: emend

@@ -188,7 +188,7 @@ func TestDeployAndDocsNameRealMetrics(t *testing.T) {
 		return exposed["emend_holds"] && exposed["emend_review_items"]
 	})
 
-	files := []string{"../../docs/operations.md", "../../docs/deploy.md", "../../docs/runbook.md"}
+	files := []string{"../../docs/operations.md", "../../docs/deploy.md"}
 	must(t, filepath.WalkDir("../../deploy", func(path string, _ fs.DirEntry, err error) error {
 		if ext := filepath.Ext(path); ext == ".yaml" || ext == ".json" {
 			files = append(files, path)
