@@ -30,7 +30,8 @@ func (t *trial) startBrokers() error {
 		name := fmt.Sprint("node", i)
 		config := fmt.Sprintf("server_name: %s\nlisten: %q\njetstream {store_dir: %[1]s}\n", name, address)
 		if t.nodes > 1 {
-			config += fmt.Sprintf("cluster {name: bench, listen: %q, routes: [\"nats://%s\"]}\n", routes[i], strings.Join(routes, `", "nats://`))
+			config += fmt.Sprintf("cluster {name: bench, listen: %q, routes: [\"nats://%s\"]}\n",
+				routes[i], strings.Join(routes, `", "nats://`))
 		}
 		if err := t.write(map[string]string{name + ".conf": config}); err != nil {
 			return err

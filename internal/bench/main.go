@@ -50,7 +50,8 @@ func main() {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, os.Stdout, o)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal("bench: ", err)
 	}
 }
@@ -79,7 +80,8 @@ func run(ctx context.Context, w io.Writer, o options) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(w, "# Benchmark\n\n%s on %d cores, shared by all processes. Medians, with their ranges.\n", runtime.Version(), runtime.NumCPU())
+	fmt.Fprintf(w, "# Benchmark\n\n%s on %d cores, shared by all processes. Medians, with their ranges.\n",
+		runtime.Version(), runtime.NumCPU())
 	for _, note := range tools.notes {
 		fmt.Fprintln(w, note)
 	}

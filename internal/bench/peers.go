@@ -33,7 +33,8 @@ var (
 )
 
 func startBare(t *trial) (*process, error) {
-	return t.start(nil, t.program("bare"), "-nats", t.natsURL, "-provider", t.providerURL+"/v1", "-in-flight", strconv.Itoa(t.inFlight))
+	return t.start(nil, t.program("bare"), "-nats", t.natsURL,
+		"-provider", t.providerURL+"/v1", "-in-flight", strconv.Itoa(t.inFlight))
 }
 
 // checkSubject is where a validator that passes everything listens.
@@ -42,13 +43,15 @@ const checkSubject = "checks.invoice"
 // startEmend starts a worker that has only what it cannot do without: a model and the tasks.
 func startEmend(program string) func(*trial) (*process, error) {
 	return func(t *trial) (*process, error) {
+		model := fmt.Sprintf("{model: fake, base_url: %q, dialect: %q, %s}", t.providerURL+"/v1", t.dialect, t.model)
 		files := map[string]string{
-			"emend.yaml": fmt.Sprintf("models: [{model: fake, base_url: %q, dialect: %q}]\nconcurrency: %d\ntasks: [\"*.task.yaml\"]\n%s",
-				t.providerURL+"/v1", t.dialect, t.inFlight, t.config),
+			"emend.yaml": fmt.Sprintf("models: [%s]\nconcurrency: %d\ntasks: [\"*.task.yaml\"]\n%s",
+				model, t.inFlight, t.config),
 		}
 		for n := range t.tasks {
 			name := taskName(n, t.tasks)
-			files[name+".task.yaml"] = fmt.Sprintf("name: %s\ninstructions: %s\nschema: %s\n%s", name, workload.Instructions, workload.Schema(), t.keys)
+			files[name+".task.yaml"] = fmt.Sprintf("name: %s\ninstructions: %s\nschema: %s\n%s",
+				name, workload.Instructions, workload.Schema(), t.keys)
 		}
 		if err := t.write(files); err != nil {
 			return nil, err
@@ -74,7 +77,8 @@ func startBento(t *trial) (*process, error) {
 		return nil, err
 	}
 	return t.start([]string{
-		"NATS_URL=" + t.natsURL, "PROVIDER_URL=" + t.providerURL, "INSTRUCTIONS=" + workload.Instructions, "SCHEMA=" + string(workload.Schema()),
+		"NATS_URL=" + t.natsURL, "PROVIDER_URL=" + t.providerURL,
+		"INSTRUCTIONS=" + workload.Instructions, "SCHEMA=" + string(workload.Schema()),
 		fmt.Sprint("IN_FLIGHT=", t.inFlight), fmt.Sprint("AHEAD=", max(2*t.inFlight, 512)),
 	}, t.program("bento"), "-c", "bento.yaml")
 }

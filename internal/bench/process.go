@@ -29,7 +29,9 @@ func (t *trial) start(env []string, program string, args ...string) (*process, e
 	defer log.Close()
 	p := &process{cmd: exec.CommandContext(t.ctx, program, args...), log: log.Name()}
 	// Without the user's environment, no key, proxy or tuning reaches any peer.
-	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = t.dir, append([]string{"HOME=" + t.dir}, env...), log, log
+	p.cmd.Env = append([]string{"HOME=" + t.dir}, env...)
+	p.cmd.Dir = t.dir
+	p.cmd.Stdout, p.cmd.Stderr = log, log
 	if err := p.cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -82,7 +84,8 @@ func (t *trial) used(processes []*process) (u usage) {
 		if err := errors.Join(statErr, statusErr); err != nil {
 			t.end(err)
 		}
-		u.cpu, u.rss = u.cpu+time.Duration(stat.CPUTime()*float64(time.Second)), max(u.rss, status.VmHWM)
+		u.cpu += time.Duration(stat.CPUTime() * float64(time.Second))
+		u.rss = max(u.rss, status.VmHWM)
 	}
 	return u
 }

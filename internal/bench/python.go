@@ -61,11 +61,13 @@ func fromFile(library string) func(*trial) (time.Time, error) {
 			}
 			jobs = append(append(jobs, line...), '\n')
 		}
-		if err := errors.Join(os.CopyFS(t.dir, drivers), t.write(map[string]string{"jobs.jsonl": string(jobs)})); err != nil {
+		files := map[string]string{"jobs.jsonl": string(jobs)}
+		if err := errors.Join(os.CopyFS(t.dir, drivers), t.write(files)); err != nil {
 			return finished, err
 		}
 		p, err := t.start(nil, t.program("python"), "python/driver.py", library, "--provider", t.providerURL+"/v1",
-			"--instructions", workload.Instructions, "--in-flight", strconv.Itoa(t.inFlight), "jobs.jsonl", "results.jsonl")
+			"--instructions", workload.Instructions, "--in-flight", strconv.Itoa(t.inFlight),
+			"jobs.jsonl", "results.jsonl")
 		if err != nil {
 			return finished, err
 		}

@@ -63,7 +63,8 @@ func throughQueue(start func(*trial) (*process, error)) func(*trial) (time.Time,
 		if err != nil {
 			return finished, err
 		}
-		t.worker, t.brokerCPU = t.used(workers), t.used(t.brokers).cpu-before.cpu
+		t.worker = t.used(workers)
+		t.brokerCPU = t.used(t.brokers).cpu - before.cpu
 		return finished, t.store.Outcomes.Scan(t.ctx, store.Scan{}, t.judgeRecord)
 	}
 }
@@ -77,9 +78,11 @@ func taskName(n, tasks int) string {
 }
 
 func (t *trial) job(n int) (task string, job *wire.Job) {
-	task, job = taskName(n, t.tasks), &wire.Job{ID: wire.ID(workload.ID(n)), Input: wire.Text(t.shape.Input(n))}
+	task = taskName(n, t.tasks)
+	job = &wire.Job{ID: wire.ID(workload.ID(n)), Input: wire.Text(t.shape.Input(n))}
 	if t.inline {
-		task, job.Task = wire.InlineTask, fmt.Appendf(nil, `{"instructions":%q,"schema":%s}`, workload.Instructions, workload.Schema())
+		task = wire.InlineTask
+		job.Task = fmt.Appendf(nil, `{"instructions":%q,"schema":%s}`, workload.Instructions, workload.Schema())
 	}
 	return task, job
 }

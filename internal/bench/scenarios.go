@@ -39,21 +39,35 @@ var (
 	memory = figure("Peak MiB", 0, func(m *measure) float64 { return float64(m.worker.rss) / (1 << 20) })
 	speed  = figure("Jobs/s", 0, func(m *measure) float64 { return float64(m.jobs) / m.took.Seconds() })
 
-	repairShare = quotient("Repair over first, %", 1, func(m *measure) (int, int) { return 100 * m.bill.Repair.Tokens(), m.bill.First.Tokens() })
+	calls = count("Calls", func(m *measure) int { return m.bill.First.Calls + m.bill.Repair.Calls })
+	wrong = count("Wrong, passed as valid", func(m *measure) int { return m.wrong })
+
+	repairShare = quotient("Repair over first, %", 1, func(m *measure) (int, int) {
+		return 100 * m.bill.Repair.Tokens(), m.bill.First.Tokens()
+	})
+	perValid = figure("Dollars for 1,000 valid", 4, func(m *measure) float64 {
+		return 1000 * m.bill.Dollars() / float64(max(m.right, 1))
+	})
 )
 
 const vsFirst = "× first row"
 
 func scenarios() []scenario {
-	return []scenario{cpuScenario(), wide(), faults(), patch(), limit(), scale(), idle(), broker(), breadth()}
+	return []scenario{
+		cpuScenario(), wide(), faults(), dollars(), repeats(), patch(), limit(), scale(), idle(), broker(), breadth(),
+	}
 }
 
 func cpuScenario() scenario {
 	long, short := setup{jobs: 12_000}, setup{jobs: 600}
 	return scenario{
-		"cpu", "64 in flight, no latency", "Targets: at most 1.5 times the bare loop's CPU per job, and under 60 MiB.",
-		[]column{cpu, cpu.ratio(vsFirst), memory, speed},
-		[]row{{peer: bare, setup: long}, {peer: emend, setup: long}, {peer: bento, setup: long}, {peer: instructor, setup: short}, {peer: pydanticAI, setup: short}},
+		name: "cpu", title: "64 in flight, no latency",
+		note:    "Targets: at most 1.5 times the bare loop's CPU per job, and under 60 MiB.",
+		columns: []column{cpu, cpu.ratio(vsFirst), memory, speed},
+		rows: []row{
+			{peer: bare, setup: long}, {peer: emend, setup: long}, {peer: bento, setup: long},
+			{peer: instructor, setup: short}, {peer: pydanticAI, setup: short},
+		},
 	}
 }
 
@@ -62,9 +76,11 @@ func wide() scenario {
 	short := long
 	short.jobs = 3000
 	return scenario{
-		"wide", "2,000 in flight, 1 s a call", "Targets: 95% of the bare loop's jobs a second, in at most 1.25 times its memory. Ramp-up is included.",
-		[]column{speed, speed.ratio(vsFirst), memory, memory.ratio(vsFirst), cpu},
-		[]row{
+		name: "wide", title: "2,000 in flight, 1 s a call",
+		note: "Targets: 95% of the bare loop's jobs a second, in at most 1.25 times its memory. " +
+			"Ramp-up is included.",
+		columns: []column{speed, speed.ratio(vsFirst), memory, memory.ratio(vsFirst), cpu},
+		rows: []row{
 			{peer: bare, setup: long}, {peer: emend, setup: long}, {peer: bento, setup: long, once: true},
 			{peer: instructor, setup: short, once: true}, {peer: pydanticAI, setup: short, once: true},
 		},
@@ -74,20 +90,20 @@ func wide() scenario {
 func faults() scenario {
 	mix := setup{jobs: 1000, faults: true}
 	openAI, patched := mix, mix
-	openAI.dialect, patched.keys = "openai", "patch: always"
+	openAI.dialect = "openai"
+	patched.keys = "patch: always"
 	inFull := patched
 	inFull.inFull = true
+	firstCall := quotient("Tokens of a first call", 0, func(m *measure) (int, int) {
+		return m.bill.First.Tokens(), m.bill.First.Calls
+	})
+	tokens := count("All tokens", func(m *measure) int { return m.bill.First.Tokens() + m.bill.Repair.Tokens() })
 	return scenario{
-		"faults", "The fault mix", "80% of replies are clean, 12% have cosmetic faults, 6% are right on the second call, 1% on the third and 1% never. " +
-			"Target: repair tokens of at most 12% of first-call tokens, without a larger first call.",
-		[]column{
-			repairShare,
-			quotient("Tokens of a first call", 0, func(m *measure) (int, int) { return m.bill.First.Tokens(), m.bill.First.Calls }),
-			count("All tokens", func(m *measure) int { return m.bill.First.Tokens() + m.bill.Repair.Tokens() }),
-			count("Calls", func(m *measure) int { return m.bill.First.Calls + m.bill.Repair.Calls }),
-			count("Wrong, passed as valid", func(m *measure) int { return m.wrong }), failed,
-		},
-		[]row{
+		name: "faults", title: "The fault mix",
+		note: "80% of replies are clean, 12% have cosmetic faults, 6% are right on the second call, 1% on the third " +
+			"and 1% never. Target: repair tokens of at most 12% of first-call tokens, without a larger first call.",
+		columns: []column{repairShare, firstCall, tokens, calls, wrong, failed},
+		rows: []row{
 			{bare, "", mix, true}, {emend, "", mix, true}, {emend, "as it speaks to OpenAI", openAI, true},
 			{emend, "`patch: always`", patched, true}, {emend, "`patch: always`, answered in full", inFull, true},
 			{bento, "", mix, true}, {instructor, "", mix, true}, {instructorJSON, "", mix, true},
@@ -96,27 +112,68 @@ func faults() scenario {
 	}
 }
 
+func dollars() scenario {
+	note := fmt.Sprintf("The fault mix, at $%.2f and $%.2f for a million tokens in and out, and half that in a batch. ",
+		workload.InputPrice, workload.OutputPrice)
+	s := costs(setup{jobs: 1000, faults: true})
+	s.name = "dollars"
+	s.title = "Dollars for a valid result"
+	s.note = note + "Targets: the cheapest with ordinary calls, and at most half of the best peer with batches."
+	return s
+}
+
+func repeats() scenario {
+	s := costs(setup{jobs: 1500, faults: true, thirdRepeats: true})
+	s.name = "repeats"
+	s.title = "Dollars when a third of the inputs repeat"
+	s.note = "The same mix and prices. Target: at most 35% of the best peer with batches."
+	return s
+}
+
+// costs has the cheapest peer first. The peers make ordinary calls, the only kind that their repairs work in.
+func costs(mix setup) scenario {
+	openAI := mix
+	openAI.dialect = "openai"
+	batches := openAI
+	batches.model = "tier: batch, batch: {gather: 200ms, poll: 100ms}"
+	share := perValid.ratio(vsFirst)
+	share.decimals = 3
+	return scenario{
+		columns: []column{perValid, share, calls, wrong, failed},
+		rows: []row{
+			{pydanticNative, "", mix, true}, {pydanticAI, "", mix, true},
+			{instructor, "", mix, true}, {instructorJSON, "", mix, true},
+			{emend, "to an unknown server", mix, true}, {emend, "as it speaks to OpenAI", openAI, true},
+			{emend, "in batches", batches, true},
+		},
+	}
+}
+
 func patch() scenario {
 	long := setup{jobs: 300, faults: true, shape: workload.Shape{Items: 50}}
 	inFull := long
 	inFull.inFull = true
-	output := quotient("Output tokens of the first repair", 0, func(m *measure) (int, int) { return m.bill.Second.Output, m.bill.Second.Calls })
+	output := quotient("Output tokens of the first repair", 0, func(m *measure) (int, int) {
+		return m.bill.Second.Output, m.bill.Second.Calls
+	})
 	return scenario{
-		"patch", "One bad field among 50 line items", "The fault mix on long invoices. Target: a tenth of the output tokens of a full rewrite.",
-		[]column{output, repairShare},
-		[]row{{emend, "answered in full", inFull, true}, {emend, "answered as asked", long, true}},
+		name: "patch", title: "One bad field among 50 line items",
+		note:    "The fault mix on long invoices. Target: a tenth of the output tokens of a full rewrite.",
+		columns: []column{output, repairShare},
+		rows:    []row{{emend, "answered in full", inFull, true}, {emend, "answered as asked", long, true}},
 	}
 }
 
 func limit() scenario {
 	s := setup{jobs: 800, rps: 100}
 	return scenario{
-		"limit", "A limit of 100 requests a second", "No peer is told the limit. The first second's requests are a burst, so the ideal time is 7 s.",
-		[]column{
+		name: "limit", title: "A limit of 100 requests a second",
+		note: "No peer is told the limit. The first second's requests are a burst, so the ideal time is 7 s.",
+		columns: []column{
 			figure("Seconds", 1, func(m *measure) float64 { return m.took.Seconds() }),
 			count("429s", func(m *measure) int { return m.bill.Limited }), failed,
 		},
-		[]row{{emend, "", s, false}, {bento, "", s, true}, {instructor, "", s, true}, {pydanticAI, "", s, true}},
+		rows: []row{{emend, "", s, false}, {bento, "", s, true}, {instructor, "", s, true}, {pydanticAI, "", s, true}},
 	}
 }
 
@@ -127,7 +184,8 @@ func scale() scenario {
 		columns: []column{speed, each, each.ratio(vsFirst)},
 	}
 	for _, n := range []int{1, 2, 4, 8} {
-		s.rows = append(s.rows, row{peer: emend, label: fmt.Sprint("× ", n), setup: setup{jobs: n * 64 * 5, workers: n, latency: time.Second, feed: burst}})
+		fleet := setup{jobs: n * 64 * 5, workers: n, latency: time.Second, feed: burst}
+		s.rows = append(s.rows, row{peer: emend, label: fmt.Sprint("× ", n), setup: fleet})
 	}
 	return s
 }
@@ -137,20 +195,25 @@ func idle() scenario {
 	serve := s
 	serve.serve = true
 	return scenario{
-		"idle", "One job on an idle queue", "From publishing a job to reading its result, with a model that answers at once. Target: under 5 ms.",
-		[]column{wait("Median ms", 50), wait("99th percentile ms", 99)},
-		[]row{{peer: bare, setup: s}, {peer: emend, setup: s}, {peer: emend, label: "`serve`, each write synced", setup: serve}},
+		name: "idle", title: "One job on an idle queue",
+		note:    "From publishing a job to reading its result, with a model that answers at once. Target: under 5 ms.",
+		columns: []column{wait("Median ms", 50), wait("99th percentile ms", 99)},
+		rows: []row{
+			{peer: bare, setup: s}, {peer: emend, setup: s},
+			{peer: emend, label: "`serve`, each write synced", setup: serve},
+		},
 	}
 }
 
 func broker() scenario {
 	return scenario{
-		"broker", "The broker's cost", "CPU of all nodes together. On three nodes, everything has three replicas.",
-		[]column{
+		name: "broker", title: "The broker's cost",
+		note: "CPU of all nodes together. On three nodes, everything has three replicas.",
+		columns: []column{
 			perJob("Enqueue, CPU ms/job", func(m *measure) time.Duration { return m.enqueueCPU }),
 			perJob("Work, CPU ms/job", func(m *measure) time.Duration { return m.brokerCPU }), speed,
 		},
-		[]row{
+		rows: []row{
 			{peer: bare, label: "one node", setup: setup{jobs: 4000}},
 			{peer: emend, label: "one node", setup: setup{jobs: 4000}},
 			{peer: emend, label: "three nodes", setup: setup{jobs: 4000, nodes: 3}},
@@ -165,17 +228,23 @@ grounded: [/vendor, /customer, /total, /line_items/*/description, /line_items/*/
 
 func breadth() scenario {
 	const n = 3000
-	large := setup{jobs: 64, shape: workload.Shape{Bytes: 1_000_000}, keys: "budget: {tokens: 2000000}", config: "limits: {tokens: 2000000}"}
+	large := setup{
+		jobs: 64, shape: workload.Shape{Bytes: 1_000_000},
+		keys: "budget: {tokens: 2000000}", config: "limits: {tokens: 2000000}",
+	}
+	remote := setup{jobs: n, keys: "remote: [{subject: " + checkSubject + "}]"}
 	tight := setup{jobs: 8, shape: large.shape, keys: "budget: {tokens: 1000000}"}
 	return scenario{
-		"breadth", "Other jobs and tasks", "64 in flight, no latency. Start-up is included. An input is tokenised when it has more bytes than its budget has tokens.",
-		[]column{cpu, cpu.ratio(vsFirst), memory, speed},
-		[]row{
+		name: "breadth", title: "Other jobs and tasks",
+		note: "64 in flight, no latency. Start-up is included. " +
+			"An input is tokenised when it has more bytes than its budget has tokens.",
+		columns: []column{cpu, cpu.ratio(vsFirst), memory, speed},
+		rows: []row{
 			{peer: emend, label: "one task", setup: setup{jobs: n}},
 			{peer: emend, label: "200 tasks", setup: setup{jobs: n, tasks: 200}},
 			{peer: emend, label: "inline tasks", setup: setup{jobs: n, inline: true}},
 			{peer: emend, label: "rules and grounding", setup: setup{jobs: n, keys: rulesAndGrounding}},
-			{peer: emend, label: "a remote check", setup: setup{jobs: n, keys: "remote: [{subject: " + checkSubject + "}]"}},
+			{peer: emend, label: "a remote check", setup: remote},
 			{peer: emend, label: "200 B inputs", setup: setup{jobs: n, shape: workload.Shape{Bytes: 200}}},
 			{peer: emend, label: "1 MB inputs", setup: large},
 			{peer: emend, label: "1 MB inputs, tokenised", setup: tight, once: true},

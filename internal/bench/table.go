@@ -40,7 +40,9 @@ func quotient(title string, decimals int, of func(*measure) (int, int)) column {
 }
 
 func wait(title string, percentile int) column {
-	return figure(title, 2, func(m *measure) float64 { return m.waits[len(m.waits)*percentile/100].Seconds() * 1000 })
+	return figure(title, 2, func(m *measure) float64 {
+		return m.waits[len(m.waits)*percentile/100].Seconds() * 1000
+	})
 }
 
 // cell is the median of a row's trials, and their range if they differ.

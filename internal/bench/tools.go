@@ -56,7 +56,8 @@ func (t *tools) program(name string) string { return cmp.Or(t.found[name], filep
 
 func command(ctx context.Context, program string, args ...string) error {
 	if out, err := exec.CommandContext(ctx, program, args...).CombinedOutput(); err != nil {
-		return fmt.Errorf("%s %s: %w: %s", filepath.Base(program), strings.Join(args[:2], " "), err, strings.TrimSpace(string(out)))
+		called := filepath.Base(program) + " " + strings.Join(args[:2], " ")
+		return fmt.Errorf("%s: %w: %s", called, err, strings.TrimSpace(string(out)))
 	}
 	return nil
 }

@@ -28,6 +28,9 @@ type setup struct {
 	shape          workload.Shape
 	feed           feed
 
+	// thirdRepeats gives the last third of the jobs the inputs of earlier ones.
+	thirdRepeats bool
+
 	// What the provider does.
 	latency        time.Duration
 	rps            int
@@ -37,11 +40,11 @@ type setup struct {
 	nodes int
 	serve bool
 
-	// For emend alone: keys is YAML to add to each task, and config to the config.
-	workers, tasks int
-	keys, config   string
-	dialect        string
-	inline         bool
+	// For emend alone: keys is YAML to add to each task, model to the model, and config to the config.
+	workers, tasks      int
+	keys, model, config string
+	dialect             string
+	inline              bool
 }
 
 // measure is what one trial found.
@@ -80,7 +83,13 @@ type trial struct {
 
 func (r row) run(ctx context.Context, tools *tools) (_ measure, err error) {
 	t := &trial{measure: measure{setup: r.setup}, tools: tools}
-	t.inFlight, t.workers, t.tasks, t.nodes = cmp.Or(t.inFlight, 64), cmp.Or(t.workers, 1), cmp.Or(t.tasks, 1), cmp.Or(t.nodes, 1)
+	t.inFlight = cmp.Or(t.inFlight, 64)
+	t.workers = cmp.Or(t.workers, 1)
+	t.tasks = cmp.Or(t.tasks, 1)
+	t.nodes = cmp.Or(t.nodes, 1)
+	if t.thirdRepeats {
+		t.shape.Distinct = t.jobs * 2 / 3
+	}
 	t.dir, err = os.MkdirTemp(tools.bin, "trial")
 	if err != nil {
 		return measure{}, err
@@ -109,8 +118,9 @@ func (t *trial) startProvider() error {
 		return err
 	}
 	t.providerURL = "http://" + address[0]
-	_, err = t.start(nil, t.program("provider"), "-listen", address[0], "-latency", t.latency.String(), "-rps", strconv.Itoa(t.rps),
-		"-items", strconv.Itoa(t.shape.Items), fmt.Sprint("-faults=", t.faults), fmt.Sprint("-in-full=", t.inFull))
+	_, err = t.start(nil, t.program("provider"), "-listen", address[0],
+		"-latency", t.latency.String(), "-rps", strconv.Itoa(t.rps), "-items", strconv.Itoa(t.shape.Items),
+		fmt.Sprint("-faults=", t.faults), fmt.Sprint("-in-full=", t.inFull))
 	if err != nil {
 		return err
 	}

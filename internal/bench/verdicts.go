@@ -26,10 +26,11 @@ func (v *verdicts) judge(shape workload.Shape, id string, value []byte) error {
 	}
 	v.seen[n] = true
 	var got workload.Invoice
+	isInvoice := json.Unmarshal(value, &got, json.RejectUnknownMembers(true)) == nil
 	switch {
 	case value == nil:
 		v.failed++
-	case json.Unmarshal(value, &got, json.RejectUnknownMembers(true)) == nil && reflect.DeepEqual(got, shape.Answer(n)):
+	case isInvoice && reflect.DeepEqual(got, shape.Answer(n)):
 		v.right++
 	default:
 		v.wrong++

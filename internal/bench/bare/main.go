@@ -32,8 +32,10 @@ func main() {
 		js:    must(jetstream.New(must(nats.Connect(*natsURL)))),
 		model: openai.NewClientWithConfig(config),
 		format: &openai.ChatCompletionResponseFormat{
-			Type:       openai.ChatCompletionResponseFormatTypeJSONSchema,
-			JSONSchema: &openai.ChatCompletionResponseFormatJSONSchema{Name: "invoice", Schema: json.RawMessage(workload.Schema())},
+			Type: openai.ChatCompletionResponseFormatTypeJSONSchema,
+			JSONSchema: &openai.ChatCompletionResponseFormatJSONSchema{
+				Name: "invoice", Schema: json.RawMessage(workload.Schema()),
+			},
 		},
 	}
 	ctx := context.Background()
@@ -77,7 +79,8 @@ func (w *worker) handle(ctx context.Context, m jetstream.Msg) error {
 		return err
 	}
 	text := reply.Choices[0].Message.Content
-	if _, err := w.js.Publish(ctx, "emend.results.invoice."+job.ID, []byte(text), jetstream.WithMsgID(job.ID)); err != nil {
+	subject := "emend.results.invoice." + job.ID
+	if _, err := w.js.Publish(ctx, subject, []byte(text), jetstream.WithMsgID(job.ID)); err != nil {
 		return err
 	}
 	return m.Ack()

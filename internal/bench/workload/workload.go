@@ -63,19 +63,28 @@ type Shape struct {
 
 	// Bytes is what the text is cut or padded to. Zero leaves it whole: 1.5 KB with 4 lines.
 	Bytes int
+
+	// Distinct is the number of jobs after which the invoices repeat. Zero means never.
+	Distinct int
 }
 
 var (
 	vendors   = []string{"Harbour Lane Supplies Ltd", "Kestrel Industrial Parts", "Oakfield Office Services"}
-	customers = []string{"Brightwater Logistics", "Maple Street Dental Group", "Tern Valley Engineering", "Juniper Software"}
-	goods     = []string{
+	customers = []string{
+		"Brightwater Logistics", "Maple Street Dental Group", "Tern Valley Engineering", "Juniper Software",
+	}
+	goods = []string{
 		"Steel shelving unit, 180 cm", "Thermal label rolls, box of 12", "On-site installation, per hour",
-		"Laser toner cartridge, black", "Pallet wrap, clear, 500 mm", "Annual maintenance contract", "Barcode scanner with cradle",
+		"Laser toner cartridge, black", "Pallet wrap, clear, 500 mm", "Annual maintenance contract",
+		"Barcode scanner with cradle",
 	}
 )
 
 // Answer returns the right extraction for job n.
 func (s Shape) Answer(n int) Invoice {
+	if s.Distinct > 0 {
+		n %= s.Distinct
+	}
 	inv := Invoice{
 		Number: ID(n), Vendor: vendors[n%len(vendors)], Customer: customers[n%len(customers)],
 		Date:     fmt.Sprintf("2026-%02d-%02d", n%12+1, n%28+1),
@@ -83,9 +92,13 @@ func (s Shape) Answer(n int) Invoice {
 	}
 	var net int
 	for i := range cmp.Or(s.Items, 4) {
-		quantity, cents := (n+i*3)%9+1, ((n*31+i*977)%4000+100)*5
+		quantity := (n+i*3)%9 + 1
+		cents := ((n*31+i*977)%4000 + 100) * 5
 		net += quantity * cents
-		inv.Items = append(inv.Items, Item{goods[(n+i)%len(goods)], quantity, float64(cents) / 100, float64(quantity*cents) / 100})
+		inv.Items = append(inv.Items, Item{
+			Description: goods[(n+i)%len(goods)], Quantity: quantity,
+			UnitPrice: float64(cents) / 100, Amount: float64(quantity*cents) / 100,
+		})
 	}
 	inv.Total = float64(net*6/5) / 100
 	return inv
