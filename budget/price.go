@@ -156,18 +156,25 @@ func (p Price) Times(factor float64) Price {
 	return p
 }
 
-// Dearer returns a price whose worst case is enough for a call at either p or q.
+// Dearer returns a price that is never below p or q.
 func (p Price) Dearer(q Price) Price {
-	input := max(p.DearestInput(), q.DearestInput())
-	rates := Price{Input: input, CacheWrite: &input, Output: max(p.Output, q.Output)}
-	both := rates
-	both.Batch = &rates
+	both := dearerRates(p, q)
+	both.Batch = new(dearerRates(p.discounted(), q.discounted()))
 	if p.Long == nil && q.Long == nil {
 		return both
 	}
 	both.LongAbove = min(cmp.Or(p.LongAbove, q.LongAbove), cmp.Or(q.LongAbove, p.LongAbove))
 	both.Long = new(p.ForInput(both.LongAbove + 1).Dearer(q.ForInput(both.LongAbove + 1)))
 	return both
+}
+
+func dearerRates(p, q Price) Price {
+	return Price{
+		Input:       max(p.Input, q.Input),
+		CachedInput: new(max(p.cachedInput(), q.cachedInput())),
+		CacheWrite:  new(max(p.cacheWrite(), q.cacheWrite())),
+		Output:      max(p.Output, q.Output),
+	}
 }
 
 // ForInput returns the price that applies to a call with so many input tokens.

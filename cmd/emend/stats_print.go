@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/emend/emend/budget"
 	"github.com/emend/emend/internal/review"
 	"github.com/emend/emend/internal/stats"
 )
@@ -64,6 +65,7 @@ func summaryRows(r stats.Report) [][]any {
 	if r.Escalated > 0 {
 		rows = append(rows, []any{"Escalated", countOf(r.Escalated, r.Jobs)})
 	}
+	rows = append(rows, savingRows(r)...)
 	var reasons []string
 	for _, reason := range slices.Sorted(maps.Keys(r.Reasons)) {
 		reasons = append(reasons, fmt.Sprint(reason, " ", r.Reasons[reason]))
@@ -73,6 +75,31 @@ func summaryRows(r stats.Report) [][]any {
 	}
 	if r.Approved+r.Discarded > 0 {
 		rows = append(rows, []any{"Reviewed", fmt.Sprintf("%d approved, %d discarded", r.Approved, r.Discarded)})
+	}
+	return rows
+}
+
+func savingRows(r stats.Report) (rows [][]any) {
+	s := r.Savings
+	if r.InputTokens > 0 {
+		cache := fmt.Sprintf("%v%% of input tokens were read from it", s.CacheHitPercent)
+		if s.CacheUSD > 0 {
+			cache += ", which saved " + budget.Rounded(s.CacheUSD.Float())
+		} else if s.CacheUSD < 0 {
+			cache += "; writes cost " + budget.Rounded(-s.CacheUSD.Float()) + " more than reads saved"
+		}
+		rows = append(rows, []any{"Prompt cache", cache})
+	}
+	var tiers []string
+	if s.TierUSD > 0 {
+		tiers = append(tiers, "saved "+budget.Rounded(s.TierUSD.Float()))
+	}
+	if s.PossibleTierUSD > 0 {
+		possible := budget.Rounded(s.PossibleTierUSD.Float())
+		tiers = append(tiers, "would have saved about "+possible+" on the jobs at full price, if the provider has them")
+	}
+	if tiers != nil {
+		rows = append(rows, []any{"Batches, flex", strings.Join(tiers, "; ")})
 	}
 	return rows
 }

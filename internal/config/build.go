@@ -143,6 +143,9 @@ func (ms *Models) Unpriced(caps pace.Caps) error {
 	return nil
 }
 
+// Clients returns the models without their pacing and failover, in the order of the config.
+func (ms *Models) Clients() []*openai.Model { return ms.clients }
+
 // Close closes the models' idle connections.
 func (ms *Models) Close() {
 	for _, client := range ms.clients {

@@ -23,6 +23,7 @@ import (
 	"github.com/emend/emend/internal/remote"
 	"github.com/emend/emend/internal/runstate"
 	"github.com/emend/emend/internal/store"
+	"github.com/emend/emend/repair/openai"
 	"github.com/emend/emend/repair/pace"
 	"github.com/emend/emend/repair/task"
 )
@@ -142,6 +143,9 @@ func (e *Engine) Store() *store.Store { return e.store }
 
 // MissingKeys reports each model that cannot be called for lack of its key.
 func (e *Engine) MissingKeys() error { return e.setup.Load().models.MissingKeys() }
+
+// Clients returns the models in force, without their pacing and failover.
+func (e *Engine) Clients() []*openai.Model { return e.setup.Load().models.Clients() }
 
 // Abort cuts the calls in flight short.
 func (e *Engine) Abort() { e.worker.Abort() }

@@ -78,6 +78,12 @@ type usage struct {
 	Output      int64  `json:"output_tokens"`
 	Unconfirmed int64  `json:"unconfirmed_tokens"`
 	USD         amount `json:"usd"`
+	Cached      int64  `json:"cached_tokens"`
+	Written     int64  `json:"cache_write_tokens"`
+	Saved       struct {
+		Tier  amount `json:"tier_usd"`
+		Cache amount `json:"cache_usd"`
+	} `json:"saved"`
 }
 
 func (u usage) spend() spend {

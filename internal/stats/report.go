@@ -11,6 +11,8 @@ import (
 type Report struct {
 	Totals
 
+	Savings Savings `json:"savings"`
+
 	// Reasons counts the fallbacks by cause.
 	Reasons map[repair.Reason]int64 `json:"reasons"`
 

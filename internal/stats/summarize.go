@@ -25,7 +25,7 @@ func (t *tally) report(q Query) Report {
 	r := Report{
 		Totals: all.totals(), Reasons: all.reasons, Attempts: all.attempts(), Models: all.models(),
 		Paths: failingPaths(cells), Groups: groups(cells, q.By), Advice: advise(cells), Unreadable: t.unreadable,
-		Audits: t.reportAudits(q),
+		Audits: t.reportAudits(q), Savings: all.discounts.report(all.spend.input),
 	}
 	r.Series, r.Step = t.series(cells, q)
 	return r

@@ -49,6 +49,7 @@ type sums struct {
 	rungs                    map[rung]*calls
 	paths                    paths
 	spend                    spend
+	discounts                discounts
 	rateLimited, unconfirmed int64
 	escalated                int64
 	latest                   time.Time
@@ -83,6 +84,7 @@ func (s *sums) add(r *run) {
 		s.reasons[r.Reason]++
 	}
 	s.spend.add(r.spend())
+	s.discounts.add(r.discounts())
 	s.rateLimited += r.RateLimited
 	s.unconfirmed += r.Usage.Unconfirmed
 	s.see(r.Time)
@@ -132,6 +134,7 @@ func (s *sums) merge(o *sums) {
 	}
 	s.paths.merge(o.paths)
 	s.spend.add(o.spend)
+	s.discounts.add(o.discounts)
 	s.rateLimited += o.rateLimited
 	s.escalated += o.escalated
 	s.reused += o.reused

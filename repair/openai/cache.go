@@ -61,6 +61,17 @@ func cacheStyleOf(model string, d *dialect) *cacheStyle {
 	return nil
 }
 
+// cachesFrom is the fewest tokens that a provider's models are sure to cache, or zero.
+func cachesFrom(d *dialect) int64 {
+	switch d {
+	case anthropic: // whose compatible endpoint has no cache
+		return 0
+	case gemini:
+		return 4096
+	}
+	return 1024
+}
+
 // cacheFields returns what the plan's requests have in their body for the prompt cache.
 func (p *plan) cacheFields() object {
 	var fields object

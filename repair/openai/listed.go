@@ -3,6 +3,7 @@ package openai
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/emend/emend/budget"
@@ -61,24 +62,39 @@ func (m *Model) servedPrice(answer *completion) *budget.Price {
 	return m.cfg.Price
 }
 
-// PriceDate is the day of the table that the model's price is from. It is empty for any other price.
-func (m *Model) PriceDate() string {
-	isListed := m.listed != nil && m.cfg.Price != nil && (m.cfg.Price == &m.listed.Price || m.cfg.Price == m.priority)
-	if !isListed {
-		return ""
-	}
-	return catalog.Date()
+// Terms are the ways in which a model's bill can be lowered, and where its price is from.
+type Terms struct {
+	// Tier is the discounted tier that calls ask for, if any. Cheaper are all that the model is known to have.
+	Tier    budget.Tier
+	Cheaper []budget.Tier
+
+	// CachesFrom is the fewest tokens that the provider's prompt cache takes, or zero if it has none.
+	CachesFrom int64
+
+	// PriceDate is the day of the built-in table, if the price is from there.
+	PriceDate string
 }
 
-// CheaperTiers lists the tiers with a discount that the model is known to have.
-func (m *Model) CheaperTiers() []budget.Tier {
-	var tiers []budget.Tier
+// Terms needs no call.
+func (m *Model) Terms() Terms {
 	d := m.learnt.Load().dialect
+	terms := Terms{CachesFrom: cachesFrom(d)}
 	if d == openAI || d == azure || d == groq {
-		tiers = append(tiers, budget.Batch)
+		terms.Cheaper = append(terms.Cheaper, budget.Batch)
 	}
-	if m.listed != nil && m.listed.Flex && !d.flexAtListPrice {
-		tiers = append(tiers, budget.Flex)
+	hasFlex := m.cfg.Tier == budget.Flex || m.listed != nil && m.listed.Flex
+	if hasFlex && !d.flexAtListPrice {
+		terms.Cheaper = append(terms.Cheaper, budget.Flex)
 	}
-	return tiers
+	if slices.Contains(terms.Cheaper, m.cfg.Tier) {
+		terms.Tier = m.cfg.Tier
+	}
+	if m.hasListedPrice() {
+		terms.PriceDate = catalog.Date()
+	}
+	return terms
+}
+
+func (m *Model) hasListedPrice() bool {
+	return m.listed != nil && m.cfg.Price != nil && (m.cfg.Price == &m.listed.Price || m.cfg.Price == m.priority)
 }

@@ -31,7 +31,7 @@ func TestTheTableAppliesOnlyAtAProvidersOwnHost(t *testing.T) {
 	for _, tt := range tests {
 		m := build(t, openai.Config{BaseURL: tt.baseURL, Dialect: tt.dialect, Model: tt.model})
 		p := m.Profile()
-		if (p.Price != nil) != tt.listed || (p.ContextTokens > 0) != tt.listed || (m.PriceDate() != "") != tt.listed {
+		if (p.Price != nil) != tt.listed || (p.ContextTokens > 0) != tt.listed || (m.Terms().PriceDate != "") != tt.listed {
 			t.Errorf("%s at %q has the price %+v and a context of %d", tt.model, tt.baseURL, p.Price, p.ContextTokens)
 		}
 	}
@@ -40,7 +40,7 @@ func TestTheTableAppliesOnlyAtAProvidersOwnHost(t *testing.T) {
 func TestTheConfigOverridesTheTable(t *testing.T) {
 	own := &budget.Price{Input: 7, Output: 9}
 	m := build(t, openai.Config{Model: "gpt-4o-mini", Price: own, ContextTokens: 999})
-	if p := m.Profile(); p.Price != own || p.ContextTokens != 999 || m.PriceDate() != "" {
+	if p := m.Profile(); p.Price != own || p.ContextTokens != 999 || m.Terms().PriceDate != "" {
 		t.Errorf("got %+v", p)
 	}
 }
