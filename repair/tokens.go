@@ -127,3 +127,8 @@ func (t *Task) Forecast(req *Request, p Profile) int64 {
 	}
 	return tokens
 }
+
+// ForecastShared returns about how many tokens a model will bill for the messages that all of the task's jobs share.
+func (t *Task) ForecastShared(p Profile) int64 {
+	return t.Forecast(&Request{Messages: t.compiled().prefix}, p)
+}

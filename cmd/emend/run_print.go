@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -11,6 +10,7 @@ import (
 	"github.com/emend/emend/internal/jobfile"
 	"github.com/emend/emend/internal/runstate"
 	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/openai"
 )
 
 // advise says what is kept of a run that has written all its rows, and what to do next.
@@ -47,9 +47,13 @@ func flagText(name, value string) string {
 
 // foresee prints a forecast, and names the rows that cannot run.
 func (r *batchRun) foresee(ctx context.Context) error {
-	forecaster := jobfile.Forecaster{Task: r.engine.Task, Env: r.engine.Env(), Contexts: map[string]int64{}}
-	for _, m := range r.engine.Config().Models {
-		forecaster.Contexts[cmp.Or(m.Name, m.Model)] = m.ContextTokens
+	forecaster := jobfile.Forecaster{
+		Task: r.engine.Task, Env: r.engine.Env(), Contexts: map[string]int64{}, Terms: map[string]openai.Terms{},
+	}
+	for _, client := range r.engine.Clients() {
+		model := client.Profile()
+		forecaster.Contexts[model.Name] = model.ContextTokens
+		forecaster.Terms[model.Name] = client.Terms()
 	}
 	var tally jobfile.Tally
 	f, err := forecaster.Forecast(ctx, r.input.Records(), func(bad jobfile.Record) {
@@ -64,12 +68,14 @@ func (r *batchRun) foresee(ctx context.Context) error {
 		return r.printJSON(&f)
 	}
 	table := [][]any{
-		{"rows", f.Rows}, {"bad rows", f.Bad},
+		{"rows", f.Rows}, {"bad rows", f.Bad}, {"repeated rows", f.Repeats},
 		{"input tokens, about", f.InputTokens}, {"output tokens, at most", f.MaxOutputTokens},
 	}
 	if f.InputUSD != nil {
-		cost := fmt.Sprint("from ", budget.Rounded(f.InputUSD.Float()), " to ", budget.Rounded(f.MaxUSD.Float()))
-		table = append(table, []any{"cost", cost})
+		table = append(table, []any{"cost", dollarRange(*f.InputUSD, *f.MaxUSD)})
+	}
+	for _, s := range f.Savings {
+		table = append(table, []any{savingTitle(s), dollarRange(s.MinUSD, s.MaxUSD)})
 	}
 	if err := r.printTable(table); err != nil {
 		return err
@@ -77,6 +83,26 @@ func (r *batchRun) foresee(ctx context.Context) error {
 	if f.InputUSD == nil {
 		r.say("The model has no known price, so the cost is unknown.")
 	}
+	if f.InputUSD != nil && f.PriceDate != "" {
+		r.say("The list prices are those of %s; a model's `price` in the config replaces them.", f.PriceDate)
+	}
 	r.say("This is for first attempts at all rows, saved or not; --sample N measures real replies and repairs.")
 	return nil
+}
+
+func dollarRange(from, to budget.USD) string {
+	return fmt.Sprint("from ", budget.Rounded(from.Float()), " to ", budget.Rounded(to.Float()))
+}
+
+// savingTitle says whether a saving is in the cost already, or else how to get it.
+func savingTitle(s jobfile.Saving) string {
+	switch {
+	case s.Counted:
+		return "already saved by " + s.Kind
+	case s.Kind == jobfile.ByCache:
+		return "the prompt cache may save"
+	case s.Kind == jobfile.ByReuse:
+		return "reuse: true would save"
+	}
+	return "--tier " + s.Kind + " would save"
 }

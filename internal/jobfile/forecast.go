@@ -10,6 +10,7 @@ import (
 	"github.com/emend/emend/budget"
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/openai"
 	"github.com/emend/emend/repair/task"
 )
 
@@ -20,6 +21,9 @@ type Forecast struct {
 	// Bad counts the rows that would get no call. They add nothing to the rest.
 	Bad int `json:"bad_rows"`
 
+	// Repeats counts the rows that equal an earlier one. They add nothing either, if the task reuses answers.
+	Repeats int `json:"repeated_rows"`
+
 	// InputTokens is an estimate, and MaxOutputTokens what the replies' caps allow.
 	InputTokens     int64 `json:"input_tokens"`
 	MaxOutputTokens int64 `json:"max_output_tokens"`
@@ -27,6 +31,11 @@ type Forecast struct {
 	// InputUSD is for the input alone, and MaxUSD with replies as long as they may be. Both are nil without a price.
 	InputUSD *budget.USD `json:"input_usd,omitzero"`
 	MaxUSD   *budget.USD `json:"max_usd,omitzero"`
+
+	// PriceDate is the day of the built-in table, if a price is from there.
+	PriceDate string `json:"price_date,omitzero"`
+
+	Savings []Saving `json:"savings,omitempty"`
 }
 
 // firstCall is the size of a job's first call.
@@ -42,13 +51,15 @@ type Forecaster struct {
 
 	// Contexts has the sizes of the models' contexts, by name. Zero means unknown.
 	Contexts map[string]int64
+
+	// Terms has those of the models, by name.
+	Terms map[string]openai.Terms
 }
 
 // Forecast plans each row's first call, and makes none. It gives bad the rows that cannot run, each with its cause.
 func (fc Forecaster) Forecast(ctx context.Context, records Records, bad func(Record)) (Forecast, error) {
 	var f Forecast
-	var inputUSD, maxUSD budget.USD
-	priced := fc.Env.Model != nil
+	b := newBill(fc)
 	for r, err := range records {
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return f, err
@@ -63,20 +74,9 @@ func (fc Forecaster) Forecast(ctx context.Context, records Records, bad func(Rec
 			bad(r)
 			continue
 		}
-		for _, call := range calls {
-			f.InputTokens += call.input
-			f.MaxOutputTokens += call.output
-			priced = priced && call.price != nil
-			if priced {
-				inputUSD += call.price.Cost(budget.Usage{InputTokens: call.input})
-				maxUSD += call.price.Worst(call.input, call.output)
-			}
-		}
+		b.add(&f, &r.Job, calls)
 	}
-	if priced && f.Rows > f.Bad {
-		f.InputUSD = &inputUSD
-		f.MaxUSD = &maxUSD
-	}
+	b.close(&f)
 	return f, nil
 }
 
