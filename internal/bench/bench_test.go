@@ -3,6 +3,7 @@
 package main
 
 import (
+	"math"
 	"regexp"
 	"strings"
 	"testing"
@@ -49,6 +50,14 @@ func TestVerdicts(t *testing.T) {
 	}
 	if v.judge(shape, workload.ID(0), answer) == nil {
 		t.Error("a second outcome for a job was accepted")
+	}
+}
+
+func TestABatchIsBilledAtHalf(t *testing.T) {
+	million := workload.Usage{Input: 1e6, Output: 1e6}
+	bill := workload.Bill{First: million, Repair: million, Batched: million}
+	if got, want := bill.Dollars(), 1.5*(workload.InputPrice+workload.OutputPrice); math.Abs(got-want) > 1e-9 {
+		t.Errorf("got $%v; want $%v", got, want)
 	}
 }
 

@@ -79,7 +79,7 @@ type Terms struct {
 func (m *Model) Terms() Terms {
 	d := m.learnt.Load().dialect
 	terms := Terms{CachesFrom: cachesFrom(d)}
-	if d == openAI || d == azure || d == groq {
+	if m.cfg.Tier == budget.Batch || m.batches != nil && d != generic {
 		terms.Cheaper = append(terms.Cheaper, budget.Batch)
 	}
 	hasFlex := m.cfg.Tier == budget.Flex || m.listed != nil && m.listed.Flex
