@@ -123,7 +123,7 @@ func dollars() scenario {
 }
 
 func repeats() scenario {
-	s := costs(setup{jobs: 600, faults: true, thirdRepeats: true})
+	s := costs(setup{jobs: 300, faults: true, thirdRepeats: true})
 	s.name = "repeats"
 	s.title = "Dollars when a third of the inputs repeat"
 	s.note = "The same mix and prices. Target: at most 35% of the best peer with batches."

@@ -22,7 +22,7 @@ type Forecast struct {
 	Bad int `json:"bad_rows"`
 
 	// Repeats counts the rows that equal an earlier one. They add nothing either, if the task reuses answers.
-	Repeats int `json:"repeated_rows"`
+	Repeats int `json:"repeated_rows,omitzero"`
 
 	// InputTokens is an estimate, and MaxOutputTokens what the replies' caps allow.
 	InputTokens     int64 `json:"input_tokens"`
