@@ -180,6 +180,7 @@ func TestJobsThatWaitForABatchLeaveTheWorkerFreeAndStayAway(t *testing.T) {
 	wait, finish := gate(t)
 	r := newBatchRig(t, echo)
 	r.provider.Plan = func(sentBatch) batchPlan { return batchPlan{Wait: wait} }
+	r.model.Batch.Gather = budget.Duration(300 * time.Millisecond)
 	r.sendNumbers(50)
 	r.start(consumer.Config{Concurrency: 1})
 	r.awaitStatus("50 jobs in batches", func(s store.TaskStatus) bool {
@@ -409,6 +410,74 @@ func awayFromMidnight() {
 	if left := time.Until(time.Now().Truncate(day).Add(day)); left < time.Minute {
 		time.Sleep(left)
 	}
+}
+
+func TestAPauseKeepsBackABatchThatIsGathering(t *testing.T) {
+	r := newBatchRig(t, echo)
+	uploading, noteUploading := gate(t)
+	proceed, letProceed := gate(t)
+	r.serve(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		noteUploading()
+		<-proceed
+		r.provider.ServeHTTP(w, req)
+	}))
+	w := r.start(consumer.Config{})
+	r.send("count", job("first", number(1)))
+	<-uploading // which a second batch has to wait for
+	r.send("count", job("second", number(2)))
+	r.eventually("the second job to leave the worker", func() bool {
+		id := store.CheckpointID{Task: "count", Key: wire.Key("second"), Fingerprint: (&wire.Job{Input: wire.Text(number(2))}).Fingerprint()}
+		c, err := r.store.Checkpoints.Get(r.Context(), id)
+		return err == nil && c.Batched.Waits()
+	})
+	r.must(r.store.Fleet.Pause(r.Context(), "count", store.Pause{Hold: store.Hold{Cause: "paused"}}))
+	r.eventually("the worker to pause", func() bool { return len(w.Holds()["count"]) > 0 })
+	letProceed()
+	r.eventually("no batches", func() bool {
+		batches, err := r.store.Batches.List(r.Context(), "")
+		return err == nil && len(batches) == 0
+	})
+	r.expectCalls(1)
+
+	r.must(r.store.Fleet.Resume(r.Context(), "count"))
+	r.expect("second", "first_try 1 "+number(2))
+	r.expect("first", "first_try 1 "+number(1))
+	r.expectCalls(2)
+}
+
+func TestResultsThatAreCutOffAreReadAgain(t *testing.T) {
+	r := newBatchRig(t, echo)
+	var downloads atomic.Int64
+	r.serve(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if !strings.HasSuffix(req.URL.Path, "/content") || downloads.Add(1) > 2 {
+			r.provider.ServeHTTP(w, req)
+			return
+		}
+		whole := httptest.NewRecorder()
+		r.provider.ServeHTTP(whole, req)
+		if downloads.Load() == 1 { // and the second time nothing gives the cut away
+			w.Header().Set("Content-Length", strconv.Itoa(whole.Body.Len()))
+		}
+		_, _ = w.Write(whole.Body.Bytes()[:whole.Body.Len()/2])
+	}))
+	r.startWithOneBatch(7)
+	r.expectNumbers(7)
+}
+
+func TestALineWhoseResultIsMissingCountsAsUnconfirmed(t *testing.T) {
+	r := newBatchRig(t, echo)
+	r.serve(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if strings.HasSuffix(req.URL.Path, "/content") && len(r.provider.All()) == 1 {
+			http.NotFound(w, req)
+			return
+		}
+		r.provider.ServeHTTP(w, req)
+	}))
+	r.startWithOneBatch(1)
+	if o := r.expect("0", "first_try 1 "+number(0)); o.Usage.UnconfirmedTokens < o.Usage.Tokens() {
+		t.Errorf("the usage is %+v", o.Usage)
+	}
+	r.cleanedUp()
 }
 
 func TestCancelReachesTheProvider(t *testing.T) {

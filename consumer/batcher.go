@@ -46,6 +46,12 @@ func (v batcherView) HasAllJobs(task string) bool {
 	return v.w.cfg.OwnJobs && !slices.ContainsFunc(v.w.laneList(), isBusy)
 }
 
+func (v batcherView) IsPaused(task string) bool {
+	return slices.ContainsFunc(v.w.laneList(), func(l *lane) bool {
+		return l.feed.Task == task && v.w.state.pause(task, l.assignment.Load().version()) != nil
+	})
+}
+
 func (v batcherView) Persist(ctx context.Context, what string, op func() error, final ...error) error {
 	return v.w.persist(ctx, what, op, final...)
 }

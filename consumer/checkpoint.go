@@ -41,6 +41,9 @@ type checkpoint struct {
 
 	// answerSaved says that the stored checkpoint has this worker's answer.
 	answerSaved bool
+
+	// copyIsBatched says that the copy which has the claim makes its calls in batches, and so may take days.
+	copyIsBatched bool
 }
 
 // claim makes the job this worker's, and goes on from where its last worker stopped.
@@ -91,6 +94,7 @@ func (c *checkpoint) inherit(ctx context.Context) error {
 	if !isOfThisMessage { // the progress stays with that copy for as long as it is queued
 		queued, err := c.w.store.HasMessage(ctx, stored.Stream, stored.Seq)
 		if queued || err != nil {
+			c.copyIsBatched = stored.Batched != nil
 			return errCopy
 		}
 	} else if !stored.Idle {

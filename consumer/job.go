@@ -240,6 +240,9 @@ func (j *job) fileConflict() error {
 // waitForCopy leaves the job to another message for it. This one comes back, ever later, to find the outcome.
 func (j *job) waitForCopy() error {
 	doublings := min(j.msg.Meta.NumDelivered-1, 6)
+	if j.checkpoint.copyIsBatched {
+		return &wait{delay: min(max(time.Since(j.msg.Meta.Timestamp), time.Second), batchNap)}
+	}
 	return &wait{delay: 100 * time.Millisecond << doublings}
 }
 

@@ -33,6 +33,9 @@ type Worker interface {
 	// HasAllJobs reports whether a task has no job in hand, and no producer that could send more.
 	HasAllJobs(task string) bool
 
+	// IsPaused reports whether a task is to make no calls.
+	IsPaused(task string) bool
+
 	// Persist repeats a broker operation until it succeeds, fails with one of the final errors, or ctx ends.
 	Persist(ctx context.Context, what string, op func() error, final ...error) error
 }
@@ -112,7 +115,7 @@ func (b *Batcher) Run() {
 	for pause := time.Duration(0); sleep(b.Waits, pause); {
 		pause = listEvery
 		tasks, usesBatches := b.Worker.Tasks()
-		if !usesBatches && !b.isNeeded() {
+		if !usesBatches && !b.isNeeded() && !check.woke && check.ended == b.ended.Load() {
 			continue
 		}
 		records, err := b.Store.Batches.List(b.Waits, "")
@@ -141,21 +144,29 @@ func (b *Batcher) isNeeded() bool {
 type wakeCheck struct {
 	connects, ended uint64
 	next            time.Time
+
+	// woke says that some had yet to be taken.
+	woke bool
 }
 
 // wakeAllIfDue makes up for wake-ups that a crash of a worker or a server has swallowed: at the start, after
-// a reconnect, and after batches have ended. It reads all checkpoints, so it takes a fiftieth of the time at most.
+// a reconnect, and after batches have ended until their results are taken. It reads
+// all checkpoints, so but for reconnects it takes a fiftieth of the time at most.
 func (b *Batcher) wakeAllIfDue(last *wakeCheck, tasks []string) {
 	const leastRest, restPerWork = 10 * time.Second, 50
 	now := wakeCheck{connects: b.Store.Conn().Stats().Reconnects + 1, ended: b.ended.Load()}
-	if now.connects == last.connects && (now.ended == last.ended || time.Now().Before(last.next)) {
+	mayHaveResults := last.woke || now.ended != last.ended
+	isDue := now.connects != last.connects || mayHaveResults && time.Now().After(last.next)
+	if !isDue {
 		return
 	}
 	began := time.Now()
 	for _, task := range tasks {
-		if b.Store.Batches.WakeAll(b.Waits, task) != nil {
+		woke, err := b.Store.Batches.WakeAll(b.Waits, task)
+		if err != nil {
 			return
 		}
+		now.woke = now.woke || woke
 	}
 	now.next = time.Now().Add(max(leastRest, restPerWork*time.Since(began)))
 	*last = now

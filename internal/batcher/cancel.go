@@ -43,6 +43,7 @@ type command struct {
 
 func (c command) Tasks() ([]string, bool)                { return []string{c.task}, false }
 func (c command) Provider(b store.Batch) *openai.Batches { return c.provider(b) }
+func (command) IsPaused(string) bool                     { return true }
 func (command) HasAllJobs(string) bool                   { return true }
 
 func (command) Persist(_ context.Context, _ string, op func() error, _ ...error) error { return op() }

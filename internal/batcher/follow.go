@@ -20,6 +20,9 @@ const (
 	// overdue is the age at which a batch is cancelled, since some providers never let one expire.
 	overdue = openai.BatchWindow + time.Hour
 
+	// hopeless is the age at which a batch that will not even be cancelled is given up.
+	hopeless = 2 * openai.BatchWindow
+
 	// leastListLag is the least time that a batch is given to show up in the provider's list.
 	leastListLag = 10 * time.Second
 
@@ -72,7 +75,7 @@ func (t *batch) follow() {
 			t.disown()
 			return
 		}
-		t.report(err)
+		t.noteUnreachable(err)
 		if err != nil && !t.pause() {
 			return
 		}
@@ -136,6 +139,8 @@ func (t *batch) noteCreated(created openai.Batch) error {
 func (t *batch) find() error {
 	found, err := t.provider.Find(t.Waits, t.name, t.record.InputFile, t.record.Since)
 	switch {
+	case t.isGivenUp(err):
+		return t.finishAsLost()
 	case err != nil:
 		return err
 	case found.ID != "":
@@ -157,10 +162,9 @@ func (t *batch) find() error {
 
 // poll asks after a running batch, and delivers its results once it has ended.
 func (t *batch) poll() error {
-	isOverdue := time.Since(t.record.Since) > overdue
 	state, err := t.provider.Get(t.Waits, t.record.ID)
-	if isOverdue && hasCause(err, openai.CauseNotFound) {
-		return t.finish(openai.Batch{}, tally{unknown: t.record.Lines}, store.LineEnd{Lost: true})
+	if t.isGivenUp(err) {
+		return t.finishAsLost()
 	}
 	if err != nil {
 		return err
@@ -178,20 +182,29 @@ func (t *batch) poll() error {
 	if state.Ended() {
 		return t.collect(state)
 	}
-	if (t.record.Cancel || isOverdue) && !state.Cancelling() {
+	if time.Since(t.record.Since) > hopeless {
+		return t.finishAsLost()
+	}
+	if t.isToEnd() && !state.Cancelling() {
 		_ = t.provider.Cancel(t.Waits, state.ID) // it may just have ended, and is otherwise asked again
 	}
 	return errNotYet
 }
 
-func hasCause(err error, cause string) bool {
-	failure, named := errors.AsType[*repair.CallError](err)
-	return named && failure.Cause == cause
+func (t *batch) isToEnd() bool { return t.record.Cancel || time.Since(t.record.Since) > overdue }
+
+// isGivenUp reports whether the provider does not know a batch that is to end in any case.
+func (t *batch) isGivenUp(err error) bool { return t.isToEnd() && openai.IsNotFound(err) }
+
+// finishAsLost ends a batch whose lines may all have been billed.
+func (t *batch) finishAsLost() error {
+	t.freeTokens()
+	return t.finish(openai.Batch{}, tally{unknown: t.record.Lines}, store.LineEnd{Lost: true})
 }
 
 // tally counts a batch's results.
 type tally struct {
-	// results counts the distinct lines, answered those with a response, and unknown those whose cost is.
+	// results counts the distinct lines, answered those with a response, and unknown those of unknown cost.
 	results, answered, unknown int
 	cost                       budget.Amount
 }
@@ -199,11 +212,11 @@ type tally struct {
 // collect gives the jobs of a batch that has ended their results.
 func (t *batch) collect(state openai.Batch) error {
 	if state.Failure != nil {
-		t.report(state.Failure)
+		t.noteNotSent(state.Failure)
 	}
 	t.freeTokens()
 	counted, err := t.deliver(state.Results)
-	if err != nil && !hasCause(err, openai.CauseNotFound) {
+	if err != nil {
 		return err
 	}
 	missing := max(state.Answered-counted.answered, 0)
@@ -238,8 +251,9 @@ func (t *batch) deliver(files []string) (counted tally, err error) {
 		})
 	}
 	for _, file := range files {
-		if failed := t.provider.Results(ctx, file, take); err == nil || hasCause(err, openai.CauseNotFound) {
-			err = cmp.Or(failed, err)
+		failed := t.provider.Results(ctx, file, take)
+		if !openai.IsNotFound(failed) { // the lines of a file that is gone are missing
+			err = cmp.Or(err, failed)
 		}
 	}
 	return counted, cmp.Or(g.Wait(), err)
@@ -304,8 +318,8 @@ func (t *batch) settle(counted tally) error {
 	if t.settled || t.record.Lines == 0 {
 		return nil
 	}
-	worst, lines, unknown := t.record.Worst, int64(t.record.Lines), int64(counted.unknown)
-	share := budget.Amount{Tokens: worst.Tokens / lines * unknown, USD: worst.USD / budget.USD(lines) * budget.USD(unknown)}
+	shareOf := func(whole int64) int64 { return whole / int64(t.record.Lines) * int64(counted.unknown) }
+	share := budget.Amount{Tokens: shareOf(t.record.Worst.Tokens), USD: budget.USD(shareOf(int64(t.record.Worst.USD)))}
 	err := t.Spend.SettleBatch(t.Steps, t.spending(), counted.cost.Plus(share))
 	t.settled = err == nil
 	return err
@@ -315,7 +329,8 @@ func (t *batch) settle(counted tally) error {
 func (t *batch) cleanUp() error {
 	err := t.deleteFiles()
 	failure, named := errors.AsType[*repair.CallError](err)
-	if isRefused := named && failure.Status/100 == 4 && failure.Fault != repair.Limited; isRefused {
+	isRefused := named && failure.Status/100 == 4 && failure.Fault != repair.Limited
+	if isRefused {
 		t.deleteTries++
 		if t.deleteTries < maxDeleteTries {
 			return errNotYet
@@ -333,7 +348,7 @@ func (t *batch) deleteFiles() (err error) {
 	inputs := t.knownInputFile()
 	if inputs == nil && t.mayHaveUpload {
 		inputs, err = t.provider.Uploads(t.Steps, t.name)
-		if err != nil && !hasCause(err, openai.CauseNotFound) {
+		if err != nil && !openai.IsNotFound(err) {
 			return err
 		}
 	}

@@ -193,7 +193,7 @@ func (b *Batcher) makeRoom(to destination, model *modelState, size int, tokens i
 	if model.neverFits(size, tokens) {
 		return ErrUnfit
 	}
-	if pause := time.Until(model.trouble.retryAt); pause > 0 || b.stopped {
+	if pause := time.Until(model.pausedUntil); pause > 0 || b.stopped {
 		return &WaitError{min(pause, model.waitForRoom())}
 	}
 	if model.tokenLimit > 0 {
@@ -236,7 +236,9 @@ func (b *Batcher) closeOpen(to destination) {
 
 // run is the life of a batch that this worker has begun.
 func (t *batch) run() {
-	err := t.Worker.Persist(t.Waits, "recording a batch", func() error { return t.Store.Batches.Create(t.Waits, t.record) })
+	err := t.Worker.Persist(t.Waits, "recording a batch", func() error {
+		return t.Store.Batches.Create(t.Waits, t.record)
+	})
 	if err == nil {
 		close(t.recorded)
 		t.gather()
@@ -279,7 +281,7 @@ func (t *batch) hasAllLines() bool {
 func (t *batch) send() {
 	file, lines, err := t.upload()
 	if err != nil {
-		t.report(err)
+		t.noteNotSent(err)
 		t.Spend.Release(t.reserved)
 		return
 	}
@@ -289,7 +291,7 @@ func (t *batch) send() {
 		return
 	}
 	created, err := t.provider.Create(t.Steps, t.name, file)
-	t.report(err)
+	t.noteNotSent(err)
 	if isRefusal(err) {
 		_ = t.abandon() // or else it is looked for, and not found
 	} else if err == nil {
@@ -303,7 +305,7 @@ func isRefusal(err error) bool {
 	return named && !failure.Unconfirmed
 }
 
-// errUnwanted stops a batch that has no lines, or has been cancelled.
+// errUnwanted stops a batch that has no lines, or whose calls are no longer to be made.
 var errUnwanted = errors.New("the batch is not to be sent")
 
 func (t *batch) upload() (file string, lines int, _ error) {
@@ -319,7 +321,8 @@ func (t *batch) upload() (file string, lines int, _ error) {
 	if err := t.update(func(*store.Batch) {}); err != nil {
 		return "", 0, err
 	}
-	if lines == 0 || t.record.Cancel || t.Waits.Err() != nil {
+	isStopped := t.record.Cancel || t.Waits.Err() != nil || t.Worker.IsPaused(t.record.Task)
+	if lines == 0 || isStopped {
 		return "", 0, errUnwanted
 	}
 	t.sentLines = lines

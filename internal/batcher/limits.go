@@ -31,14 +31,16 @@ type modelState struct {
 	// statedLimit what the config or the provider has named. Zero means none.
 	tokenLimit, statedLimit int64
 
-	trouble trouble
+	// No line is taken before pausedUntil.
+	trouble     trouble
+	pausedUntil time.Time
 
 	// capHold is the spend cap that has stopped the latest call, at capMetAt.
 	capHold  store.Hold
 	capMetAt time.Time
 }
 
-// trouble is the provider's failures since it last accepted a batch. No line is taken before retryAt.
+// trouble is the provider's failures since it last accepted a batch. The time until retryAt doubles with each.
 type trouble struct {
 	last           *repair.CallError
 	count          int
@@ -80,8 +82,17 @@ func (b *Batcher) queuedTokensOf(model *modelState) (queued int64) {
 	return queued
 }
 
-// report learns from an error, if it is a failure of the provider.
-func (t *batch) report(err error) {
+// noteUnreachable follows an error with a batch that has been sent. New ones may still pass, so nothing is paused.
+func (t *batch) noteUnreachable(err error) {
+	if failure, named := errors.AsType[*repair.CallError](err); named {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.noteTrouble(failure)
+	}
+}
+
+// noteNotSent learns from a batch that the provider has not taken: a limit, or else to pause.
+func (t *batch) noteNotSent(err error) {
 	failure, named := errors.AsType[*repair.CallError](err)
 	if !named {
 		return
@@ -90,10 +101,10 @@ func (t *batch) report(err error) {
 	defer t.mu.Unlock()
 	switch failure.Cause {
 	case openai.CauseBatchTooLarge:
-		if t.size > 0 { // or else it was another worker's
-			t.model.lowerSize(t.size, t.sentLines)
+		isOthers := t.sentLines == 0
+		if isOthers || t.model.lowerSize(t.size, t.sentLines) {
+			return
 		}
-		return
 	case openai.CauseQueuedTokens:
 		queued := t.queuedTokensOf(t.model)
 		learnt := t.model.lowerTokenLimit(openai.StatedQueuedTokens(failure), t.limitAtStart, queued)
@@ -101,17 +112,28 @@ func (t *batch) report(err error) {
 			return
 		}
 	}
-	if t.model.noteTrouble(failure) {
+	t.noteTrouble(failure)
+	t.model.pausedUntil = t.model.trouble.retryAt
+}
+
+func (t *batch) noteTrouble(failure *repair.CallError) {
+	if t.model.addTrouble(failure) {
 		t.Log.Warn().Err(failure).Str("task", t.record.Task).Str("model", t.model.name).Msg("batches are failing")
 	}
 }
 
-// lowerSize follows a batch that was too large.
-func (m *modelState) lowerSize(size, lines int) {
-	m.maxBytes = min(m.maxBytes, size/2)
-	if lines == 1 {
+// lowerSize follows a batch that was too large, and reports whether its size can have been the cause.
+func (m *modelState) lowerSize(size, lines int) bool {
+	const largeLine = 64 << 10
+	switch {
+	case lines > 1:
+		m.maxBytes = min(m.maxBytes, size/2)
+	case size > largeLine:
 		m.maxLine = min(m.maxLine, size/2)
+	default:
+		return false
 	}
+	return true
 }
 
 // lowerTokenLimit follows a batch that was begun under a limit and failed with so many
@@ -141,8 +163,8 @@ func (t *batch) noteAccepted() {
 	t.accepted = true
 }
 
-// noteTrouble pauses the model's new lines, for longer each time. It reports whether a hold has begun.
-func (m *modelState) noteTrouble(failure *repair.CallError) (began bool) {
+// addTrouble counts a failure, and reports whether a hold has begun.
+func (m *modelState) addTrouble(failure *repair.CallError) (began bool) {
 	now := time.Now()
 	if now.Before(m.trouble.retryAt) { // batches that fail together count once
 		return false

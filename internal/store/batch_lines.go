@@ -100,70 +100,81 @@ func (bs *Batches) Deliver(ctx context.Context, b Batch, lineID string, end Line
 	if !ok {
 		return nil
 	}
-	return bs.endLines(ctx, key, end, func(l Line) bool { return l.Batch == b.Name && l.Call.ID == call })
+	_, err := bs.endLines(ctx, key, end, func(l Line) bool { return l.Batch == b.Name && l.Call.ID == call })
+	return err
 }
 
-// DeliverRest is [Batches.Deliver] for all of a batch's lines that have not ended. It reads every checkpoint of the task.
+// DeliverRest is [Batches.Deliver] for all of a batch's lines that have not ended.
+// It reads every checkpoint of the task.
 func (bs *Batches) DeliverRest(ctx context.Context, b Batch, end LineEnd) error {
-	return bs.endAllLines(ctx, b.Task, end, func(l Line) bool { return l.Batch == b.Name })
+	_, err := bs.endAllLines(ctx, b.Task, end, func(l Line) bool { return l.Batch == b.Name })
+	return err
 }
 
-// WakeAll wakes a task's jobs whose lines have all ended, in case the server has forgotten that they were woken.
-func (bs *Batches) WakeAll(ctx context.Context, task string) error {
+// WakeAll wakes a task's jobs whose lines have all ended, in case the server has
+// forgotten that they were woken. It reports whether there were any.
+func (bs *Batches) WakeAll(ctx context.Context, task string) (woke bool, _ error) {
 	return bs.endAllLines(ctx, task, LineEnd{}, func(l Line) bool { return l.End != nil })
 }
 
-func (bs *Batches) endAllLines(ctx context.Context, task string, end LineEnd, picks func(Line) bool) error {
+// lineFilter picks lines.
+type lineFilter func(Line) bool
+
+func (bs *Batches) endAllLines(ctx context.Context, task string, end LineEnd, picks lineFilter) (bool, error) {
 	keys, err := bs.checkpoints.Keys(ctx, task+".>")
 	if err != nil {
-		return err
+		return false, err
 	}
+	wokeAny := false
 	for key := range keys {
-		if err := bs.endLines(ctx, key, end, picks); err != nil {
-			return err
+		woke, err := bs.endLines(ctx, key, end, picks)
+		if err != nil {
+			return false, err
 		}
+		wokeAny = wokeAny || woke
 	}
-	return nil
+	return wokeAny, nil
 }
 
-// endLines gives the picked lines of one checkpoint their end, unless they have one.
-func (bs *Batches) endLines(ctx context.Context, key string, end LineEnd, picks func(Line) bool) error {
+// endLines gives the picked lines of one checkpoint their end, unless they have one, and wakes a job that can go on.
+func (bs *Batches) endLines(ctx context.Context, key string, end LineEnd, picks lineFilter) (woke bool, _ error) {
 	for {
 		c, err := bs.checkpoints.Get(ctx, idOfKey(key))
 		if err != nil || c.Batched == nil || !slices.ContainsFunc(c.Batched.Lines, picks) {
-			return IgnoreMissing(err)
+			return false, IgnoreMissing(err)
 		}
-		changed := false
-		for i, l := range c.Batched.Lines {
-			if l.End == nil && picks(l) {
-				c.Batched.Lines[i].End = &end
-				changed = true
-			}
-		}
+		changed := c.Batched.end(picks, end)
+
+		// A worker that has the job in hand loses it to this write, as to any other, and sends nothing for it.
+		isTakenFromWorker := changed && !c.Idle
 		if changed {
-			// A worker that has the job in hand just now loses it, as to any other writer, and has not crashed.
-			wasInHand := !c.Idle
 			c.Writer = rand.Text()
 			c.Idle = true
-			err := bs.checkpoints.Save(ctx, idOfKey(key), c)
-			if errors.Is(err, ErrTaken) {
-				continue
-			}
-			if err != nil {
-				return err
-			}
-			if wasInHand {
-				return bs.wake(ctx, c.Batched.Wake)
-			}
+			err = bs.checkpoints.Save(ctx, idOfKey(key), c)
 		}
-		if c.Batched.Waits() || !c.Idle {
-			return nil
+		if errors.Is(err, ErrTaken) {
+			continue
 		}
-		return bs.wake(ctx, c.Batched.Wake)
+		canGoOn := c.Idle && !c.Batched.Waits()
+		if err == nil && (canGoOn || isTakenFromWorker) {
+			return true, bs.wake(ctx, c.Batched.Wake)
+		}
+		return false, err
 	}
 }
 
-// wake cuts short the delay with which a message was handed back. The server ignores it for one that is gone.
+func (b *Batched) end(picks lineFilter, end LineEnd) (changed bool) {
+	for i, l := range b.Lines {
+		if l.End == nil && picks(l) {
+			b.Lines[i].End = &end
+			changed = true
+		}
+	}
+	return changed
+}
+
+// wake cuts short the delay with which a message was handed back. The server ignores it for one that is
+// gone, and keeps it in memory only. A nak that it stores would have it scan all the messages that wait.
 func (bs *Batches) wake(ctx context.Context, subject string) error {
 	delivery, err := (&nats.Msg{Reply: subject, Sub: &nats.Subscription{}}).Metadata()
 	if err != nil {
@@ -171,7 +182,7 @@ func (bs *Batches) wake(ctx context.Context, subject string) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	_, err = bs.checkpoints.nc.RequestWithContext(ctx, subject, []byte(`-NAK {"delay":1}`)) // one with a delay is stored
+	_, err = bs.checkpoints.nc.RequestWithContext(ctx, subject, []byte("-NAK"))
 	if !errors.Is(err, nats.ErrNoResponders) {
 		return err
 	}

@@ -111,8 +111,9 @@ func (b *Batches) describe(from goopenai.Batch) Batch {
 
 var (
 	saysQueueFull = regexp.MustCompile(`(?i)token_limit_exceeded|enqueued token`)
-	saysTooLarge  = regexp.MustCompile(`(?i)too.(many.(tasks|lines)|large)|maximum (input )?(file size|number of)`)
-	statesQueue   = regexp.MustCompile(`(?i)limit(?::| of) (\d+)`)
+	saysTooLarge  = regexp.MustCompile(
+		`(?i)too.(many.(tasks|lines)|large)|maximum (input )?(file size|number of (requests|lines))`)
+	statesQueue = regexp.MustCompile(`(?i)limit(?::| of) (\d+)`)
 )
 
 // limitIn returns the cause for the limit of batches that a provider's words name, or "".
@@ -157,9 +158,15 @@ func needsID(id string) error {
 	return nil
 }
 
+// IsNotFound reports whether err is a failure for [CauseNotFound].
+func IsNotFound(err error) bool {
+	failure, named := errors.AsType[*repair.CallError](err)
+	return named && failure.Cause == CauseNotFound
+}
+
 func unlessUnknownRoute(err error) error {
-	if failure, ok := errors.AsType[*repair.CallError](err); ok && failure.Cause == CauseNotFound {
-		return &batchFailure(causeNoBatches, failure.Detail).CallError
+	if IsNotFound(err) {
+		return &batchFailure(causeNoBatches, "").CallError
 	}
 	return err
 }
@@ -251,7 +258,7 @@ func (b *Batches) Delete(ctx context.Context, files ...string) error {
 		err := b.request(ctx, batchRequestTimeout, func(ctx context.Context, api *goopenai.Client) error {
 			return api.DeleteFile(ctx, file)
 		})
-		if failure, ok := errors.AsType[*repair.CallError](err); err != nil && (!ok || failure.Cause != CauseNotFound) {
+		if err != nil && !IsNotFound(err) {
 			return err
 		}
 	}
