@@ -162,6 +162,39 @@ func TestAFailedReplyGoesIntoTheNextBatchAtHalfThePrice(t *testing.T) {
 	}
 }
 
+func TestThePartsOfALongInputShareTheirBatches(t *testing.T) {
+	const rows = 3000
+	r := newBatchRig(t, readRows, batchPlan{Expire: true, Ahead: 10})
+	r.model.Batch.Gather = budget.Duration(time.Hour)
+	r.start(consumer.Config{OwnJobs: true}, rowsTask)
+	r.send("rows", job("1", ledger(rows)))
+	o := r.outcomeAt("rows", wire.Key("1"))
+	if found := strings.Count(string(o.Value), "of the ledger"); found != rows || o.Usage.UnconfirmedTokens > 0 {
+		t.Fatalf("%s with %d rows and the usage %+v", o.Status, found, o.Usage)
+	}
+	r.cleanedUp()
+	r.expectCalls(o.Parts)
+	if sent := r.provider.All(); len(sent) != 2 || o.Parts <= 32 {
+		t.Errorf("%d parts went in the batches %v", o.Parts, sent)
+	}
+}
+
+func TestEqualJobsAndCopiesTakeOneLine(t *testing.T) {
+	r := newBatchRig(t, echo, batchPlan{Delay: 200 * time.Millisecond})
+	r.start(consumer.Config{})
+	ids := []string{"a", "b", "a", "c", "b"}
+	for _, id := range ids {
+		r.send("count", job(id, number(1)))
+	}
+	for _, id := range ids {
+		if o := r.outcomeAt("count", wire.Key(id)); string(o.Value) != number(1) {
+			t.Errorf("job %s has the value %s", id, o.Value)
+		}
+	}
+	r.cleanedUp()
+	r.expectCalls(1)
+}
+
 func TestAReviewItemHasTheTranscriptOfItsLines(t *testing.T) {
 	r := newBatchRig(t, echo, batchPlan{QuoteBodies: true})
 	r.start(consumer.Config{})

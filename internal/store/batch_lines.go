@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"hash/crc32"
 	"slices"
 	"strconv"
 	"strings"
@@ -138,8 +139,12 @@ func (bs *Batches) endAllLines(ctx context.Context, task string, end LineEnd, pi
 
 // endLines gives the picked lines of one checkpoint their end, unless they have one, and wakes a job that can go on.
 func (bs *Batches) endLines(ctx context.Context, key string, end LineEnd, picks lineFilter) (woke bool, _ error) {
+	id := idOfKey(key)
+	turn := &bs.turns[crc32.ChecksumIEEE([]byte(key))%uint32(len(bs.turns))]
+	turn.Lock()
+	defer turn.Unlock()
 	for {
-		c, err := bs.checkpoints.Get(ctx, idOfKey(key))
+		c, err := bs.read(ctx, id)
 		if err != nil || c.Batched == nil || !slices.ContainsFunc(c.Batched.Lines, picks) {
 			return false, IgnoreMissing(err)
 		}
@@ -150,7 +155,7 @@ func (bs *Batches) endLines(ctx context.Context, key string, end LineEnd, picks 
 		if changed {
 			c.Writer = rand.Text()
 			c.Idle = true
-			err = bs.checkpoints.Save(ctx, idOfKey(key), c)
+			err = bs.checkpoints.saveHead(ctx, id, c, *c)
 		}
 		if errors.Is(err, ErrTaken) {
 			continue
@@ -160,6 +165,21 @@ func (bs *Batches) endLines(ctx context.Context, key string, end LineEnd, picks 
 			return true, bs.wake(ctx, c.Batched.Wake)
 		}
 		return false, err
+	}
+}
+
+// read returns the head of a checkpoint that others may be writing. The object
+// of a large one can be replaced as it is read, which would hide its lines.
+func (bs *Batches) read(ctx context.Context, id CheckpointID) (*Checkpoint, error) {
+	for {
+		c, err := bs.checkpoints.head(ctx, id)
+		if err != nil || c.Ref == nil || c.Batched != nil {
+			return c, err
+		}
+		changed, err := bs.checkpoints.Changed(ctx, id, c)
+		if !changed {
+			return c, err
+		}
 	}
 }
 
@@ -224,7 +244,7 @@ func (bs *Batches) cancelFor(ctx context.Context, task, key string) (int, error)
 func (bs *Batches) checkpointsOf(ctx context.Context, task, key string) (found []*Checkpoint, _ error) {
 	names, err := bs.checkpoints.Keys(ctx, task+"."+key+".>")
 	for name := range names {
-		c, failed := bs.checkpoints.Get(ctx, idOfKey(name))
+		c, failed := bs.read(ctx, idOfKey(name))
 		if failed == nil {
 			found = append(found, c)
 		}

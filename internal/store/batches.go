@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -102,6 +103,9 @@ func (b Batch) key() string { return batchKey + b.Task + "." + b.Name }
 type Batches struct {
 	state       *State
 	checkpoints *Checkpoints
+
+	// turns keep the results for one job, which come side by side, from making each other write again.
+	turns [64]sync.Mutex
 }
 
 // List returns the batches of a task, or with "" of all tasks, oldest first.

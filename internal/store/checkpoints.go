@@ -130,31 +130,40 @@ func (cs *Checkpoints) stored(ctx context.Context, key string) (*Checkpoint, err
 
 // Get returns a job's progress, or [ErrNotFound].
 func (cs *Checkpoints) Get(ctx context.Context, id CheckpointID) (*Checkpoint, error) {
-	c, err := cs.stored(ctx, id.String())
+	c, err := cs.head(ctx, id)
 	if err != nil {
 		return c, err
-	}
-	if c.Ref != nil {
-		data, err := cs.objects.read(ctx, c.Ref)
-		if err != nil {
-			c.Segments = Segments{}
-			return c, IgnoreMissing(err) // the entry alone still has the spending
-		}
-		if err := json.Unmarshal(data, c); err != nil {
-			return c, err
-		}
 	}
 	return c, cs.readSegments(ctx, c)
 }
 
+// head returns a checkpoint without the entries that its segments have.
+func (cs *Checkpoints) head(ctx context.Context, id CheckpointID) (*Checkpoint, error) {
+	c, err := cs.stored(ctx, id.String())
+	if err != nil || c.Ref == nil {
+		return c, err
+	}
+	data, err := cs.objects.read(ctx, c.Ref)
+	if err != nil {
+		c.Segments = Segments{}
+		return c, IgnoreMissing(err) // the entry alone still has the spending
+	}
+	return c, json.Unmarshal(data, c)
+}
+
 // Save stores c unless someone else has written since c was read, and updates its revision.
 func (cs *Checkpoints) Save(ctx context.Context, id CheckpointID, c *Checkpoint) error {
-	old := c.Ref
-	rest, err := cs.withoutSegments(ctx, id, c)
+	head, err := cs.withoutSegments(ctx, id, c)
 	if err != nil {
 		return err
 	}
-	data, ref, err := cs.pack(ctx, id, rest)
+	return cs.saveHead(ctx, id, c, head)
+}
+
+// saveHead is [Checkpoints.Save] once head is what is to be written of c.
+func (cs *Checkpoints) saveHead(ctx context.Context, id CheckpointID, c *Checkpoint, head Checkpoint) error {
+	old := c.Ref
+	data, ref, err := cs.pack(ctx, id, head)
 	if err != nil {
 		return err
 	}
