@@ -60,6 +60,9 @@ type Batcher struct {
 	// uploading is held for an upload, which takes a copy of its lines.
 	uploading sync.Mutex
 
+	// downloading is held while results are delivered, so that no download idles while others take the broker's time.
+	downloading sync.Mutex
+
 	// ended counts the batches that this worker has seen to their end.
 	ended atomic.Uint64
 

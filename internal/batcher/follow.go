@@ -233,6 +233,11 @@ func (t *batch) collect(state openai.Batch) error {
 
 // deliver writes the results in some files to their jobs' checkpoints. Only a few are in memory at a time.
 func (t *batch) deliver(files []string) (counted tally, err error) {
+	t.downloading.Lock()
+	defer t.downloading.Unlock()
+	if err := t.Waits.Err(); err != nil { // a worker that is stopping leaves them to the next
+		return counted, err
+	}
 	g, ctx := errgroup.WithContext(t.Steps)
 	g.SetLimit(deliveries)
 	seen := make(map[string]bool, t.record.Lines)
