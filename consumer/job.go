@@ -91,6 +91,9 @@ func (j *job) run() {
 	if errors.Is(err, store.ErrBadJob) {
 		err = j.outcome.fileBadJob(j.waits, j.whole, j.assignment.version(), err)
 	}
+	if err == nil || errors.Is(err, errAnswered) {
+		err = j.startNext()
+	}
 	j.settle(err)
 	j.w.bytes.release(j.msg.feed.Task, j.bytes)
 	j.w.slots.release(j.msg.feed.Task, j.slots)

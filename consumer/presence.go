@@ -3,6 +3,7 @@ package consumer
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/emend/emend/consumer/wire"
@@ -62,7 +63,7 @@ func (w *Worker) publishDefinitions() {
 		if t == nil || l.feed.Stream != "" {
 			continue
 		}
-		err := shareDefinition(w.pulling, w.store, t)
+		err := errors.Join(shareDefinition(w.pulling, w.store, t), shareChain(w.pulling, w.store, t))
 		if err != nil && w.pulling.Err() == nil {
 			w.log.Warn().Err(err).Str("task", t.Name).
 				Msg("the task's definition could not be shared; reviewers need its file")
@@ -81,4 +82,13 @@ func shareDefinition(ctx context.Context, s *store.Store, t *task.Task) error {
 		return err
 	}
 	return s.ShareDefinition(ctx, t.Name, store.Definition{JSON: data})
+}
+
+// shareChain lets `stats` follow a task to those that it starts.
+func shareChain(ctx context.Context, s *store.Store, t *task.Task) error {
+	var next []string
+	for _, then := range t.Definition.Then {
+		next = append(next, then.Task)
+	}
+	return s.Chains.Share(ctx, t.Name, next)
 }

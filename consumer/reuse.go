@@ -96,12 +96,14 @@ func (r *reuse) lookUp() (*wire.Outcome, error) {
 		return nil, r.replace(original.Revision)
 	}
 
-	inProgress, record, err := r.inspect(original)
+	record, progress, err := r.inspect(original)
 	switch {
 	case err != nil:
 		return nil, err
-	case inProgress:
+	case progress == store.UnderWay:
 		return nil, r.waitFor(original, time.Since(began))
+	case progress == store.Interrupted && r.mayAwaitResuming():
+		return nil, &wait{delay: resumeLook}
 	case record == nil || record.ReuseKey() != r.self.ReuseKey || r.isStale(record):
 		return nil, r.replace(original.Revision)
 	case hasFailed(record):
@@ -121,13 +123,13 @@ func (r *reuse) lookUp() (*wire.Outcome, error) {
 	return nil, r.replace(original.Revision)
 }
 
-// inspect reports whether the original is in progress, and otherwise returns its current outcome, if any.
-func (r *reuse) inspect(original *store.Original) (inProgress bool, record *store.Record, err error) {
+// inspect returns the original's current outcome, if it has one and is not under way.
+func (r *reuse) inspect(original *store.Original) (record *store.Record, progress store.Progress, err error) {
 	err = r.w.persist(r.waits, "looking at an equal job", func() (err error) {
-		record, inProgress, err = r.w.store.Originals.Outcome(r.waits, original, r.msg.id.Fingerprint)
+		record, progress, err = r.w.store.Originals.Outcome(r.waits, original, r.msg.id.Fingerprint)
 		return store.IgnoreMissing(err)
 	})
-	return inProgress, record, err
+	return record, progress, err
 }
 
 // hasFailed reports whether an outcome is a fallback that no reviewer has had a hand in.
@@ -145,10 +147,11 @@ func (r *reuse) isStale(record *store.Record) bool {
 	return record.Seq <= max(redo.Stale, r.msg.id.After)
 }
 
-// mayCopy is false for a job that has begun on its own answer, that a reviewer has sent to a model, or that is too late.
+// mayCopy is false for a job that has begun its own answer, that a reviewer has sent to a model, or that is late.
 func (r *reuse) mayCopy() bool {
 	c := &r.checkpoint
-	hasBegun := c.Answer != nil || c.Batched != nil || c.State.Planned > 0 || c.State.InFlight != 0 || c.State.Replies() > 0
+	hasCalled := c.State.Planned > 0 || c.State.InFlight != 0 || c.State.Replies() > 0 || len(c.State.Branches) > 0
+	hasBegun := hasCalled || c.Answer != nil || c.Batched != nil
 	return !hasBegun && r.whole.Retry == nil && !isPast(r.run.Budget.Deadline)
 }
 

@@ -2,6 +2,7 @@ package consumer_test
 
 import (
 	"context"
+	"encoding/base64"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -140,6 +141,19 @@ func TestLargeJobsAndResultsAreReused(t *testing.T) {
 		}
 	}
 	r.expectCalls(1)
+}
+
+func TestOnlyEqualFilesAreReused(t *testing.T) {
+	r := newRig(t, func(call) turn { return turn{Text: `{"n":2}`} })
+	r.start(quick, with(countTask, "grounded: [/n]"))
+	file := func(text string) string {
+		return fmt.Sprintf(`"files":[{"name":"a.txt","data":%q}]`, base64.StdEncoding.EncodeToString([]byte(text)))
+	}
+	r.ask("a", "", `first_try 1 {"n":2}`, "", file("2 sheep"))
+	r.ask("b", "", `first_try 1 {"n":2}`, "", file("2 goats"))
+	if o := r.ask("c", "", `first_try 0 {"n":2}`, "a", file("2 sheep")); len(o.Evidence) != 1 || o.Evidence[0].File != "a.txt" {
+		t.Errorf("the copy's evidence is %+v", o.Evidence)
+	}
 }
 
 func TestOnlyTheSameQuestionIsReused(t *testing.T) {

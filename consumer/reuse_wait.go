@@ -34,9 +34,20 @@ func (r *reuse) waitFor(original *store.Original, look time.Duration) error {
 	if done := r.lane.whenLetGo(original.Key, original.Seq); fits && done != nil {
 		return r.waitInPlace(done, min(longestWaitInPlace, patience))
 	}
-	// Jobs that come back go before fresh ones. The more there are, the later each must come, or they would take every slot.
+	// Jobs that come back go before fresh ones. The more there are, the later each comes, lest they take every slot.
 	allLooks := look * time.Duration(r.lane.waiting.Load()) / time.Duration(r.w.cfg.Concurrency)
 	return &wait{delay: min(max(time.Since(original.Time)/3, spareLooks*allLooks, shortestLook), patience)}
+}
+
+// A job looks for an original that was interrupted resumeLooks times, and then takes its place.
+const (
+	resumeLook  = time.Second
+	resumeLooks = 2
+)
+
+// mayAwaitResuming reports whether an interrupted original, which may have paid calls to go on from, is worth a wait.
+func (r *reuse) mayAwaitResuming() bool {
+	return r.mayCopy() && r.msg.Meta.NumDelivered <= resumeLooks && r.patience() > resumeLook
 }
 
 // patience is how long the job may wait before it looks again. One with

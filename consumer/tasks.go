@@ -36,6 +36,9 @@ func (w *Worker) SetTasks(env task.Env, tasks ...*task.Task) error {
 			return fmt.Errorf("task %s needs an output and a model", t.Name)
 		}
 	}
+	if _, err := task.InChainOrder(tasks); err != nil {
+		return err
+	}
 	set := &taskSet{tasks: tasks, env: env}
 	if env.Model != nil {
 		set.env.Ceiling = w.cfg.Limits
@@ -93,6 +96,11 @@ func (w *Worker) apply(set *taskSet) error {
 	if err := connectAll(w.pulling, added); err != nil {
 		return err
 	}
+	approvals, err := w.connectApprovals(set.tasks)
+	if err != nil {
+		return err
+	}
+	w.startChains(approvals)
 	w.startLearning(wanted)
 	for feed, l := range next {
 		l.assign(wanted[feed])

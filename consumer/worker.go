@@ -60,6 +60,9 @@ type Worker struct {
 	// stopLearning ends the followers of the tasks that are in force.
 	stopLearning context.CancelFunc
 
+	// stopChains ends the work for the chains of the tasks in force.
+	stopChains context.CancelFunc
+
 	// stopAudits ends the watch on the audits of the tasks in force.
 	stopAudits context.CancelFunc
 

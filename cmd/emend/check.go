@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -67,6 +68,9 @@ func (a *app) check(ctx context.Context, o checkOptions) error {
 		return err
 	}
 	if o.reply == "" && !o.prompt {
+		if err := checkChains(e, tasks, o.tasks); err != nil {
+			return err
+		}
 		return a.reportTasks(e, tasks, o.strict)
 	}
 	if len(tasks) != 1 {
@@ -93,6 +97,24 @@ func findTasks(e *engine.Engine, wanted []string) ([]*task.Task, error) {
 	}
 	tasks, err := config.LoadTasks(files, e.Env())
 	return tasks, usage(err)
+}
+
+// checkChains finds the cycles and unknown names in `then`. Tasks that were given by themselves
+// may lead to any that `run` would find; the config's must lead to each other, as in a worker.
+func checkChains(e *engine.Engine, tasks []*task.Task, given []string) error {
+	hasLinks := func(t *task.Task) bool { return len(t.Links) > 0 }
+	if len(given) > 0 && slices.ContainsFunc(tasks, hasLinks) {
+		files, err := taskFiles(e.Config(), given)
+		if err != nil {
+			return err
+		}
+		tasks, err = config.LoadTasks(e.Config().ChainFiles(files...), e.Env())
+		if err != nil {
+			return usage(err)
+		}
+	}
+	_, err := task.InChainOrder(tasks)
+	return usage(err)
 }
 
 func (a *app) reportTasks(e *engine.Engine, tasks []*task.Task, strict bool) error {

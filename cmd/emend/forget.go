@@ -73,5 +73,5 @@ func (a *app) forgetCopies(ctx context.Context, s *store.Store, dir, task, id st
 	if err != nil {
 		return 0, store.IgnoreMissing(err)
 	}
-	return runstate.ForgetCopies(ctx, runstate.Config{Dir: dir, Log: a.log}, r.Fingerprint())
+	return runstate.ForgetCopies(ctx, runstate.Config{Dir: dir, Task: task, Log: a.log}, r.Fingerprint())
 }

@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -11,7 +13,6 @@ import (
 
 	"github.com/emend/emend/client"
 	"github.com/emend/emend/internal/jobfile"
-	"github.com/emend/emend/repair"
 )
 
 // progress is the output of a batch, with a bar below it when stderr is a terminal.
@@ -87,17 +88,25 @@ func (p *progress) clear() {
 func (a *app) summarise(t *jobfile.Tally, took time.Duration) error {
 	line := fmt.Sprintf("%s in %v", plural(t.Rows, "row"), took.Round(100*time.Millisecond))
 	if t.Rows > 0 {
-		line += ": " + t.Outcomes()
+		line += ": " + describeOutcomes(t)
 	}
+	for _, task := range slices.Sorted(maps.Keys(t.Next)) {
+		line += "; " + task + ": " + describeOutcomes(t.Next[task])
+	}
+	a.say("%s. Spent %s.", line, describeUsage(t.Spent, 1))
+	if t.Bad+t.Fallbacks() > 0 {
+		return errLeftForReview
+	}
+	return nil
+}
+
+func describeOutcomes(t *jobfile.Tally) string {
+	line := t.Outcomes()
 	if n := t.Standings[client.Answered]; n > 0 {
 		line += fmt.Sprintf(" (%d answered already)", n)
 	}
 	if t.Reused > 0 {
 		line += fmt.Sprintf(" (%d reused from equal inputs)", t.Reused)
 	}
-	a.say("%s. Spent %s.", line, describeUsage(t.Spent, 1))
-	if t.Bad+t.Statuses[repair.Fallback] > 0 {
-		return errLeftForReview
-	}
-	return nil
+	return line
 }

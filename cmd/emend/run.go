@@ -93,7 +93,10 @@ func (r *batchRun) run(ctx context.Context, paths []string) error {
 		return err
 	}
 	defer r.engine.Close()
-	if err := r.files.spare(r.taskFile, cfg.Path); err != nil {
+	if err := r.engine.Follow(); err != nil {
+		return err
+	}
+	if err := r.files.spare(append(r.taskFiles(), cfg.Path)...); err != nil {
 		return err
 	}
 	r.input, err = r.files.open(ctx, r.app, paths, r.state)
@@ -102,6 +105,10 @@ func (r *batchRun) run(ctx context.Context, paths []string) error {
 	}
 	defer r.input.Close()
 	r.files.layout.Shape = jobfile.ShapeOf(&r.engine.Task.Definition)
+	for _, t := range r.engine.Next {
+		next := jobfile.NextShape{Task: t.Name, Shape: jobfile.ShapeOf(&t.Definition)}
+		r.files.layout.Next = append(r.files.layout.Next, next)
+	}
 	if err := r.files.layout.Check(r.input, r.rows()); err != nil {
 		return usage(err)
 	}
@@ -162,10 +169,35 @@ func (r *batchRun) runIn(ctx context.Context, folder *runstate.Folder) error {
 
 func (r *batchRun) rows() int { return min(cmp.Or(r.sample, r.input.Rows), r.input.Rows) }
 
+// taskFiles lists those of the run's task, and of the tasks that follow it.
+func (r *batchRun) taskFiles() (files []string) {
+	for _, t := range r.engine.Chain() {
+		files = append(files, r.engine.Files[t.Name])
+	}
+	return files
+}
+
+// plan readies the folder for each of the run's tasks.
+func (r *batchRun) plan(ctx context.Context, folder *runstate.Folder) (*runstate.Plan, error) {
+	e := r.engine
+	plan, err := folder.Prepare(ctx, runstate.NewMaker(e.Task, e.Config()), r.input.Records(), r.redo)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range e.Next {
+		stage, err := folder.PrepareNext(ctx, runstate.NewMaker(t, e.Config()), absolute(e.Files[t.Name]), r.redo)
+		if err != nil {
+			return nil, err
+		}
+		stage.From = jobfile.LinksTo(t.Name, e.Chain())
+		plan.Then = append(plan.Then, stage)
+	}
+	return plan, nil
+}
+
 func (r *batchRun) work(ctx context.Context, folder *runstate.Folder) (jobfile.Tally, error) {
 	var tally jobfile.Tally
-	maker := runstate.NewMaker(r.engine.Task, r.engine.Config())
-	plan, err := folder.Prepare(ctx, maker, r.input.Records(), r.redo)
+	plan, err := r.plan(ctx, folder)
 	if errors.Is(err, runstate.ErrNotARun) {
 		return tally, usagef("--state %s: %w: name another folder", folder.Dir, err)
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/emend/emend/budget"
 	"github.com/emend/emend/internal/jobfile"
 	"github.com/emend/emend/internal/runstate"
-	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/openai"
 )
 
@@ -23,10 +22,14 @@ func (r *batchRun) advise(tally *jobfile.Tally, dir string) {
 		r.say("Another run pays only for new rows, unless --fresh: the answers are kept for %d days in %s",
 			runstate.KeepDays, dir)
 	}
-	if tally.Statuses[repair.Fallback] > 0 {
+	if tally.Fallbacks() > 0 {
 		config := flagText("config", r.configPath)
 		list := flagText("state", dir) + config
-		serve := flagText("data", dir) + config + flagText("task", r.taskFile) + flagText("model", r.model)
+		serve := flagText("data", dir) + config
+		for _, file := range r.taskFiles() {
+			serve += flagText("task", file)
+		}
+		serve += flagText("model", r.model)
 		r.say("Review the fallbacks with `emend review list%s` or `emend serve%s`; "+
 			"the same command then writes the output with your decisions.", list, serve)
 	}
@@ -63,6 +66,10 @@ func (r *batchRun) foresee(ctx context.Context) error {
 	})
 	if err != nil {
 		return err
+	}
+	if len(r.engine.Next) > 0 {
+		r.say("This leaves out the tasks that %s starts, which depend on its results; --sample N measures them.",
+			r.engine.Task.Name)
 	}
 	if r.asJSON {
 		return r.printJSON(&f)

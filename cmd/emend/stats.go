@@ -15,6 +15,7 @@ import (
 
 func (a *app) statsCommand() *cobra.Command {
 	var q stats.Query
+	var alone bool
 	cmd := &cobra.Command{
 		Use:   "stats [TASK]",
 		Short: "Report rates and cost, and advise on what to change",
@@ -32,6 +33,7 @@ sample is large enough to be sure. A fallback stays counted after its review.`,
 	flags.Func("until", "count up to, and not including, this `TIME`", momentFlag(&q.Until))
 	flags.StringVar(&q.Version, "task-version", "", "count only this `VERSION` of the task")
 	flags.StringVar(&q.Model, "model", "", "count only jobs that began on the model with this `NAME`")
+	flags.BoolVar(&alone, "alone", false, "leave out the tasks that TASK starts")
 	flags.Func("by", "group by a `LIST` of task, version, model and one of hour, day, week, month "+
 		"(default task; for one task, version)", q.GroupBy)
 	_ = flags.SetAnnotation("by", repeatable, nil) // the flag exists
@@ -44,6 +46,16 @@ sample is large enough to be sure. A fallback stays counted after its review.`,
 		if len(args) > 0 {
 			q.Task = args[0]
 			usual = stats.ByVersion
+		}
+		if q.Task != "" && q.Version == "" && !alone {
+			then, err := s.Chains.After(ctx, q.Task)
+			if err != nil {
+				return err
+			}
+			q.Then = then
+		}
+		if len(q.Then) > 0 {
+			usual = stats.ByTask
 		}
 		if q.By == nil {
 			q.By = []stats.Dimension{usual}

@@ -14,9 +14,9 @@ import (
 const batchWindow = 128
 
 // showBatches calls [Options.ShowBatches] until ctx ends, or it is clear that there are none to show.
-func (e *Engine) showBatches(ctx context.Context, task string) error {
+func (e *Engine) showBatches(ctx context.Context, tasks []string) error {
 	for e.options.ShowBatches != nil {
-		batches, err := e.store.Batches.List(ctx, task)
+		batches, err := e.listBatches(ctx, tasks)
 		if err == nil && len(batches) == 0 && !e.Config().UsesBatches() {
 			e.options.ShowBatches(nil)
 			break
@@ -44,4 +44,15 @@ func EndCancelledBatches(ctx context.Context, cfg *config.Config, s *store.Store
 	return batcher.EndCancelled(ctx, s, task, func(b store.Batch) *openai.Batches {
 		return cfg.BatchesAt(b.Model, b.Endpoint)
 	})
+}
+
+func (e *Engine) listBatches(ctx context.Context, tasks []string) (all []store.Batch, _ error) {
+	for _, task := range tasks {
+		batches, err := e.store.Batches.List(ctx, task)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, batches...)
+	}
+	return all, nil
 }

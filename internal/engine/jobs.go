@@ -51,12 +51,12 @@ func (e *Engine) RunJobs(
 	}
 	g, ctx := errgroup.WithContext(ctx)
 	watching, stopWatching := context.WithCancel(ctx)
-	w := holdWatch{engine: e, task: p.Task, maxWait: maxWait}
+	w := holdWatch{engine: e, tasks: p.Tasks(), maxWait: maxWait}
 	g.Go(func() error { return w.run(watching) })
 	if e.Config().UsesBatches() {
 		p.Window = batchWindow
 	}
-	g.Go(func() error { return e.showBatches(watching, p.Task) })
+	g.Go(func() error { return e.showBatches(watching, p.Tasks()) })
 	g.Go(func() error {
 		defer stopWatching()
 		return jobfile.Run(ctx, c, p, records, func(row *jobfile.Row) error {
@@ -72,7 +72,7 @@ func (e *Engine) RunJobs(
 // holdWatch decides when a batch gives up.
 type holdWatch struct {
 	engine  *Engine
-	task    string
+	tasks   []string
 	maxWait time.Duration
 
 	// rows counts the rows handed on. Writing says that one is with a reader, which may be slow.
@@ -88,6 +88,14 @@ func (w *holdWatch) progress(ctx context.Context) progress {
 	return progress{outcomes: outcomes, rows: w.rows.Load()}
 }
 
+func (w *holdWatch) holds(ctx context.Context) (holds []store.Hold) {
+	byTask := w.engine.holds(ctx)
+	for _, task := range w.tasks {
+		holds = append(holds, byTask[task]...)
+	}
+	return holds
+}
+
 func (w *holdWatch) run(ctx context.Context) error {
 	first := w.progress(ctx)
 	last := first
@@ -99,7 +107,7 @@ func (w *holdWatch) run(ctx context.Context) error {
 			return nil
 		case <-time.After(100 * time.Millisecond):
 		}
-		holds := w.engine.holds(ctx)[w.task]
+		holds := w.holds(ctx)
 		now := w.progress(ctx)
 		if len(holds) == 0 || now != last || w.writing.Load() {
 			last = now

@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/config"
@@ -16,6 +17,10 @@ import (
 type Solo struct {
 	*Engine
 	Task *task.Task
+
+	// Next has the tasks that [Solo.Follow] has added, each after those that start it, and Files the files of all.
+	Next  []*task.Task
+	Files map[string]string
 }
 
 // NewSolo compiles the task file. The task may be changed until [Solo.Open].
@@ -41,9 +46,33 @@ func NewSolo(cfg *config.Config, file string, o Options) (*Solo, error) {
 	if err != nil {
 		return nil, err
 	}
-	tasks[0].Source = nil
-	return &Solo{Engine: e, Task: tasks[0]}, nil
+	return &Solo{Engine: e, Task: tasks[0], Files: map[string]string{tasks[0].Name: file}}, nil
 }
+
+// Follow adds the tasks that the task's results start, and those that theirs do.
+func (s *Solo) Follow() error {
+	if len(s.Task.Links) == 0 {
+		return nil
+	}
+	tasks := []*task.Task{s.Task}
+	for _, file := range s.Config().ChainFiles(s.Files[s.Task.Name])[1:] {
+		loaded, err := s.compile(s.Env(), file)
+		if err != nil {
+			return err
+		}
+		tasks = append(tasks, loaded[0])
+		s.Files[loaded[0].Name] = file
+	}
+	ordered, err := task.InChainOrder(tasks)
+	if err != nil {
+		return Usage(err)
+	}
+	s.Next = ordered[1:]
+	return nil
+}
+
+// Chain returns the task, and then those of [Solo.Next].
+func (s *Solo) Chain() []*task.Task { return append([]*task.Task{s.Task}, s.Next...) }
 
 // shareSpendingAmongRuns has the hourly and daily caps of a config cover all of
 // the user's runs with it, each of which has a broker of its own.
@@ -63,16 +92,25 @@ func (o *Options) shareSpendingAmongRuns(cfg *config.Config) error {
 	return nil
 }
 
-// Open puts the task in force, and connects to the broker at which its remote checks answer.
+// Open puts the tasks in force, and connects to the broker at which their remote checks answer.
+// The worker reads no stream and starts no next job: the command submits all that there is to do.
 func (s *Solo) Open() error {
-	if err := s.Use(s.Task); err != nil {
+	var tasks []*task.Task
+	for _, t := range s.Chain() {
+		alone := *t
+		alone.Source = nil
+		alone.Links = nil
+		tasks = append(tasks, &alone)
+	}
+	if err := s.Use(tasks...); err != nil {
 		return err
 	}
-	if len(s.Task.Definition.Remote) == 0 {
+	i := slices.IndexFunc(tasks, func(t *task.Task) bool { return len(t.Definition.Remote) > 0 })
+	if i < 0 {
 		return nil
 	}
 	if s.Config().NATS.URL == "" {
-		return Usagef("task %s has remote checks: say with --nats URL where their validators listen", s.Task.Name)
+		return Usagef("task %s has remote checks: say with --nats URL where their validators listen", tasks[i].Name)
 	}
 	return s.ConnectChecks()
 }

@@ -32,6 +32,9 @@ type Plan struct {
 
 	// Window is how many chunks, of 1,024 records or 4 MiB, are queued ahead. Zero means 16.
 	Window int
+
+	// Then has the tasks that [Run] takes results on to, each after those that start it.
+	Then []Stage
 }
 
 // Row is a record and what became of it.
@@ -43,6 +46,9 @@ type Row struct {
 
 	// Outcome has the record's own id and meta. A bad record's is a bad_job fallback that is stored nowhere.
 	Outcome *wire.Outcome
+
+	// Next has a step for each task that the row has gone on to.
+	Next []Step
 }
 
 // Jobs returns jobs as records.
@@ -79,6 +85,15 @@ func Submit(ctx context.Context, c *client.Client, p Plan, records Records, each
 // Run queues records and gives each its row, in their order and one at a time.
 // It queues only a window ahead, so any number of records take the same memory.
 func Run(ctx context.Context, c *client.Client, p Plan, records Records, each func(*Row) error) error {
+	var rows rowSource = func(ctx context.Context, each func(*Row) error) error { return p.run(ctx, c, records, each) }
+	for _, stage := range p.Then {
+		stage.Window = p.Window
+		rows = stage.follow(c, rows)
+	}
+	return rows(ctx, each)
+}
+
+func (p Plan) run(ctx context.Context, c *client.Client, records Records, each func(*Row) error) error {
 	return p.flow(ctx, c, records, func(ctx context.Context, ch chunk) error {
 		nextOutcome, stop := iter.Pull2(c.WaitAll(ctx, ch.tickets))
 		defer stop()

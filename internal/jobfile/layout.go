@@ -42,9 +42,25 @@ type layout struct {
 
 	// list is nil unless one is exploded.
 	list *explosion
+
+	// next has a layout for each of [WriterOptions.Next].
+	next []*layout
 }
 
+// newLayout explodes the list in each task that has it, and fails if none does.
 func newLayout(o WriterOptions) (*layout, error) {
+	l, err := newTaskLayout(o)
+	for _, next := range o.Next {
+		part, lacksList := newTaskLayout(WriterOptions{Shape: next.Shape, Explode: o.Explode})
+		if lacksList == nil {
+			err = nil
+		}
+		l.next = append(l.next, part)
+	}
+	return l, err
+}
+
+func newTaskLayout(o WriterOptions) (*layout, error) {
 	list, err := newExplosion(o.Explode, o.Shape)
 	l := &layout{WriterOptions: o, fields: o.Shape.at(nil).properties(), list: list}
 	if list != nil && len(list.tokens) == 1 {
@@ -58,6 +74,11 @@ func (l *layout) hasRest() bool { return l.list == nil || len(l.list.tokens) > 0
 
 func (l *layout) header() []string {
 	own := l.ownColumns()
+	for i, part := range l.next {
+		for _, name := range part.ownColumns() {
+			own = append(own, l.Next[i].Task+"."+name)
+		}
+	}
 	header := []string{"id"}
 	theirs := l.Columns
 	switch {
@@ -114,7 +135,45 @@ func (l *layout) ownColumns() []string {
 
 // rows yields the cells of a row, or of a row for each item of its list. An empty list still has a row.
 func (l *layout) rows(row *Row) iter.Seq[[]value] {
-	o := row.Outcome
+	parts := []outcomeCells{l.cellsOf(row.Outcome)}
+	for i, part := range l.next {
+		var o *wire.Outcome
+		for _, step := range row.Next {
+			if step.Outcome.Task == l.Next[i].Task {
+				o = step.Outcome
+			}
+		}
+		parts = append(parts, part.cellsOf(o))
+	}
+	rows := 1
+	for _, part := range parts {
+		rows = max(rows, part.items)
+	}
+	record := l.recordCells(row)
+	return func(yield func([]value) bool) {
+		for i := range rows {
+			cells := slices.Clone(record)
+			for _, part := range parts {
+				cells = append(cells, part.at(i)...)
+			}
+			if !yield(cells) {
+				return
+			}
+		}
+	}
+}
+
+// outcomeCells are those of one task in the rows of a record.
+type outcomeCells struct {
+	items int
+	at    func(row int) []value
+}
+
+// cellsOf gives empty cells for no outcome.
+func (l *layout) cellsOf(o *wire.Outcome) outcomeCells {
+	if o == nil {
+		return outcomeCells{at: func(int) []value { return make([]value, len(l.ownColumns())) }}
+	}
 	var whole []byte
 	if o.Kind() == wire.Results { // in a cell, a fallback's safe value would pass for an answer
 		whole = o.Value
@@ -123,17 +182,13 @@ func (l *layout) rows(row *Row) iter.Seq[[]value] {
 	if l.list != nil {
 		items, whole = l.list.split(whole)
 	}
-	shared := append(l.recordCells(row), value{text: string(o.Status)})
+	shared := []value{{text: string(o.Status)}}
 	if l.hasRest() {
 		shared = append(shared, l.partCells(whole, l.fields)...)
 	}
-	return func(yield func([]value) bool) {
-		for i := range max(len(items), 1) {
-			if !yield(slices.Concat(shared, l.itemCells(items, i), endCells(o, i), l.scoreCells(o, i))) {
-				return
-			}
-		}
-	}
+	return outcomeCells{items: len(items), at: func(i int) []value {
+		return slices.Concat(shared, l.itemCells(items, i), endCells(o, i), l.scoreCells(o, i))
+	}}
 }
 
 func (l *layout) recordCells(row *Row) []value {
@@ -165,7 +220,7 @@ func (l *layout) itemCells(items []jsontext.Value, i int) []value {
 	switch {
 	case l.list == nil:
 		return nil
-	case len(items) == 0:
+	case i >= len(items):
 		return make([]value, 1+len(l.list.fields)+1)
 	}
 	return append([]value{number(i + 1)}, l.partCells(items[i], l.list.fields)...)

@@ -21,6 +21,12 @@ type Shape struct {
 	Scored bool
 }
 
+// NextShape is the shape of a task that rows may go on to.
+type NextShape struct {
+	Task string
+	Shape
+}
+
 // ShapeOf returns the shape of a task's values.
 func ShapeOf(d *task.Definition) Shape {
 	s := Shape{Schema: d.Schema, Scored: d.Confidence != nil}

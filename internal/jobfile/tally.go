@@ -22,7 +22,11 @@ type Tally struct {
 	Reused int
 
 	// Spent is the usage of the jobs that this batch queued, and Used that of all rows.
+	// Both include the tasks that rows have gone on to.
 	Spent, Used budget.Usage
+
+	// Next counts the rows in each of those tasks.
+	Next map[string]*Tally
 }
 
 // Add counts a row.
@@ -30,6 +34,7 @@ func (t *Tally) Add(row *Row) {
 	if t.Rows == 0 {
 		t.Standings = map[client.Standing]int{}
 		t.Statuses = map[repair.Status]int{}
+		t.Next = map[string]*Tally{}
 	}
 	t.Rows++
 	if row.Err != nil {
@@ -37,18 +42,42 @@ func (t *Tally) Add(row *Row) {
 		return
 	}
 	t.Standings[row.Standing]++
-	o := row.Outcome
-	if o == nil {
+	if row.Outcome == nil {
 		return
 	}
-	t.Statuses[o.Status]++
-	t.Used = t.Used.Plus(o.Usage)
-	if row.Standing != client.Answered && row.Standing != client.Repeated {
-		t.Spent = t.Spent.Plus(o.Usage)
-		if o.Reused != "" {
-			t.Reused++
-		}
+	t.Statuses[row.Outcome.Status]++
+	first := Step{Standing: row.Standing, Outcome: row.Outcome}
+	if first.isNew() && row.Outcome.Reused != "" {
+		t.Reused++
 	}
+	t.addUsage(first)
+	for _, step := range row.Next {
+		task := step.Outcome.Task
+		if t.Next[task] == nil {
+			t.Next[task] = new(Tally)
+		}
+		t.Next[task].Add(&Row{Standing: step.Standing, Outcome: step.Outcome})
+		t.addUsage(step)
+	}
+}
+
+// isNew reports whether this batch has queued the step's job.
+func (s Step) isNew() bool { return s.Standing != client.Answered && s.Standing != client.Repeated }
+
+func (t *Tally) addUsage(s Step) {
+	t.Used = t.Used.Plus(s.Outcome.Usage)
+	if s.isNew() {
+		t.Spent = t.Spent.Plus(s.Outcome.Usage)
+	}
+}
+
+// Fallbacks counts those of all tasks.
+func (t *Tally) Fallbacks() int {
+	n := t.Statuses[repair.Fallback]
+	for _, next := range t.Next {
+		n += next.Fallbacks()
+	}
+	return n
 }
 
 var statuses = []repair.Status{

@@ -58,6 +58,9 @@ type WriterOptions struct {
 
 	Shape Shape
 
+	// Next has the tasks that rows may go on to. Each gets columns whose names begin with its own.
+	Next []NextShape
+
 	// LateShape, unless nil, gives the shape in place of Shape. The table then begins once a job has been answered.
 	LateShape func() Shape
 
@@ -73,7 +76,7 @@ func (o *WriterOptions) Check(in *Input, rows int) error {
 	if o.Explode != "" && !o.Format.IsTable() {
 		return errors.New("--explode makes rows of a table: write csv, tsv or xlsx, with --output or --format")
 	}
-	if _, err := newExplosion(o.Explode, o.Shape); err != nil {
+	if _, err := newLayout(*o); err != nil {
 		return err
 	}
 	switch {
@@ -143,7 +146,12 @@ func (w *Writer) beginTable() (err error) {
 func (w *Writer) Write(row *Row) error {
 	switch {
 	case !w.options.Format.IsTable():
-		return w.writeJSON(row.Outcome)
+		for o := range row.Outcomes() {
+			if err := w.writeJSON(o); err != nil {
+				return err
+			}
+		}
+		return nil
 	case w.grid == nil && row.Err != nil:
 		w.early = append(w.early, *row)
 		return nil

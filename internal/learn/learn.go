@@ -10,7 +10,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -136,7 +135,7 @@ func (f *Follower) load(ctx context.Context, last uint64) error {
 			return store.ErrStop
 		}
 		if mayTeach(r) {
-			decided[keyOf(r)] = r.Seq
+			decided[r.Key()] = r.Seq
 		}
 		return nil
 	})
@@ -174,8 +173,6 @@ func (f *Follower) scan() store.Scan {
 	return store.Scan{Subjects: []string{f.store.Layout.Outcomes(wire.AnyKind, f.task.Name, "*")}, HeadersOnly: true}
 }
 
-func keyOf(r *store.Record) string { return r.Subject[strings.LastIndexByte(r.Subject, '.')+1:] }
-
 // mayTeach reports whether an outcome is an approval, or puts an earlier value in doubt.
 func mayTeach(r *store.Record) bool {
 	reason := repair.Reason(r.Header.Get(wire.HeaderReason))
@@ -187,7 +184,7 @@ func (f *Follower) followOutcomes(ctx context.Context) error {
 	scan.From = f.position + 1
 	scan.Follow = true
 	return f.store.Outcomes.Scan(ctx, scan, func(r *store.Record) error {
-		if key := keyOf(r); mayTeach(r) || f.learnt(key).seq > 0 {
+		if key := r.Key(); mayTeach(r) || f.learnt(key).seq > 0 {
 			if err := f.refresh(ctx, key); err != nil {
 				return err
 			}

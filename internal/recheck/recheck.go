@@ -62,7 +62,7 @@ func Outdate(o *wire.Outcome) {
 	}
 }
 
-// IsSure reports whether t would publish a model's result by its confidence as it is today, which the version leaves out.
+// IsSure reports whether t would publish a model's result by today's confidence, which the version leaves out.
 func IsSure(t *repair.Task, job repair.Job, o *wire.Outcome) bool {
 	if t.Confidence == nil {
 		return true

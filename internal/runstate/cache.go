@@ -116,10 +116,19 @@ func (c *cache) list(task string) []cached {
 // exchange offers a folder's inputs to later runs, and borrows from the other folders of its task file
 // their decisions and the answers that it lacks.
 func (c *cache) exchange(ctx context.Context, f *Folder, m *matcher) error {
-	if err := newManifest(f.config, m).write(f.Dir); err != nil {
+	offer := newManifest(f.config, m)
+	if f.first != nil {
+		whole, err := readManifest(f.Dir)
+		if err != nil {
+			return err
+		}
+		whole.Next = append(whole.Next, offer)
+		offer = whole
+	}
+	if err := offer.write(f.Dir); err != nil {
 		return err
 	}
-	for _, other := range c.list(f.config.Task) {
+	for _, other := range c.list(offer.Task) {
 		if other.dir == f.Dir {
 			continue
 		}
@@ -135,9 +144,13 @@ func (c *cache) exchange(ctx context.Context, f *Folder, m *matcher) error {
 }
 
 func borrow(ctx context.Context, dir string, config Config, m *matcher) error {
-	offer, err := readManifest(dir)
-	if err != nil || offer.TaskFile != wire.Key(config.TaskFile) || offer.Task != config.Task {
+	whole, err := readManifest(dir)
+	if err != nil {
 		return err
+	}
+	offer := whole.of(config.Task)
+	if offer == nil || offer.TaskFile != wire.Key(config.TaskFile) {
+		return nil
 	}
 	offered := offer.offers()
 	if !m.lacks(offered) && !m.mayTakeDecision(offered) {
@@ -186,14 +199,19 @@ func expireFolder(ctx context.Context, dir string, config Config) error {
 	}
 	var left int
 	err = visit(ctx, dir, m, config, func(f *Folder) error {
-		mark, err := readMark(ctx, f.store, m.Task)
-		if err != nil {
+		err := f.store.State.Each(ctx, store.RunKey, func(task string, value []byte) error {
+			mark, err := decodeMark(value)
+			if err != nil {
+				return err
+			}
+			if err := park(ctx, f.store, task, mark, false); err != nil {
+				return err
+			}
+			f.config.Task = task
+			n, err := f.prune(ctx, isAnswer)
+			left += n
 			return err
-		}
-		if err := park(ctx, f.store, m.Task, mark, false); err != nil {
-			return err
-		}
-		left, err = f.prune(ctx, isAnswer)
+		})
 		return errors.Join(err, f.stopAndErase())
 	})
 	switch {

@@ -52,6 +52,10 @@ type Folder struct {
 
 	// plan is set by [Folder.Prepare].
 	plan *Plan
+
+	// first is nil but in the folder as a task that follows the run's first has it. That lists those in next.
+	first *Folder
+	next  []*Folder
 }
 
 // Open makes the folder if need be.
@@ -137,6 +141,11 @@ func (f *Folder) tidy(ctx context.Context, ending Ending) error {
 	m := f.plan.mark
 	if ending != Stopped {
 		m.FreshAfter = nil
+	}
+	for _, next := range f.next {
+		if err := next.tidy(ctx, ending); err != nil {
+			return err
+		}
 	}
 	if err := park(ctx, f.store, f.config.Task, m, ending != Finished); err != nil {
 		return err

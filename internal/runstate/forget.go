@@ -1,6 +1,7 @@
 package runstate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,12 +21,15 @@ func ForgetCopies(ctx context.Context, c Config, fingerprint string) (erased int
 	if err != nil {
 		return 0, err
 	}
-	for _, other := range findCache().list(own.Task) {
-		m, err := readManifest(other.dir)
+	folders := findCache().list(own.Task)
+	own = cmp.Or(own.of(c.Task), own)
+	for _, other := range folders {
+		whole, err := readManifest(other.dir)
 		if err != nil {
 			return erased, err
 		}
-		isSibling := !isSameFolder(other.dir, c.Dir) && m.Task == own.Task && m.TaskFile == own.TaskFile
+		m := whole.of(own.Task)
+		isSibling := !isSameFolder(other.dir, c.Dir) && m != nil && m.TaskFile == own.TaskFile
 		if !isSibling {
 			continue
 		}

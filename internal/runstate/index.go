@@ -3,7 +3,6 @@ package runstate
 import (
 	"context"
 	"encoding/hex"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -30,8 +29,7 @@ type jobRef struct{ key, input digest }
 func refOf(job *wire.Job) jobRef { return jobRef{keyOf(job.ID), digestOf(job.Fingerprint())} }
 
 func refOfRecord(r *store.Record) jobRef {
-	key := r.Subject[strings.LastIndexByte(r.Subject, '.')+1:]
-	return jobRef{digestOf(key), digestOf(r.Fingerprint())}
+	return jobRef{digestOf(r.Key()), digestOf(r.Fingerprint())}
 }
 
 // entry is what an index knows of an outcome.

@@ -22,6 +22,19 @@ type manifest struct {
 
 	// Inputs is the start of each fingerprint that the folder may have an outcome for.
 	Inputs []byte `json:"inputs"`
+
+	// Next has the same for the tasks that follow in a chain.
+	Next []*manifest `json:"next,omitempty"`
+}
+
+// of returns the part that is about a task, or nil.
+func (m *manifest) of(task string) *manifest {
+	for _, part := range append([]*manifest{m}, m.Next...) {
+		if part.Task == task {
+			return part
+		}
+	}
+	return nil
 }
 
 const shortDigest = 8

@@ -162,7 +162,8 @@ func (m *matcher) release(o *wire.Outcome, seq uint64) bool {
 	return false
 }
 
-// copyFor readies an outcome that stays where it is for a job. Under another id it has no usage, so that none counts twice.
+// copyFor readies an outcome that stays where it is for a job.
+// Under another id it has no usage, so that none counts twice.
 func copyFor(job *wire.Job, o *wire.Outcome) *wire.Outcome {
 	switch {
 	case o.ID == string(job.ID):

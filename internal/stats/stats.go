@@ -25,6 +25,9 @@ type Query struct {
 	// A job's model is that of its first attempt.
 	Task, Version, Model string
 
+	// Then has further tasks to keep beside Task.
+	Then []string
+
 	// Since and Until, unless zero, keep the outcomes from Since and before Until.
 	Since, Until time.Time
 
@@ -67,7 +70,8 @@ func (q *Query) GroupBy(list string) error {
 // keeps reports whether a cell that is width long overlaps what the query asks for.
 func (q *Query) keeps(p place, width time.Duration) bool {
 	allows := func(wanted, name string) bool { return wanted == "" || wanted == name }
-	isNamed := allows(q.Task, p.task) && allows(q.Version, p.version) && allows(q.Model, p.model)
+	isOfTask := allows(q.Task, p.task) || slices.Contains(q.Then, p.task)
+	isNamed := isOfTask && allows(q.Version, p.version) && allows(q.Model, p.model)
 	isLateEnough := q.Since.IsZero() || p.at.Add(width).After(q.Since)
 	isEarlyEnough := q.Until.IsZero() || p.at.Before(q.Until)
 	return isNamed && isLateEnough && isEarlyEnough
@@ -85,10 +89,12 @@ func Read(ctx context.Context, s *store.Store, q Query) (Report, error) {
 	}
 	var scan store.Scan
 	if q.Task != "" {
-		if err := wire.ValidTask(q.Task); err != nil {
-			return Report{}, err
+		for _, task := range append([]string{q.Task}, q.Then...) {
+			if err := wire.ValidTask(task); err != nil {
+				return Report{}, err
+			}
+			scan.Subjects = append(scan.Subjects, s.Layout.Outcomes(wire.AnyKind, task, "*"))
 		}
-		scan.Subjects = []string{s.Layout.Outcomes(wire.AnyKind, q.Task, "*")}
 	}
 	if !q.Since.IsZero() {
 		scan.Since = q.Since.Add(-clockSkew)

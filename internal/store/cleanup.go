@@ -34,6 +34,10 @@ func (cl *Cleanup) Cancel(ctx context.Context, task string) (uint64, error) {
 		return 0, err
 	}
 	began := time.Now()
+	setAside := func(o object) (bool, error) { return o.kind == nextObject && o.task == task, nil }
+	if err := cl.objects.dropIf(ctx, setAside); err != nil {
+		return 0, err
+	}
 	queued, err := cl.queue.Counts(ctx)
 	if err != nil {
 		return 0, err

@@ -38,18 +38,18 @@ func (s *Store) Definition(ctx context.Context, task string) (Definition, error)
 // ShareDefinition stores a task's definition, unless it is there already.
 func (s *Store) ShareDefinition(ctx context.Context, task string, d Definition) error {
 	if !d.InGo {
-		return s.putIfChanged(ctx, DefinitionKey+task, d.JSON)
+		return s.State.putIfChanged(ctx, DefinitionKey+task, d.JSON)
 	}
-	if err := s.putIfChanged(ctx, DefinitionKey+task, []byte(inGo)); err != nil {
+	if err := s.State.putIfChanged(ctx, DefinitionKey+task, []byte(inGo)); err != nil {
 		return err
 	}
-	return s.putIfChanged(ctx, versionKey+task, []byte(d.Version))
+	return s.State.putIfChanged(ctx, versionKey+task, []byte(d.Version))
 }
 
-func (s *Store) putIfChanged(ctx context.Context, key string, value []byte) error {
-	stored, _ := s.State.Get(ctx, key) // what cannot be read is written
+func (s *State) putIfChanged(ctx context.Context, key string, value []byte) error {
+	stored, _ := s.Get(ctx, key) // what cannot be read is written
 	if slices.Equal(stored, value) {
 		return nil
 	}
-	return s.State.Put(ctx, key, value, 0)
+	return s.Put(ctx, key, value, 0)
 }

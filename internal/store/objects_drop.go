@@ -76,6 +76,7 @@ func (ob *objects) visit(ctx context.Context, visit func(*jetstream.ObjectInfo) 
 type object struct {
 	name            string
 	kind, task, key string
+	size            int64
 	stored          time.Time
 }
 
@@ -87,7 +88,9 @@ func (ob *objects) dropIf(ctx context.Context, unwanted func(object) (bool, erro
 		if !ours {
 			return nil
 		}
-		drop, err := unwanted(object{name: o.Name, kind: parts[0], task: parts[1], key: parts[2], stored: o.ModTime})
+		drop, err := unwanted(object{
+			name: o.Name, kind: parts[0], task: parts[1], key: parts[2], size: int64(o.Size), stored: o.ModTime,
+		})
 		if err != nil || !drop {
 			return err
 		}

@@ -130,28 +130,48 @@ func (o Offer) Accepted(ctx context.Context) bool {
 	return false
 }
 
-// Outcome returns the original's current outcome, or [ErrNotFound], unless its message is still to be answered.
-func (ors *Originals) Outcome(ctx context.Context, o *Original, fingerprint string) (_ *Record, inProgress bool, _ error) {
+// Progress is how far an original has got.
+type Progress int
+
+// The kinds of progress.
+const (
+	// Ended originals have an outcome, or will not get one.
+	Ended Progress = iota
+
+	UnderWay
+
+	// Interrupted originals have begun, but their message has left the queue. A `run` that resumes sends it again.
+	Interrupted
+)
+
+// Outcome returns the current outcome of an original that is not under way, or [ErrNotFound].
+func (ors *Originals) Outcome(ctx context.Context, o *Original, fingerprint string) (*Record, Progress, error) {
 	current, err := ors.cleanup.outcomes.Current(ctx, o.Task, o.Key)
 	if IgnoreMissing(err) != nil || current != nil && current.Seq > o.After {
-		return current, false, err
+		return current, Ended, err
 	}
-	inProgress, err = ors.isClaimed(ctx, o, fingerprint)
-	if inProgress || err != nil {
-		return nil, inProgress, err
+	progress, err := ors.progress(ctx, o, fingerprint)
+	if progress == UnderWay || err != nil {
+		return nil, progress, err
 	}
 	// A claim is given up only once the outcome is written, so that may have been just now.
 	current, err = ors.cleanup.outcomes.Current(ctx, o.Task, o.Key)
-	return current, false, err
+	if current != nil && current.Seq > o.After {
+		progress = Ended
+	}
+	return current, progress, err
 }
 
-func (ors *Originals) isClaimed(ctx context.Context, o *Original, fingerprint string) (bool, error) {
+func (ors *Originals) progress(ctx context.Context, o *Original, fingerprint string) (Progress, error) {
 	id := CheckpointID{Task: o.Task, Key: o.Key, Fingerprint: fingerprint, After: o.After}
 	c, err := ors.cleanup.checkpoints.stored(ctx, id.String())
-	if err != nil {
-		return false, IgnoreMissing(err)
+	switch {
+	case err != nil:
+		return Ended, IgnoreMissing(err)
+	case c.Seq != o.Seq || ors.cleanup.isFinished(ctx, o.Task, c):
+		return Interrupted, nil
 	}
-	return c.Seq == o.Seq && !ors.cleanup.isFinished(ctx, o.Task, c), nil
+	return UnderWay, nil
 }
 
 // noteDecision makes a job the original once a reviewer has approved or reopened it, since that says

@@ -62,6 +62,9 @@ func (r *Record) ReuseKey() string { return r.Header.Get(wire.HeaderReuseKey) }
 // Object names the object that holds a large outcome, or is empty.
 func (r *Record) Object() string { return r.Header.Get(wire.HeaderObject) }
 
+// Key is that of the outcome's job.
+func (r *Record) Key() string { return r.Subject[strings.LastIndexByte(r.Subject, '.')+1:] }
+
 // job returns the task and the key that the record's subject ends in.
 func (r *Record) job() (task, key string) {
 	tokens := strings.Split(r.Subject, ".")

@@ -120,6 +120,30 @@ func TestEachRoleCanDoItsWork(t *testing.T) {
 	noError(t, errors.Join(worker.Fleet.Pause(ctx, "count", store.Pause{}), worker.Fleet.Resume(ctx, "count"), worker.Cleanup.Sweep(ctx, time.Now())))
 }
 
+func TestTheRolesCoverChainsAndReuse(t *testing.T) {
+	url := serveRoles(t)
+	worker := storeAs(t, url, "worker")
+	never := repairtest.Func(func(repairtest.Call) repairtest.Turn { return repairtest.Turn{Text: "many"} })
+	work(t, worker, never, "{name: count, schema: {type: integer}, then: [next]}", "{name: next, labels: [many, few]}")
+	producer := storeAs(t, url, "producer")
+	await := func(task, id string) (r *store.Record) {
+		natstest.Eventually(t, "an outcome of "+task, func() bool {
+			r, _ = worker.Outcomes.Find(t.Context(), task, id)
+			return r != nil
+		})
+		return r
+	}
+	noError(t, producer.Queue.Enqueue(t.Context(), "count", &wire.Job{ID: "approve", Input: wire.Text("sheep")}))
+	await("count", "approve")
+	decideAll(t.Context(), t, review.NewDesk(storeAs(t, url, "reviewer"), review.Config{}))
+	await("next", "approve")
+	noError(t, producer.Queue.Enqueue(t.Context(), "count", &wire.Job{ID: "copy", Input: wire.Text("sheep")}))
+	await("next", "copy")
+	if status := await("count", "copy").Status(); status != wire.StatusApproved {
+		t.Errorf("the copy is %s", status)
+	}
+}
+
 // decideAll does to each item what its id says.
 func decideAll(ctx context.Context, t *testing.T, desk *review.Desk) {
 	noError(t, desk.List(ctx, review.Filter{}, 0, func(s review.Summary) error {
@@ -144,7 +168,7 @@ func TestEachRoleIsRefusedTheRest(t *testing.T) {
 		subscribe     bool
 		allowed       string
 	}{
-		{"queue a job", "emend.jobs.count", false, "producer reviewer"},
+		{"queue a job", "emend.jobs.count", false, "producer worker reviewer"},
 		{"take a job", "$JS.API.CONSUMER.MSG.NEXT.EMEND_JOBS.count", false, "worker"},
 		{"acknowledge a job", "$JS.ACK.EMEND_JOBS.count.1.1.1.1.0", false, "worker"},
 		{"write a result", "emend.results" + key, false, "worker reviewer"},

@@ -11,13 +11,20 @@ import (
 	"github.com/emend/emend/repair/task"
 )
 
-// work runs a worker for the task "count" until the test ends, or stop is called.
-func work(t *testing.T, s *store.Store, model repair.Model) (stop func()) {
+// work runs a worker for the given task files, or else the task "count", until the test ends, or stop is called.
+func work(t *testing.T, s *store.Store, model repair.Model, files ...string) (stop func()) {
 	t.Helper()
 	w, env := consumer.New(consumer.Config{}), task.Env{Model: func(string) (repair.Model, error) { return model, nil }}
-	count, err := task.Parse("count.yaml", []byte("{name: count, schema: {type: integer}}"), env)
-	noError(t, err)
-	noError(t, w.SetTasks(env, count))
+	if files == nil {
+		files = []string{"{name: count, schema: {type: integer}}"}
+	}
+	var tasks []*task.Task
+	for _, file := range files {
+		parsed, err := task.Parse("task.yaml", []byte(file), env)
+		noError(t, err)
+		tasks = append(tasks, parsed)
+	}
+	noError(t, w.SetTasks(env, tasks...))
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan error, 1)
 	go func() { ended <- w.Run(ctx, s.Conn()) }()

@@ -28,6 +28,7 @@ type Store struct {
 	Batches     *Batches
 	Kept        *Kept
 	Originals   *Originals
+	Chains      *Chains
 	State       *State
 	Fleet       *Fleet
 	Cleanup     *Cleanup
@@ -64,6 +65,7 @@ func Open(ctx context.Context, nc *nats.Conn, layout wire.Layout) (*Store, error
 	s.Batches = &Batches{state: s.State, checkpoints: s.Checkpoints}
 	s.Kept = &Kept{broker: b, objects: s.objects, marked: map[time.Duration]time.Time{}}
 	s.Originals = &Originals{broker: b, objects: s.objects}
+	s.Chains = &Chains{broker: b, queue: s.Queue, outcomes: s.Outcomes, objects: s.objects, state: s.State}
 	s.Feeds = &Feeds{broker: b, queue: s.Queue, outcomes: s.Outcomes}
 	s.Reviews = &Reviews{broker: b, queue: s.Queue, outcomes: s.Outcomes, state: s.State, originals: s.Originals}
 	s.Fleet = &Fleet{broker: b, embedded: s.Embedded, queue: s.Queue, outcomes: s.Outcomes, state: s.State}

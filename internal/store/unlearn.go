@@ -21,7 +21,7 @@ var isSet = []byte("1")
 
 // MarkLearning has [Cleanup.Forget] note the task's jobs from now on, for [Store.Forgotten].
 func (s *Store) MarkLearning(ctx context.Context, task string) error {
-	return s.putIfChanged(ctx, learnsKey+task, isSet)
+	return s.State.putIfChanged(ctx, learnsKey+task, isSet)
 }
 
 // Forgotten returns the keys of a task's jobs that were forgotten after a position, and the position

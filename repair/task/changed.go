@@ -19,6 +19,7 @@ type judging struct {
 func (d Definition) Judging() Definition {
 	d.Keep = 0
 	d.Reuse = nil
+	d.Then = nil
 	return d
 }
 

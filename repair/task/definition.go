@@ -54,6 +54,7 @@ type Definition struct {
 	Source   *SourceSpec `json:"source,omitzero"`
 	Keep     Keep        `json:"keep,omitzero"`
 	Reuse    *bool       `json:"reuse,omitzero"`
+	Then     []Then      `json:"then,omitempty"`
 }
 
 // Example is an input, text or any JSON, with its right value.

@@ -67,6 +67,7 @@ func (in *Inline) compile(definition []byte) (*Task, error) {
 		setting{"learn", c.Learn != nil},
 		setting{"remote", c.Remote != nil},
 		setting{"source", c.Source != nil},
+		setting{"then", c.Then != nil},
 		setting{"breaker", c.Breaker != Breaker{}},
 	)
 	if keys != nil {

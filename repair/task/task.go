@@ -53,6 +53,9 @@ type Task struct {
 	// Source is nil unless a stream feeds the task.
 	Source *Source
 
+	// Links lead to the tasks that a result starts.
+	Links []Link
+
 	// Learner is nil unless the task learns.
 	Learner *Learner
 
@@ -171,6 +174,7 @@ func (c *compiler) compile(name string) (*Task, error) {
 	for _, part := range []func() error{
 		c.version, c.ranges, c.output, c.cleanups, c.rules, c.grounded, c.prompt, c.examples, c.remote,
 		c.strategy, c.budget, c.ladder, c.confidence, c.calibration, c.fallback, c.flag, c.source, c.learn,
+		c.then,
 	} {
 		if err := part(); err != nil {
 			return nil, err

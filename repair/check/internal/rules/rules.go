@@ -96,6 +96,9 @@ func (c *Compiled) OutputPaths() [][]string {
 	return append(paths, jsonvalue.Tokens(c.path))
 }
 
+// Holds evaluates the rule's condition alone.
+func (c *Compiled) Holds(subject *repair.Subject) (bool, error) { return c.holds(scopeOf(subject)) }
+
 func (c *Compiled) holds(s *scope) (bool, error) {
 	value, err := c.assert.eval(s)
 	if err != nil {
@@ -115,10 +118,7 @@ type Rules []*Compiled
 func (rules Rules) Check(ctx context.Context, subject *repair.Subject) (repair.Findings, error) {
 	isSchemaProblem := func(p repair.Problem) bool { return p.Check == repair.CheckSchema }
 	breaksSchema := slices.ContainsFunc(subject.Problems, isSchemaProblem)
-	s := &scope{values: map[string]any{
-		outputVariable: fromJSON(subject.Output.Data),
-		inputVariable:  sync.OnceValue(func() ref.Val { return inputValue(subject.Input) }),
-	}}
+	s := scopeOf(subject)
 	var found repair.Findings
 	for _, rule := range rules {
 		if err := ctx.Err(); err != nil {
@@ -140,6 +140,13 @@ func (rules Rules) Check(ctx context.Context, subject *repair.Subject) (repair.F
 		}
 	}
 	return found, nil
+}
+
+func scopeOf(subject *repair.Subject) *scope {
+	return &scope{values: map[string]any{
+		outputVariable: fromJSON(subject.Output.Data),
+		inputVariable:  sync.OnceValue(func() ref.Val { return inputValue(subject.Input) }),
+	}}
 }
 
 func inputValue(in repair.Input) ref.Val {
