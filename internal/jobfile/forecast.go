@@ -122,7 +122,8 @@ func (fc Forecaster) plan(ctx context.Context, job *wire.Job) ([]firstCall, erro
 // planParts returns the first call of each part of a long input, given that of the first part.
 func (fc Forecaster) planParts(run repair.Job, call repair.Call) (calls []firstCall) {
 	for call.Request = range fc.Task.FirstRequestsOfParts(run) {
-		calls = append(calls, firstCall{input: call.Forecast(fc.Task.Task), output: call.Reserved.Output, price: call.Price})
+		input := call.Forecast(fc.Task.Task)
+		calls = append(calls, firstCall{input: input, output: call.Reserved.Output, price: call.Price})
 	}
 	return calls
 }

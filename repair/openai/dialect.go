@@ -47,7 +47,7 @@ type dialect struct {
 	// lacksLogProbs says that no model gives log probabilities.
 	lacksLogProbs bool
 
-	// hasFlex says that some models have the flex tier, and flexAtListPrice that it has higher limits and is no cheaper.
+	// hasFlex says that some models have the flex tier, and flexAtListPrice that it is no cheaper.
 	hasFlex, flexAtListPrice bool
 
 	// cacheKeyField or cacheKeyHeader sends calls that start alike to the same prompt cache.

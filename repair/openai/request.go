@@ -32,7 +32,9 @@ type turn struct {
 func (m *Model) prepare(req *repair.Request, dropped refusal) *call {
 	l := m.learnt.Load()
 	forFormat, _ := m.offByFormat.Peek(req.Format)
-	key := planKey{format: req.Format, dialect: l.dialect, cache: l.cache, capIgnored: l.capIgnored, off: l.off | forFormat}
+	key := planKey{
+		format: req.Format, dialect: l.dialect, cache: l.cache, capIgnored: l.capIgnored, off: l.off | forFormat,
+	}
 	if dropped.always&eitherCap != 0 {
 		key.off &^= eitherCap // whatever other calls have learnt meanwhile, one field stays
 	}
