@@ -143,7 +143,8 @@ func inSource(evidence []Span, part split.Part, text string) []Span {
 	var spans []Span
 	for _, s := range evidence {
 		if s.Start >= 0 && s.Start < s.End && s.End < len(offsets) {
-			spans = append(spans, Span{Path: s.Path, Start: part.Source(offsets[s.Start]), End: part.Source(offsets[s.End])})
+			last := part.Source(offsets[s.End] - 1)
+			spans = append(spans, Span{Path: s.Path, Start: part.Source(offsets[s.Start]), End: last + 1})
 		}
 	}
 	return spans

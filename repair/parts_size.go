@@ -64,15 +64,17 @@ func (r *run) maySplit() bool {
 
 // isKnownTooLong reports whether a new job's input is longer than its task or all its models allow.
 func (r *run) isKnownTooLong() bool {
+	if isNew := len(r.History) == 0 && r.Failed == nil; !isNew || !r.maySplit() {
+		return false
+	}
 	length := int64(len(r.job.Input.Text))
 	limit := r.task.Split.Tokens
-	isNew := len(r.History) == 0 && r.Failed == nil
 	mayExceedLimit := limit > 0 && length > limit
 	mayExceedContexts := !slices.ContainsFunc(r.steps, func(step Step) bool {
 		size := step.Model.Profile().ContextTokens
 		return size == 0 || length < size // or else the provider says so
 	})
-	if !mayExceedLimit && !mayExceedContexts || !isNew || !r.maySplit() {
+	if !mayExceedLimit && !mayExceedContexts {
 		return false
 	}
 	req, err := r.task.FirstRequest(r.job.Input)

@@ -73,11 +73,11 @@ func (p Part) Text(text string) string {
 	return b.String()
 }
 
-// Source turns a byte offset in [Part.Text] into one in the whole text.
+// Source returns the offset in the whole text of a byte of [Part.Text].
 func (p Part) Source(offset int) int {
 	for i, r := range p.Shown {
 		offset = max(offset-len(p.gap(i)), 0)
-		if offset <= r.Len() && (offset < r.Len() || i == len(p.Shown)-1 || p.gap(i+1) != "") {
+		if offset < r.Len() {
 			return r.Start + offset
 		}
 		offset -= r.Len()

@@ -33,12 +33,14 @@ func (m *merger) mergeLists(lists []*node, path string, place schemawalk.Place) 
 	itemPlace := place.Step(schemawalk.Any)
 	isSet := slices.Contains(place.Values("uniqueItems"), any(true))
 	isChoice := len(itemPlace.Values("enum")) > 0
-	mayHaveNames := !slices.ContainsFunc(lists, hasFigures)
+	groups := groupEqual(lists)
+	mayHaveNames := !slices.ContainsFunc(lists, hasFigures) && !slices.ContainsFunc(groups, areRepeated)
 
 	conflictsBefore := len(m.conflicts)
 	var entries []*entry
-	for _, listings := range groupEqual(lists) {
-		placed, isClear := m.enter(listings, isSet || isChoice && areSingle(listings), mayHaveNames)
+	for _, listings := range groups {
+		once := isSet || isChoice && !areRepeated(listings) || mayHaveNames && isMentioned(listings)
+		placed, isClear := m.enter(listings, once, mayHaveNames)
 		if !isClear {
 			m.addConflict(path, listings[0].items[:1])
 		}
@@ -153,7 +155,7 @@ func boundsOf(items []*node) []Range {
 // enter returns the entries for one value, and whether it is clear how many there are.
 func (m *merger) enter(listings []listing, once, mayBeName bool) (entries []*entry, isClear bool) {
 	isAny := func(listing, occurrence) bool { return true }
-	fillsLine := func(_ listing, o occurrence) bool { return o.fillsLine }
+	fillsLine := func(_ listing, o occurrence) bool { return o.fillsLine() }
 	isInOrder := func(l listing, o occurrence) bool { return o.Start >= l.between.Start && o.End <= l.between.End }
 	isOwn := func(l listing, o occurrence) bool {
 		return o.overlaps(m.partOf(l).continuous())
@@ -166,7 +168,7 @@ func (m *merger) enter(listings []listing, once, mayBeName bool) (entries []*ent
 			return joinByPlace(entries), true
 		}
 	}
-	if mayBeName && isName(listings) {
+	if mayBeName && isListedOnceForMany(listings) {
 		return []*entry{oneEntry(listings)}, true
 	}
 	entries, allPlaced := place(listings, isAny, isInOrder, isOwn)
@@ -210,19 +212,22 @@ func place(listings []listing, filters ...func(listing, occurrence) bool) (entri
 
 func hasFigures(list *node) bool { return slices.ContainsFunc(list.leaves(), (*node).isFigure) }
 
-func areSingle(listings []listing) bool {
-	return !slices.ContainsFunc(listings, func(l listing) bool { return len(l.items) > 1 })
+func areRepeated(listings []listing) bool {
+	return slices.ContainsFunc(listings, func(l listing) bool { return len(l.items) > 1 })
 }
 
-// isName reports whether a value stands for a thing, such as a party or a topic, and not for a line of the
-// text: each part lists it once, though one has it in several sentences or in none.
-func isName(listings []listing) bool {
-	if !areSingle(listings) {
-		return false
-	}
+// isMentioned reports whether a value stands for a thing, such as a party or a topic, and
+// not for a line of the text: a part has it within a sentence, or not in so many words.
+func isMentioned(listings []listing) bool {
 	return slices.ContainsFunc(listings, func(l listing) bool {
-		isMentioned := slices.ContainsFunc(l.found(), func(o occurrence) bool { return !o.fillsLine })
-		return len(l.found()) == 0 || len(l.found()) > 1 && isMentioned
+		return len(l.found()) == 0 || slices.ContainsFunc(l.found(), occurrence.isInSentence)
+	})
+}
+
+// isListedOnceForMany reports whether a part lists a value once that it has in several places, not all of them lines.
+func isListedOnceForMany(listings []listing) bool {
+	return slices.ContainsFunc(listings, func(l listing) bool {
+		return len(l.found()) > 1 && slices.ContainsFunc(l.found(), func(o occurrence) bool { return !o.fillsLine() })
 	})
 }
 

@@ -11,9 +11,15 @@ import (
 type occurrence struct {
 	Range
 
-	// fillsLine says that its line has no other words.
-	fillsLine bool
+	// wordsBeside counts the other words on its line, as far as they are near.
+	wordsBeside int
 }
+
+// sentenceWords is the fewest other words that make a line a sentence which mentions a value.
+const sentenceWords = 5
+
+func (o occurrence) fillsLine() bool    { return o.wordsBeside == 0 }
+func (o occurrence) isInSentence() bool { return o.wordsBeside >= sentenceWords }
 
 // nearby is the most tokens that lie between two things that stand together.
 const nearby = 40
@@ -58,7 +64,7 @@ func (x *index) together(leaves, hints [][]hit) (found []occurrence, near int) {
 	}
 	for _, span := range spans {
 		place := Range{x.tokens[span.first].Start, x.tokens[span.last].End}
-		found = append(found, occurrence{place, !x.hasWordsBeside(span.first, -1) && !x.hasWordsBeside(span.last, 1)})
+		found = append(found, occurrence{place, x.wordsBeside(span.first, -1) + x.wordsBeside(span.last, 1)})
 	}
 	return found, near
 }
@@ -97,18 +103,18 @@ func (x *index) nearest(anchor hit, hits []hit) (best hit, closeness int) {
 	return best, closeness
 }
 
-// hasWordsBeside reports whether a token's line has letters before it, or with a step of 1 after it.
-func (x *index) hasWordsBeside(token, step int) bool {
+// wordsBeside counts the words before a token on its line, or with a step of 1 those after it.
+func (x *index) wordsBeside(token, step int) (words int) {
 	for n := 1; n <= nearby; n++ {
 		i := token + n*step
 		if i < 0 || i >= len(x.tokens) || x.tokens[i].line != x.tokens[token].line {
-			return false
+			break
 		}
 		if !x.tokens[i].isDigits {
-			return true
+			words++
 		}
 	}
-	return true
+	return words
 }
 
 // annotate notes in a part's value what the merge needs to know of the part's text.

@@ -309,6 +309,14 @@ func TestMerge(t *testing.T) {
 			name: "unique items are one", schema: `{"uniqueItems":true}`, text: "Bolt||||Bolt",
 			first: `["Bolt"]`, second: `["Bolt"]`, want: `["Bolt"]`,
 		},
+		{
+			name: "a party is one though each part names it once", text: "This contract is made between Acme and Beta.||||Acme",
+			first: `["Acme"]`, second: `["Acme"]`, want: `["Acme"]`,
+		},
+		{
+			name: "a list that repeats one sentence is no list of names", text: "We have again sold a Bolt|Bolt|||Bolt",
+			first: `["Bolt","Bolt"]`, second: `["Bolt"]`, want: `["Bolt","Bolt","Bolt"]`,
+		},
 		{name: "topics are one", first: `["law"]`, second: `["tax","law"]`, want: `["law","tax"]`},
 		{
 			name: "numbers are found however they are written", text: "||Rent 1.200,50||Rent 1,200.50",
