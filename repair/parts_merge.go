@@ -17,7 +17,8 @@ const CheckConflict = "conflict"
 // maxShownValue is the most bytes of a conflicting value that a message quotes.
 const maxShownValue = 200
 
-// mergeParts returns the outcome of a job whose parts have all been read, or nothing once a call to settle conflicts is pending.
+// mergeParts returns the outcome of a job whose parts have all been read,
+// or nothing once a call to settle conflicts is pending.
 func (r *run) mergeParts(ctx context.Context) (*Outcome, error) {
 	read, settlement := r.Parts.values()
 	if len(read) == 0 {
@@ -104,7 +105,7 @@ func (r *run) judgeMerged(ctx context.Context, merged split.Merged, read []*Ende
 	for _, c := range merged.Conflicts {
 		message := "the parts of the input give " + listValues(c)
 		if len(c.Values) == 1 {
-			message = "several parts of the input give this item, and it is unclear how often it is there: " + listValues(c)
+			message = "the parts of the input leave it unclear how often it has this item: " + listValues(c)
 		}
 		reading.Problems = append(reading.Problems, Problem{Path: c.Path, Message: message, Check: CheckConflict})
 	}

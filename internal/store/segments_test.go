@@ -1,11 +1,14 @@
 package store_test
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/emend/emend/budget"
 	"github.com/emend/emend/consumer/wire"
@@ -54,9 +57,9 @@ func TestACheckpointInSegmentsComesBackWholeOrAsItsSpending(t *testing.T) {
 	}
 
 	noError(t, s.Checkpoints.Drop(t.Context(), id))
-	noError(t, s.Cleanup.Sweep(t.Context(), time.Now().Add(time.Hour)))
-	list, _ := objects.List(t.Context())
-	if len(list) > 0 {
-		t.Errorf("%d objects are left", len(list))
-	}
+	natstest.Eventually(t, "the sweep of the segments before the lost one", func() bool { // once the key's marker has gone
+		noError(t, s.Cleanup.Sweep(t.Context(), time.Now().Add(time.Hour)))
+		_, err := objects.List(t.Context())
+		return errors.Is(err, jetstream.ErrNoObjectsFound)
+	})
 }

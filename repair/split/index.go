@@ -140,10 +140,11 @@ func (x *index) separator(text string, i int) byte {
 		return 0
 	}
 	this, next := x.tokens[i], x.tokens[i+1]
-	if !this.isDigits || !next.isDigits || next.Start != this.End+1 || !strings.Contains(".,'", text[this.End:next.Start]) {
+	between := text[this.End:next.Start]
+	if !this.isDigits || !next.isDigits || len(between) != 1 || !strings.Contains(".,'", between) {
 		return 0
 	}
-	return text[this.End]
+	return between[0]
 }
 
 // find returns the places of a string or a number, in order.

@@ -22,7 +22,8 @@ type entry struct {
 type listing struct {
 	items []*node
 
-	// between lies after the item before the first copy, and before the one after the last, as far as their places are known.
+	// between lies after the item before the first copy, and before
+	// the one after the last, as far as their places are known.
 	between Range
 }
 

@@ -14,7 +14,8 @@ var (
 
 	// The keywords that hold a subschema or a list of them, and those that hold subschemas by name.
 	subschemaKeywords = []string{
-		"items", "prefixItems", "additionalItems", "additionalProperties", "unevaluatedItems", "allOf", "anyOf", "oneOf",
+		"items", "prefixItems", "additionalItems", "additionalProperties", "unevaluatedItems",
+		"allOf", "anyOf", "oneOf",
 	}
 	namingKeywords = []string{"properties", "patternProperties", "$defs", "definitions"}
 )
