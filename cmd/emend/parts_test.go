@@ -11,7 +11,6 @@ import (
 
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/natstest"
-	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/repairtest"
 )
 
@@ -33,19 +32,16 @@ func readLedger(text string) string {
 
 func TestAWorkerThatIsKilledRepeatsNoFinishedPart(t *testing.T) {
 	t.Parallel()
-	// A call is made only once the reply before it on its line is saved. So when all lines hang, all answers are.
+	// The first worker makes one call at a time, so when one hangs, the replies before it have been saved.
 	const answered = 50
 	var calls atomic.Int32
-	allHang, never := make(chan struct{}), make(chan struct{})
+	hangs, never := make(chan struct{}), make(chan struct{})
 	model := repairtest.Func(func(c repairtest.Call) repairtest.Turn {
 		if c.IsCanary() {
 			return repairtest.Turn{Text: "OK"}
 		}
-		n := calls.Add(1)
-		if n == answered+repair.SideBySide {
-			close(allHang)
-		}
-		if n > answered && n <= answered+repair.SideBySide {
+		if calls.Add(1) == answered+1 {
+			close(hangs)
 			return repairtest.Turn{Wait: never}
 		}
 		return repairtest.Turn{Text: readLedger(c.Input())}
@@ -57,9 +53,9 @@ func TestAWorkerThatIsKilledRepeatsNoFinishedPart(t *testing.T) {
 	s.write("emend.yaml", "nats: {ack_wait: 3s}")
 	s.write("jobs.jsonl", job)
 
-	first := s.start("worker", "--task", "ledger.yaml", "--model", "m")
+	first := s.start("worker", "--concurrency", "1", "--task", "ledger.yaml", "--model", "m")
 	s.run(0, "submit", "--task", "ledger", "jobs.jsonl")
-	<-allHang
+	<-hangs
 	first.signal(syscall.SIGKILL)
 	first.wait()
 	s.start("worker", "--task", "ledger.yaml", "--model", "m")
@@ -71,8 +67,8 @@ func TestAWorkerThatIsKilledRepeatsNoFinishedPart(t *testing.T) {
 	if string(o.Value) != value || len(o.History) != o.Parts || o.Usage.UnconfirmedTokens == 0 {
 		t.Errorf("%s %s: %d replies for %d parts, usage %+v", o.Status, o.Detail, len(o.History), o.Parts, o.Usage)
 	}
-	if int(calls.Load()) != o.Parts+repair.SideBySide {
-		t.Errorf("%d calls for %d parts, of which %d were in flight", calls.Load(), o.Parts, repair.SideBySide)
+	if int(calls.Load()) != o.Parts+1 {
+		t.Errorf("%d calls for %d parts, of which one was in flight", calls.Load(), o.Parts)
 	}
 }
 
