@@ -26,6 +26,9 @@ const (
 
 // mayUseBatches reports whether the job's next calls can go in batches, for the models that have them.
 func (j *job) mayUseBatches(deadline time.Time) bool {
+	if j.whole.Validator != nil { // its caller is waiting
+		return false
+	}
 	if b := j.checkpoint.Batched; b != nil && b.Ordinary {
 		return false
 	}

@@ -34,7 +34,11 @@ func (j *job) findCaller() error {
 	if j.whole.Validator == nil || isPast(j.whole.Deadline) {
 		return nil
 	}
-	return j.w.caller(j.msg.feed.Task, j.whole).Ping(j.waits)
+	err := j.w.caller(j.msg.feed.Task, j.whole).Ping(j.waits)
+	if err == nil {
+		j.checkpoint.CallerAway = 0
+	}
+	return err
 }
 
 // waitForCaller hands a job back until its patience runs out. That is no
@@ -45,10 +49,10 @@ func (j *job) waitForCaller() (out repair.Outcome, err error) {
 	}
 	c := &j.checkpoint
 	patience := j.whole.Validator.Wait()
-	waited := callerStep * time.Duration(c.Unjudged*(c.Unjudged+1)/2)
+	waited := callerStep * time.Duration(c.CallerAway*(c.CallerAway+1)/2)
 	if waited < patience {
-		c.Unjudged++
-		return out, &wait{delay: callerStep * time.Duration(c.Unjudged)}
+		c.CallerAway++
+		return out, &wait{delay: callerStep * time.Duration(c.CallerAway)}
 	}
 	c.State.Spent.Attempts = len(c.State.History)
 	return j.giveUp(wire.ReasonAbandoned, fmt.Sprintf(

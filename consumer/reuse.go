@@ -147,12 +147,13 @@ func (r *reuse) isStale(record *store.Record) bool {
 	return record.Seq <= max(redo.Stale, r.msg.id.After)
 }
 
-// mayCopy is false for a job that has begun its own answer, that a reviewer has sent to a model, or that is late.
+// mayCopy is false for a job that has begun its own answer, whose caller is away,
+// that a reviewer has sent to a model, or that is late.
 func (r *reuse) mayCopy() bool {
 	c := &r.checkpoint
 	hasCalled := c.State.Planned > 0 || c.State.InFlight != 0 || c.State.Replies() > 0 || len(c.State.Branches) > 0
 	hasBegun := hasCalled || c.Answer != nil || c.Batched != nil
-	return !hasBegun && r.whole.Retry == nil && !isPast(r.run.Budget.Deadline)
+	return !hasBegun && c.CallerAway == 0 && r.whole.Retry == nil && !isPast(r.run.Budget.Deadline)
 }
 
 // replace makes this job the original, in place of the entry at revision.

@@ -79,6 +79,7 @@ func TestJobsWhoseCallersHaveGoneCostNothingAndHoldNothingUp(t *testing.T) {
 	equal(t, "reason", r.get(200, "/api/jobs/count/a?wait=1m").Reason, "abandoned")
 	equal(t, "calls", len(r.model.Calls()), 0)
 	equal(t, "holds", len(r.worker.Holds()["count"]), 0)
+	equal(t, "an equal job", r.post(200, waitURL, `{"input": "job 1"}`).Status, "first_try")
 
 	for _, back := range []string{`{"id": "a", "input": "x", "validator": {}}`, orphans[0]} {
 		equal(t, "status", r.judge(r.post(202, waitURL, back), pass).Status, "first_try")

@@ -70,6 +70,9 @@ type Checkpoint struct {
 	// Unjudged counts the times in a row that a working validator has failed on the job's reply.
 	Unjudged int `json:"unjudged,omitzero"`
 
+	// CallerAway counts the times in a row that the caller who judges the job has not answered.
+	CallerAway int `json:"caller_away,omitzero"`
+
 	// TaskVersion is that of the task that State was made under.
 	TaskVersion string       `json:"task_version,omitzero"`
 	State       repair.State `json:"state"`

@@ -170,6 +170,8 @@ func (ors *Originals) progress(ctx context.Context, o *Original, fingerprint str
 		return Ended, IgnoreMissing(err)
 	case c.Seq != o.Seq || ors.cleanup.isFinished(ctx, o.Task, c):
 		return Interrupted, nil
+	case c.CallerAway > 0: // it may never go on, so no equal job waits for it
+		return Ended, nil
 	}
 	return UnderWay, nil
 }
