@@ -103,14 +103,27 @@ func startServe(t *testing.T) *serving {
 		cancel()
 		_ = serve.Wait()
 	})
-	natstest.Eventually(t, "serve to be ready", func() bool {
-		response, err := http.Get(s.url + "/readyz")
-		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
-	})
+	s.await("/readyz", "^ok")
+	check(t, s.command("emend", "pause", "held").Run())
+	s.await("/metrics", `cause="paused".*task="held"} [1-9]`)
 	token, err := s.command("emend", "token", "--producer").Output()
 	check(t, err)
 	s.env = append(s.env, "EMEND_TOKEN="+strings.TrimSpace(string(token)))
 	return s
+}
+
+// await waits until the text at a path matches a pattern.
+func (s *serving) await(path, pattern string) {
+	want := regexp.MustCompile(pattern)
+	natstest.Eventually(s.t, pattern+" at "+path, func() bool {
+		response, err := http.Get(s.url + path)
+		if err != nil {
+			return false
+		}
+		defer response.Body.Close()
+		text, _ := io.ReadAll(response.Body)
+		return want.Match(text)
+	})
 }
 
 // flakyProxy refuses its first request, and loses the answer to its third, which the server has carried out.

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/emend/emend/internal/natstest"
 	"github.com/emend/emend/internal/review"
 )
 
@@ -15,16 +16,24 @@ const (
 	waitURL = "/api/jobs/count?wait=1m"
 )
 
-// judge gives the verdicts in turn, each through another process than the one that asked.
-func (r *rig) judge(a answer, verdicts ...string) answer {
+// wantEven is a validator. It goes by the value, since a worker may ask about one twice.
+func wantEven(check answer) string {
+	if string(check.Output) == `{"n":2}` {
+		return pass
+	}
+	return tooLow
+}
+
+func passAll(answer) string { return pass }
+
+// judge is a job's caller until it has its outcome. Its verdicts go through another process than the one that asks.
+func (r *rig) judge(a answer, verdict func(check answer) string) answer {
 	r.t.Helper()
 	other := r.another(nil)
-	for _, verdict := range verdicts {
-		for a.code == 202 && a.Check == nil {
-			a = r.send("GET", a.header.Get("Location")+"&wait=1m", nil)
+	for a.code == 202 {
+		if a.Check != nil {
+			other.post(204, "/api/verdicts/"+a.Check.ID, verdict(*a.Check))
 		}
-		r.want(202, a)
-		other.post(204, "/api/verdicts/"+a.Check.ID, verdict)
 		a = r.send("GET", a.header.Get("Location")+"&wait=1m", nil)
 	}
 	return r.want(200, a)
@@ -35,7 +44,7 @@ func TestTheCallersValidatorDrivesTheRepair(t *testing.T) {
 	asked := r.post(202, waitURL, `{"id": "a", "input": "x", "validator": {}}`)
 	equal(t, "output", string(asked.Check.Output), `{"n":1}`)
 	equal(t, "results before the verdict", len(r.get(200, "/api/results/count").Results), 0)
-	o := r.judge(asked, tooLow, pass)
+	o := r.judge(asked, wantEven)
 	equal(t, "outcome", o.Status+string(o.Value), `repaired{"n":2}`)
 	if feedback := r.model.Calls()[1].Text(); !strings.Contains(feedback, "n must be even") {
 		t.Errorf("the model was not told:\n%s", feedback)
@@ -45,20 +54,13 @@ func TestTheCallersValidatorDrivesTheRepair(t *testing.T) {
 func TestAnEqualInputIsJudgedByItsOwnCaller(t *testing.T) {
 	r := newRig(t)
 	r.post(200, waitURL, `{"id": "lax", "input": "x"}`)
-	a := r.post(202, waitURL, `{"id": "strict", "input": "x", "validator": {}}`)
-	for a.code == 202 {
-		if a.Check != nil {
-			verdict := map[string]string{`{"n":1}`: tooLow, `{"n":2}`: pass}[string(a.Check.Output)]
-			r.post(204, "/api/verdicts/"+a.Check.ID, verdict)
-		}
-		a = r.send("GET", a.header.Get("Location")+"&wait=1m", nil)
-	}
-	equal(t, "value", string(r.want(200, a).Value), `{"n":2}`)
+	o := r.judge(r.post(202, waitURL, `{"id": "strict", "input": "x", "validator": {}}`), wantEven)
+	equal(t, "value", string(o.Value), `{"n":2}`)
 }
 
 func TestAReviewerCannotPassWhatTheCallerRejected(t *testing.T) {
 	r := newRig(t)
-	o := r.judge(r.post(202, waitURL, `{"id": "a", "input": "x", "validator": {}, "budget": {"attempts": 1}}`), tooLow)
+	o := r.judge(r.post(202, waitURL, `{"id": "a", "input": "x", "validator": {}, "budget": {"attempts": 1}}`), wantEven)
 	equal(t, "reason", o.Reason, "attempts")
 	desk := review.NewDesk(r.store, review.Config{})
 	item, err := desk.Find(t.Context(), "count", "a")
@@ -82,7 +84,7 @@ func TestJobsWhoseCallersHaveGoneCostNothingAndHoldNothingUp(t *testing.T) {
 	equal(t, "an equal job", r.post(200, waitURL, `{"input": "job 1"}`).Status, "first_try")
 
 	for _, back := range []string{`{"id": "a", "input": "x", "validator": {}}`, orphans[0]} {
-		equal(t, "status", r.judge(r.post(202, waitURL, back), pass).Status, "first_try")
+		equal(t, "status", r.judge(r.post(202, waitURL, back), passAll).Status, "first_try")
 	}
 }
 
@@ -94,10 +96,12 @@ func TestATasksValidatorAnswersOverHTTP(t *testing.T) {
 	r.get(400, "/api/checks/checked?subject=emend.jobs.count", asValidator...)
 	r.get(204, "/api/checks/checked", asValidator...) // from now on it polls only the other process
 	r.post(202, "/api/jobs/checked", `{"id": "a", "input": {"row": 1}}`)
-	for _, verdict := range []string{tooLow, pass} {
-		check := other.get(200, "/api/checks/checked?wait=1m", asValidator...)
-		equal(t, "input", string(check.Input), `{"row":1}`)
-		r.post(204, "/api/verdicts/"+check.ID, verdict)
-	}
+	natstest.Eventually(t, "the outcome", func() bool {
+		if check := other.send("GET", "/api/checks/checked?wait=100ms", nil, asValidator...); check.code == 200 {
+			equal(t, "input", string(check.Input), `{"row":1}`)
+			r.post(204, "/api/verdicts/"+check.ID, wantEven(check))
+		}
+		return r.send("GET", "/api/jobs/checked/a", nil).code == 200
+	})
 	equal(t, "value", string(r.get(200, "/api/jobs/checked/a?wait=1m").Value), `{"n":2}`)
 }

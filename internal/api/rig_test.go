@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -115,6 +116,9 @@ type answer struct {
 	Results, Jobs              []answer
 }
 
+// patientClient sends no body that the server has refused, however late the refusal is.
+var patientClient = &http.Client{Transport: &http.Transport{ExpectContinueTimeout: time.Minute}}
+
 func (r *rig) send(method, path string, body io.Reader, header ...string) answer {
 	r.t.Helper()
 	request, err := http.NewRequestWithContext(r.t.Context(), method, r.url+path, body)
@@ -123,7 +127,7 @@ func (r *rig) send(method, path string, body io.Reader, header ...string) answer
 	for i := 0; i < len(header); i += 2 {
 		request.Header.Set(header[i], header[i+1])
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := patientClient.Do(request)
 	must(r.t, err)
 	defer response.Body.Close()
 	a := answer{code: response.StatusCode, header: response.Header}

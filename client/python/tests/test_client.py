@@ -1,4 +1,7 @@
-"""Runs against `emend serve`, which examples/check.sh starts. Its model does as each input says: see `script`."""
+"""Runs against `emend serve`, which examples/check.sh starts. Its model does as each input says: see `script`.
+
+Its task `held` is paused at the start.
+"""
 
 import asyncio
 import json
@@ -151,7 +154,6 @@ emend.Client().extract(Count, sys.argv[1], id="orphan")
         self.assertEqual(set(inputs), {text})
 
     def test_a_timeout_says_why_and_the_wait_can_go_on(self) -> None:
-        subprocess.run(["emend", "pause", "held"], check=True, capture_output=True)
         with self.assertRaisesRegex(TimeoutError, "paused") as raised:
             self.client.extract(Even, odd_then_even(), task="held", timeout=0.1)
         error = pickle.loads(pickle.dumps(raised.exception))

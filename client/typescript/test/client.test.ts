@@ -1,4 +1,5 @@
 // Runs against `emend serve`, which examples/check.sh starts. Its model does as each input says: see `script`.
+// Its task `held` is paused at the start.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
@@ -110,7 +111,6 @@ await test("serving a task's validator", async () => {
 });
 
 await test("a timeout says why, and the wait can go on", async () => {
-  execFileSync("emend", ["pause", "held"], { stdio: "pipe" });
   const error = await client.extract(Even, oddThenEven(), { task: "held", timeoutMs: 100 }).catch((e: unknown) => e);
   assert.ok(error instanceof WaitTimeoutError && error.receipt);
   assert.match(error.message, /paused/);

@@ -124,3 +124,7 @@ class Client:
             return self._http.send(step)
         except httpx.TransportError as error:
             return error
+        except Exception:
+            if self._closed.is_set():  # by another thread, under this request
+                return None
+            raise
