@@ -18,8 +18,8 @@ func EndCancelled(
 	ctx context.Context, s *store.Store, task string, provider func(store.Batch) *openai.Batches,
 ) (left int, _ error) {
 	b := New(Config{
-		Worker: command{task, provider}, WorkerID: rand.Text(), Store: s, Spend: spend.NewTracker(spend.Caps{}, nil, ""),
-		Log: new(zerolog.Nop()), Waits: ctx, Steps: ctx,
+		Worker: command{task, provider}, WorkerID: rand.Text(), Store: s, Log: new(zerolog.Nop()),
+		Spend: spend.NewTracker(spend.Caps{}, nil, ""), Waits: ctx, Steps: ctx,
 	})
 	cancelled := func() ([]store.Batch, error) {
 		records, err := s.Batches.List(context.WithoutCancel(ctx), task)

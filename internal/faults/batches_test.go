@@ -16,8 +16,8 @@ import (
 )
 
 var batchPlans = map[string]plan{
-	"short": {jobs: 1000, faults: 15, haste: 2, limit: 2 * time.Minute},
-	"long":  {jobs: 20_000, faults: 100, haste: 1, limit: 8 * time.Minute},
+	"batches":      {jobs: 1000, faults: 15, haste: 2, limit: 2 * time.Minute},
+	"batches-long": {jobs: 20_000, faults: 100, haste: 1, limit: 8 * time.Minute},
 }
 
 // newBatchProvider has its jobs answered in batches, each by the plan that it is given.
@@ -69,7 +69,7 @@ func mishandle(b repairtest.Batch) repairtest.BatchPlan {
 func TestNoLineOfABatchIsPaidForTwiceUnderFaults(t *testing.T) {
 	p, ok := batchPlans[os.Getenv(runEnv)]
 	if !ok {
-		t.Skip("set " + runEnv + " to short or long")
+		t.Skip("set " + runEnv + " to batches or batches-long")
 	}
 	r := newRig(t, 3, newBatchProvider(newJobs(*seed, p.jobs), ", batch: {gather: 1s, poll: 500ms}", mishandle), false)
 	outcomes := r.runAndCheck(p)

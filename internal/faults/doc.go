@@ -8,6 +8,8 @@
 //	EMEND_TEST_FAULTS=long   go test -v -timeout 30m ./internal/faults
 //	EMEND_TEST_FAULTS=memory go test -v -timeout 30m ./internal/faults
 //
+// The runs batches and batches-long are short and long with all calls in a provider's batches.
+//
 // The flag -seed chooses the jobs and each sequence of faults; how these
 // interleave is up to the machine. The flag -artifacts keeps the processes' logs.
 package faults

@@ -8,10 +8,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/repair"
@@ -121,20 +123,32 @@ func (bs *Batches) WakeAll(ctx context.Context, task string) (woke bool, _ error
 // lineFilter picks lines.
 type lineFilter func(Line) bool
 
+// scanWidth is how many checkpoints are read at a time when all of a task's are.
+const scanWidth = 32
+
+// endAllLines goes on past a checkpoint that fails, so that a broker's hiccup keeps few jobs waiting.
 func (bs *Batches) endAllLines(ctx context.Context, task string, end LineEnd, picks lineFilter) (bool, error) {
 	keys, err := bs.checkpoints.Keys(ctx, task+".>")
 	if err != nil {
 		return false, err
 	}
-	wokeAny := false
+	var wokeAny atomic.Bool
+	var g errgroup.Group
+	g.SetLimit(scanWidth)
 	for key := range keys {
-		woke, err := bs.endLines(ctx, key, end, picks)
-		if err != nil {
-			return false, err
+		if !bs.checkpoints.nc.IsConnected() { // each read would wait out its timeout
+			return false, errors.Join(g.Wait(), nats.ErrDisconnected)
 		}
-		wokeAny = wokeAny || woke
+		g.Go(func() error {
+			woke, err := bs.endLines(ctx, key, end, picks)
+			if woke {
+				wokeAny.Store(true)
+			}
+			return err
+		})
 	}
-	return wokeAny, nil
+	err = g.Wait()
+	return wokeAny.Load(), err
 }
 
 // endLines gives the picked lines of one checkpoint their end, unless they have one, and wakes a job that can go on.

@@ -105,7 +105,7 @@ type Batches struct {
 	checkpoints *Checkpoints
 
 	// turns keep the results for one job, which come side by side, from making each other write again.
-	turns [64]sync.Mutex
+	turns [1024]sync.Mutex
 }
 
 // List returns the batches of a task, or with "" of all tasks, oldest first.

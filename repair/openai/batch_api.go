@@ -34,7 +34,7 @@ const (
 )
 
 var batchCauses = map[string]kind{
-	CauseQueuedTokens:  {repair.Limited, "wait for the account's other batches, or ask the provider for a higher limit"},
+	CauseQueuedTokens:  {repair.Limited, "wait for the account's other batches, or ask for a higher limit"},
 	CauseBatchTooLarge: {repair.TooLarge, ""},
 	CauseNotFound:      {repair.Blocked, "use the base_url and the account with which the batch was sent"},
 	causeNoBatches:     {repair.Blocked, "the server has no batches: check base_url, or leave out the tier batch"},
