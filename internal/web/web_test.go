@@ -21,7 +21,6 @@ import (
 
 const orderTask = `
 name: order
-reuse: false
 schema:
   type: object
   additionalProperties: false

@@ -80,6 +80,7 @@ func (r *Rig) Work(files ...string) {
 	for _, file := range files {
 		t, err := task.Parse("test.yaml", []byte(file), env)
 		r.Must(err)
+		t.Definition.Reuse = new(false) // tests make many items of one document, after approving some
 		if r.Amend != nil {
 			r.Amend(t)
 		}
