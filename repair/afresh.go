@@ -26,27 +26,16 @@ func onlyGrounding(problems []Problem) bool {
 	return !slices.ContainsFunc(problems, func(p Problem) bool { return p.Check != CheckGrounded })
 }
 
-// keepGrounded puts back, in the reading of attempt i, the values that grounding had found in the reply before it,
-// if that was asked afresh and nothing else was wrong. The model has not seen those values, so another in their
-// place corrects nothing: it is a second guess, made under a note about other fields.
-func (r *run) keepGrounded(i int, fresh Reading) Reading {
+// keepUnquestioned completes the reading of attempt i from the reply before it, if i was asked afresh because
+// grounding alone had refused that reply. The model has not seen its values, and was told only of the wrong ones.
+func (r *run) keepUnquestioned(i int, fresh Reading) Reading {
 	base := r.Last
 	follows := base != nil && base.Attempt == i-1 && !r.History[i].Patch && r.task.Feedback != FeedbackNone
-	if !follows || len(fresh.Problems) > 0 || !onlyGrounding(base.Problems) || !r.asksAfresh(i-1) {
+	if !follows || fresh.Value.JSON == nil || !onlyGrounding(base.Problems) || !r.asksAfresh(i-1) {
 		return fresh
 	}
 	before := parseValue(base.JSON).Data
-	var patch jsonpatch.Patch
-	for _, span := range base.Evidence {
-		was, _ := jsonvalue.At(before, span.Path)
-		is, exists := jsonvalue.At(fresh.Value.Data, span.Path)
-		if exists && !jsonvalue.Equal(was, is) && !isInList(before, span.Path) {
-			value, _ := json.Marshal(was) // it came from JSON
-			patch = append(patch, jsonpatch.Operation{
-				"op": quote("replace"), "path": quote(span.Path), "value": new(json.RawMessage(value)),
-			})
-		}
-	}
+	patch := slices.Concat(restoreGrounded(base, before, fresh), restoreRequired(base, before, fresh))
 	if len(patch) == 0 {
 		return fresh
 	}
@@ -56,6 +45,39 @@ func (r *run) keepGrounded(i int, fresh Reading) Reading {
 	}
 	kept.Fixes = fresh.Fixes
 	return kept
+}
+
+// restoreGrounded puts back the values that grounding had found. Another in their place corrects
+// nothing: it is a second guess, made under a note about other fields.
+func restoreGrounded(base *Candidate, before any, fresh Reading) (patch jsonpatch.Patch) {
+	for _, span := range base.Evidence {
+		was, _ := jsonvalue.At(before, span.Path)
+		is, exists := jsonvalue.At(fresh.Value.Data, span.Path)
+		if exists && !jsonvalue.Equal(was, is) && !isInList(before, span.Path) {
+			patch = append(patch, setting("replace", span.Path, was))
+		}
+	}
+	return patch
+}
+
+// restoreRequired puts back the required keys that had no problem, and that fresh lacks.
+// Where no schema is enforced, a model may answer only for the fields in the note.
+func restoreRequired(base *Candidate, before any, fresh Reading) (patch jsonpatch.Patch) {
+	for _, missing := range fresh.Problems {
+		was, existed := jsonvalue.At(before, missing.Path)
+		_, exists := jsonvalue.At(fresh.Value.Data, missing.Path)
+		isWithin := func(p Problem) bool { return jsontext.Pointer(missing.Path).Contains(jsontext.Pointer(p.Path)) }
+		wasSound := existed && !slices.ContainsFunc(base.Problems, isWithin)
+		if wasSound && !exists && !isInList(before, missing.Path) {
+			patch = append(patch, setting("add", missing.Path, was))
+		}
+	}
+	return patch
+}
+
+func setting(op, path string, data any) jsonpatch.Operation {
+	value, _ := json.Marshal(data) // it came from JSON
+	return jsonpatch.Operation{"op": quote(op), "path": quote(path), "value": new(json.RawMessage(value))}
 }
 
 // isInList reports whether a path leads through a list, whose items another reply may have in another order.

@@ -105,6 +105,27 @@ func TestAskingAfreshLeavesGroundedValuesAsTheyWere(t *testing.T) {
 	expect(t, run(t, lists, sale), "repaired 2 "+reordered)
 }
 
+func TestAReplyAskedAfreshNeedGiveOnlyWhatTheNoteNames(t *testing.T) {
+	const onlyDate = `{"date":"25/12/2018"}`
+	model := repairtest.Script(
+		repairtest.Doubting(isoSale, map[string]float64{"Kestrel": 0.5}),
+		repairtest.Doubting(onlyDate, map[string]float64{"25": 0.9}),
+	)
+	task := saleTask(t, model)
+	task.Confidence = &repair.Confidence{}
+	out := run(t, task, sale)
+	expect(t, out, `repaired 2 {"date":"25/12/2018","shop":"Kestrel Tools Ltd"}`)
+	expectScore(t, out, 0.5, scores{"/shop": 0.5, "/date": 0.855})
+
+	// A value that was refused is not put back.
+	refused := saleTask(t, says(`{"shop":"Falcon","date":"25/12/2018"}`, onlyDate, rightSale))
+	out = run(t, refused, sale)
+	expect(t, out, "repaired 3 "+rightSale)
+	if problem := out.History[1].Problems[0]; problem.Path != "/shop" || problem.Check != repair.CheckSchema {
+		t.Errorf("the second reply has the problem %+v", problem)
+	}
+}
+
 func TestAReplyAskedAfreshMayNotLoseValues(t *testing.T) {
 	model := says(isoSale, `{"shop":"Kestrel Tools Ltd"}`)
 	expect(t, run(t, saleTask(t, model), sale), "fallback 3 flagged")

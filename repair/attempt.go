@@ -26,7 +26,7 @@ func (r *run) judgeAttempt(ctx context.Context, i int) (Verdict, error) {
 		return Verdict{}, &ending{ReasonFlagged, why}
 	}
 	reading, patched := r.read(a, r.Last)
-	v, err := r.task.check(ctx, r.job.Input, r.keepGrounded(i, reading))
+	v, err := r.task.check(ctx, r.job.Input, r.keepUnquestioned(i, reading))
 	var lost []Problem
 	if err == nil {
 		lost, err = r.losses(ctx, i, v)

@@ -46,6 +46,9 @@ type Profile struct {
 	// SchemaTwice says that the provider may bill [Format.Schema] on top of the messages.
 	SchemaTwice bool
 
+	// ChoiceTwice says the same of a format that [Format.IsChoice], and of no other.
+	ChoiceTwice bool
+
 	// ExtraOutput is the most output tokens that the provider may bill beyond a request's cap.
 	ExtraOutput int64
 
@@ -153,6 +156,9 @@ type Format struct {
 	// for a JSON object of any shape. Where the system message has the same
 	// text, a model whose provider shows the schema itself may shorten it.
 	Schema json.RawMessage
+
+	// IsChoice says that the schema only picks from a task's labels.
+	IsChoice bool
 
 	// Labels, unless empty, is a long list in the system message that says no more than the schema's enum.
 	Labels string

@@ -55,6 +55,7 @@ func (t *Task) compiled() *prompt {
 		}
 		if choice, ok := t.Output.(Choice); ok {
 			p.briefSystem = t.system(choice.BriefPrompt())
+			p.format.IsChoice = true
 			p.format.Labels = choice.SpareList()
 		}
 	})

@@ -40,11 +40,23 @@ func (p Profile) input(req *Request, count counter) int64 {
 }
 
 func (p Profile) schemaInput(req *Request, count counter) int64 {
-	if req.Format == nil || !p.SchemaTwice {
+	if req.Format == nil || !p.billsSchemaOf(req.Format) {
 		return 0
 	}
-	return count(string(req.Format.Schema))
+	return count(string(req.Format.Schema)) + req.Format.Growth()
 }
+
+// Growth is the tokens that are reserved, beyond the schema's own, for a [Model] to rewrite it for a provider that
+// bills it. A choice that may abstain grows in strict mode, and would otherwise have to go unenforced.
+func (f *Format) Growth() int64 {
+	const ofChoice = 16
+	if f.IsChoice {
+		return ofChoice
+	}
+	return 0
+}
+
+func (p Profile) billsSchemaOf(f *Format) bool { return p.SchemaTwice || p.ChoiceTwice && f.IsChoice }
 
 func messagesInput(messages []Message, count counter) int64 {
 	var n int64

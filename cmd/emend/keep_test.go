@@ -88,6 +88,37 @@ func TestARunsKeptJobsAreReopenedAndRerunUnderServe(t *testing.T) {
 	s.run(0, "get", "parcel", "b", "--transcript")
 }
 
+func TestATranscriptHasTheVotesAndTheNextModelsCall(t *testing.T) {
+	t.Parallel()
+	replies := []string{`{"label":"box"}`, `{"label":"crate"}`, `{"label": "tube"}`, `{"label":"tube"}`}
+	var turns []repairtest.Turn
+	for _, reply := range replies {
+		turns = append(turns, repairtest.Turn{Text: reply})
+	}
+	s := newSite(t, "OPENAI_BASE_URL="+serveModel(t, repairtest.Script(turns...)))
+	s.write("emend.yaml", "models: [{model: fast}, {model: strong}]")
+	s.write("shape.yaml", `{name: shape, keep: 1d, labels: [box, crate, tube], models: [fast, strong],
+  confidence: {votes: 2, min: 0.9}}`)
+	s.write("jobs.jsonl", `{"id":"a","input":"a rolled poster"}`)
+	s.run(0, "run", "--task", "shape.yaml", "--state", "data", "jobs.jsonl")
+
+	var transcript review.Transcript
+	printed := s.run(0, "get", "shape", "a", "--transcript", "--json", "--state", "data").stdout.String()
+	if err := json.Unmarshal([]byte(printed), &transcript); err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, call := range transcript.Calls {
+		got = append(got, fmt.Sprint(call.Purpose, " ", call.Model, " ", *call.Reply))
+	}
+	want := []string{
+		"first fast " + replies[0], "vote fast " + replies[1], "first strong " + replies[2], "vote strong " + replies[3],
+	}
+	if !slices.Equal(got, want) || len(transcript.Notes) > 0 {
+		t.Errorf("got %s, want the calls %q", printed, want)
+	}
+}
+
 // startBrokerWithRoles starts a server with the example's roles, as edit changes them, and writes a config for each.
 func startBrokerWithRoles(t *testing.T, s *site, edit *strings.Replacer) {
 	roles, err := os.ReadFile("../../examples/nats/permissions.conf")

@@ -101,7 +101,7 @@ func (s *Scorer) addAnswers(ctx context.Context, c Case, at target, o *wire.Outc
 		}
 		lastMarks = s.mark(at, value.Data)
 		last = confidence.Answer{Confidence: *attempt.Confidence, Wrong: anyWrong(lastMarks)}
-		last.Flagged = s.withholds(ctx, c, attempt.Model, value)
+		last.Flagged = s.withholds(ctx, documentOf(c, o), attempt.Model, value)
 		own = append(own, last)
 	}
 	s.answers.cases = append(s.answers.cases, own)
@@ -115,12 +115,25 @@ func (s *Scorer) addAnswers(ctx context.Context, c Case, at target, o *wire.Outc
 	return nil
 }
 
+// documentOf returns the text that a case was read as, or nil if that is not known.
+// Only a fallback has the text of its files, and in a calibration every case ends as one.
+func documentOf(c Case, o *wire.Outcome) *repair.Input {
+	switch {
+	case len(c.Job.Files) == 0:
+		return new(c.Job.Document())
+	case o.Job != nil:
+		return new(o.Job.Document())
+	}
+	return nil
+}
+
 // withholds reports whether a calibrated task would send a model's value to review, whatever its score.
-func (s *Scorer) withholds(ctx context.Context, c Case, model string, value repair.Value) bool {
+func (s *Scorer) withholds(ctx context.Context, document *repair.Input, model string, value repair.Value) bool {
 	if !s.task.IsOwnAnswer(repair.Job{}, model) {
 		return true
 	}
-	return s.task.Flag != nil && s.task.Flag(ctx, &repair.Subject{Input: c.Job.Document(), Output: value}) != ""
+	canFlag := s.task.Flag != nil && document != nil
+	return canFlag && s.task.Flag(ctx, &repair.Subject{Input: *document, Output: value}) != ""
 }
 
 // valueOf is the value of a valid attempt. Unless it was passed over, it is the outcome's.

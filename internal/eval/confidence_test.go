@@ -86,6 +86,35 @@ func TestEveryUnsureValueIsJudgedAndAFailoversIsWithheld(t *testing.T) {
 	}
 }
 
+func TestAFlagSeesTheTextOfACasesFiles(t *testing.T) {
+	model := repairtest.Script(repairtest.Turn{})
+	env := task.Env{Model: func(string) (repair.Model, error) { return model, nil }}
+	const definition = `{name: t, labels: [a, b], confidence: {}, flag: {when: '!input.contains("PAID")'}}`
+	compiled, err := task.Parse("task", []byte(definition), env)
+	if err != nil {
+		t.Fatal(err)
+	}
+	c := Case{Job: wire.Job{Files: []repair.File{{Name: "bill.pdf"}}}, Truth: "a"}
+	s, err := NewScorer(compiled, []Case{c, c, c}, Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	history := []repair.Attempt{{Model: model.Profile().Name, Confidence: new(0.5)}}
+	unsure := repair.Outcome{Status: repair.Fallback, Candidate: []byte(`"a"`), History: history}
+	for i, o := range []*wire.Outcome{
+		{Outcome: unsure, Job: &wire.Job{Read: &repair.Contents{Text: "PAID in full"}}},
+		{Outcome: repair.Outcome{Status: repair.FirstTry, Value: []byte(`"a"`), History: history}},
+		{Outcome: unsure, Job: &wire.Job{Read: &repair.Contents{Text: "Overdue"}}},
+	} {
+		if err := s.Add(t.Context(), o); err != nil {
+			t.Fatal(err)
+		}
+		if flagged := s.Cases()[i][0].Flagged; flagged != (i == 2) {
+			t.Errorf("case %d: flagged is %t", i, flagged)
+		}
+	}
+}
+
 func TestFiguresForEachLabel(t *testing.T) {
 	fallback := repair.Outcome{Status: repair.Fallback, Value: []byte(`"a"`)}
 	got := scoreAll(t, "labels: [a, b]", `"a"`, published(`"a"`, 1, nil), published(`"b"`, 1, nil), fallback).Score()

@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/emend/emend/repair"
 )
 
 // A dialect is what sets one provider apart from the others.
@@ -154,6 +156,18 @@ func (d *dialect) modesFrom(first Mode) []Mode {
 		return d.modes[i:]
 	}
 	return []Mode{first, Object}
+}
+
+// triesLabels reports whether labels are sent as a schema, though the server is not known to take one.
+// Most servers do, and a small model that is left to itself makes labels up.
+func (d *dialect) triesLabels(first Mode) bool { return d == generic && first == Auto }
+
+// modesFor is [dialect.modesFrom] for one format.
+func (d *dialect) modesFor(format *repair.Format, first Mode) []Mode {
+	if format.IsChoice && d.triesLabels(first) {
+		return schemaFirst
+	}
+	return d.modesFrom(first)
 }
 
 // hostedAt returns the provider that runs host, or nil.

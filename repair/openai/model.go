@@ -122,6 +122,7 @@ func (m *Model) Profile() repair.Profile {
 		ContextTokens: m.cfg.ContextTokens,
 		Framing:       l.dialect.framing + l.hiddenInput,
 		SchemaTwice:   slices.Contains(modes, Schema) && !l.dialect.schemaIsFree,
+		ChoiceTwice:   l.dialect.triesLabels(m.cfg.Mode),
 		ExtraOutput:   l.extraOutput,
 		TokensPerByte: l.tokensPerByte,
 		Deferred:      m.cfg.Tier == budget.Flex && !l.dialect.flexAtListPrice,

@@ -53,7 +53,7 @@ func (m *Model) plan(key planKey) *plan {
 	p.shared.Model = m.cfg.Model
 	p.uses = m.capFields(key) | temperature&^key.off
 	if key.format != nil {
-		p.chooseMode(key.dialect.modesFrom(m.cfg.Mode))
+		p.chooseMode(key.dialect.modesFor(key.format, m.cfg.Mode))
 	}
 	if p.prompt != "" {
 		p.uses |= systemRole &^ key.off
@@ -229,6 +229,6 @@ func (p *plan) promptBeside(s shape) string {
 // are keywords, which have more than three bytes to a token.
 func (p *plan) withinReserve(s shape, prompt string) bool {
 	addedTokens := (len(s.schema) - len(p.format.Schema)) / 3
-	spare := len(p.system) - len(prompt) + int(p.dialect.framing)/2
+	spare := len(p.system) - len(prompt) + int(p.dialect.framing/2+p.format.Growth())
 	return addedTokens <= spare
 }

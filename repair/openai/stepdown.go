@@ -55,11 +55,18 @@ func (c *call) refused(f *failure) refusal {
 	}
 	named := c.namedRefusal(f)
 	isVague := c.noHostTakesIt(f) || f.Fault == repair.Rejected && named == refusal{}
+	failsOnFormat := f.Status == http.StatusInternalServerError && namesFormat.MatchString(f.words)
+	if (isVague || failsOnFormat) && c.risksSchema() {
+		return refusal{forFormat: schemaMode}
+	}
 	if isVague && c.uses&logProbs != 0 { // they are what a job can best do without
 		return refusal{always: logProbs}
 	}
 	return named
 }
+
+// risksSchema reports whether c sends a schema to a server that is not known to take one.
+func (c *call) risksSchema() bool { return c.dialect == generic && c.uses&schemaMode != 0 }
 
 func (c *call) noHostTakesIt(f *failure) bool {
 	isNotFound := c.dialect == openRouter && f.Status == http.StatusNotFound

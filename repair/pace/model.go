@@ -87,6 +87,7 @@ func (m *Model) Profile() repair.Profile {
 		p.ExtraOutput = max(p.ExtraOutput, q.ExtraOutput)
 		p.TokensPerByte = max(p.TokensPerByte, q.TokensPerByte)
 		p.SchemaTwice = p.SchemaTwice || q.SchemaTwice
+		p.ChoiceTwice = p.ChoiceTwice || q.ChoiceTwice
 		p = p.WithImagesOf(q)
 	}
 	return p
