@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	statuses = []repair.Status{repair.FirstTry, repair.Rescued, repair.Repaired, repair.Fallback}
+	statuses = []repair.Status{repair.FirstTry, repair.Rescued, repair.Repaired, repair.Fallback, wire.StatusApproved}
 
 	confidenceBuckets = []float64{0, 0.1, 0.25, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99}
 

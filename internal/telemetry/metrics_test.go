@@ -227,3 +227,10 @@ func TestARecheckCountsOnlyIfItEndsInReview(t *testing.T) {
 		`emend_fallbacks_total{reason="outdated",task="mood"}`: 1,
 	})
 }
+
+func TestACopyOfAnApprovalIsCounted(t *testing.T) {
+	m := NewMetrics("test")
+	approval := &wire.Outcome{Task: "mood", Key: wire.Key("a"), Outcome: repair.Outcome{Status: wire.StatusApproved}}
+	m.End(t.Context(), approval.Copy(), time.Now())
+	wantSeries(t, scrape(m), map[string]float64{`emend_jobs_total{status="approved",task="mood"}`: 1})
+}
