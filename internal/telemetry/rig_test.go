@@ -54,7 +54,7 @@ func startRig(t *testing.T, metrics *Metrics, traces *Traces, turns ...repairtes
 	worker := consumer.New(cfg)
 	model = worker.Fleet().Model(pace.Endpoint{Model: metrics.Wrap(model), Key: "fast"})
 	env := task.Env{Model: func(string) (repair.Model, error) { return model, nil }}
-	mood, err := task.Parse("mood.yaml", []byte("{name: mood, labels: [good, bad], budget: {attempts: 2}}"), env)
+	mood, err := task.Parse("mood.yaml", []byte("{name: mood, labels: [good, bad], reuse: false, budget: {attempts: 2}}"), env)
 	must(t, err)
 	must(t, worker.SetTasks(env, mood))
 
