@@ -44,7 +44,7 @@ func testNode(t *testing.T) {
 func testHTTP(t *testing.T) {
 	s := startServe(t)
 	check(t, os.WriteFile(filepath.Join(s.dir, "review.txt"), []byte("It is lovely."), 0o600))
-	out := s.wantOutput(s.command("sh", "-ec", shellBlocks(t, "http.md", "# The HTTP API")[1]), `"next"`)
+	out := s.wantOutput(s.command("sh", "-ec", shellBlocks(t, "producers.md", "## The HTTP API")[1]), `"next"`)
 	if results := strings.Count(out, `"status":"first_try"`); results != 4 {
 		t.Errorf("the curl lines printed %d results, want 4:\n%s", results, out)
 	}

@@ -43,7 +43,7 @@ func testCLI(t *testing.T) {
 	r.startWorker("--task", "tasks/sentiment.yaml")
 
 	var outcomes int
-	for _, block := range shellBlocks(t, "nats.md", "## The nats CLI") {
+	for _, block := range shellBlocks(t, "protocol.md", "### The nats CLI") {
 		for line := range strings.Lines(r.start("sh", "-ec", block)()) {
 			if o, err := wire.DecodeOutcome([]byte(line)); err == nil && o.ID == "review-1" && string(o.Value) == value {
 				outcomes++
