@@ -341,6 +341,7 @@ func (j *job) settle(err error) {
 		}
 		delay = w.delay
 		j.lane.countWaiting(w)
+		j.parkFiles()
 	}
 	_ = j.msg.HandBack(context.WithoutCancel(j.calls), delay)
 }

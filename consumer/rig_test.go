@@ -110,7 +110,7 @@ func (r *rig) build(cfg consumer.Config) *worker {
 	w := &worker{Worker: consumer.New(cfg), nc: r.server.Connect()}
 	models := map[string]repair.Model{}
 	for name, url := range r.urls {
-		client, err := openai.New(openai.Config{Name: name, Model: "scripted", BaseURL: url})
+		client, err := openai.New(openai.Config{Name: name, Model: "scripted", BaseURL: url, Vision: new(true)})
 		r.must(err)
 		r.Cleanup(client.Close)
 		models[name] = w.Fleet().Model(pace.Endpoint{Model: client, Key: client.Endpoint()})

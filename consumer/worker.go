@@ -39,6 +39,7 @@ type Worker struct {
 	batcher *batcher.Batcher
 
 	slots, bytes *pool
+	parked       parkedFiles
 
 	// waitingBytes is the size of the jobs that wait here for an equal one.
 	waitingBytes atomic.Int64

@@ -41,8 +41,11 @@ const (
 	ReadBoth ReadMode = "both"
 )
 
-// openFiles is what has been read of a job's files. It is never saved.
-type openFiles struct {
+// ShowsPages reports whether a task's own requests have pictures of the pages.
+func (m ReadMode) ShowsPages() bool { return m == ReadImages || m == ReadBoth }
+
+// OpenFiles is what has been read of a job's files. It is never saved.
+type OpenFiles struct {
 	input Input
 
 	// doc is nil if the files cannot be read, and then fault says why.
@@ -63,7 +66,7 @@ func (s *State) ReadFiles(ctx context.Context, in Input, files []File) error {
 		return nil
 	}
 	doc, err := readDocument(ctx, files)
-	open := &openFiles{input: in, doc: doc, pictures: map[int]document.Image{}}
+	open := &OpenFiles{input: in, doc: doc, pictures: map[int]document.Image{}}
 	if fault, ok := errors.AsType[*document.Error](err); ok {
 		open.fault = fault.Error()
 	} else if err != nil {
@@ -71,6 +74,28 @@ func (s *State) ReadFiles(ctx context.Context, in Input, files []File) error {
 	}
 	s.files = open
 	return nil
+}
+
+// OpenFiles returns what [State.ReadFiles] has read, or nil.
+func (s *State) OpenFiles() *OpenFiles { return s.files }
+
+// UseFiles spares a state that was saved and resumed the reading of its job's files, which an earlier state has read.
+func (s *State) UseFiles(open *OpenFiles) {
+	open.contents = nil // which were made with the other state's transcripts
+	s.files = open
+}
+
+// Size is about the memory that the text and the pictures take, without the files themselves.
+func (open *OpenFiles) Size() int64 {
+	if open.doc == nil {
+		return 0
+	}
+	const withWordsAndCopy = 6
+	size := withWordsAndCopy * len(open.doc.Text)
+	for _, picture := range open.pictures {
+		size += len(picture.Data)
+	}
+	return int64(size)
 }
 
 func readDocument(ctx context.Context, files []File) (*document.Document, error) {

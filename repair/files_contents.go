@@ -77,7 +77,7 @@ func (s *State) Contents() *Contents {
 }
 
 // prefix is the job's own input as it comes before the files' text.
-func (open *openFiles) prefix() string {
+func (open *OpenFiles) prefix() string {
 	if isBlank(open.input.Text) {
 		return ""
 	}

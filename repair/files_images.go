@@ -35,7 +35,7 @@ func (r *run) request(examples []Example) (*Request, error) {
 
 // pagesToShow returns the indexes of the pages that go with each of the task's own requests as pictures.
 func (r *run) pagesToShow() (indexes []int) {
-	if r.task.Read != ReadImages && r.task.Read != ReadBoth {
+	if !r.task.Read.ShowsPages() {
 		return nil
 	}
 	for i, page := range r.files.doc.Pages {
@@ -89,7 +89,7 @@ func (r *run) showPages(ctx context.Context) (*shown, error) {
 }
 
 // picture renders the page with an index, once.
-func (open *openFiles) picture(ctx context.Context, index int) (Image, error) {
+func (open *OpenFiles) picture(ctx context.Context, index int) (Image, error) {
 	drawn, done := open.pictures[index]
 	if !done {
 		var err error

@@ -66,7 +66,7 @@ type State struct {
 	Transcripts []Transcript `json:"transcripts,omitempty"`
 
 	// files is nil until the job's files have been read.
-	files *openFiles
+	files *OpenFiles
 
 	// Branches are the unfinished jobs within this one, whose calls run side by side. Their spending is in Spent.
 	Branches map[int]*State `json:"branches,omitempty"`

@@ -82,6 +82,10 @@ func (d *demoRun) printOutcome(o *wire.Outcome) {
 	for i, a := range o.History {
 		d.printStep(fmt.Sprint(i+1), origins[i], describeAttempt(o, a, i == len(o.History)-1))
 	}
+	if n := len(o.Evidence); n > 0 && o.Evidence[0].Box != (repair.Box{}) {
+		d.printStep("-", "", fmt.Sprintf("read from %s: the evidence has the page and the box of %s",
+			o.Evidence[0].File, plural(n, "value")))
+	}
 	if o.Status == repair.Fallback && o.Reason != repair.ReasonAttempts {
 		d.printStep("-", "", fmt.Sprint(o.Reason, ": ", o.Detail))
 	}

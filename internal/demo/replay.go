@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"strings"
 	"sync"
 	"time"
 
@@ -70,7 +69,7 @@ func (r *Replay) Origins(id string) []Origin {
 func (r *Replay) answer(c repairtest.Call) repairtest.Turn {
 	for _, act := range r.script.Acts {
 		for _, s := range act.Scenes {
-			if strings.Contains(c.Input(), s.job.Document().Text) && c.Temperature != nil {
+			if s.isAbout(c.Input()) && c.Temperature != nil {
 				return r.play(s, requestHash(c.Messages, *c.Temperature))
 			}
 		}

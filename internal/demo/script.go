@@ -10,6 +10,7 @@ import (
 	_ "embed"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -46,6 +47,10 @@ type Scene struct {
 
 	// Input is given only for a job that is there to fill the review queue. The others are in the act's file.
 	Input string `json:"input,omitempty"`
+
+	// PDF says that the input is printed on a page, which is sent in its place.
+	PDF bool `json:"pdf,omitempty"`
+
 	Turns []Turn `json:"turns"`
 
 	// Correction, unless nil, is what the demo then approves in a reviewer's place.
@@ -55,7 +60,21 @@ type Scene struct {
 }
 
 // Job returns the scene's job.
-func (s Scene) Job() wire.Job { return s.job }
+func (s Scene) Job() wire.Job {
+	if !s.PDF {
+		return s.job
+	}
+	job := s.job
+	job.Input = nil
+	job.Files = []wire.File{{Name: s.ID + ".pdf", Data: printInvoice(s.job.Document().Text)}}
+	return job
+}
+
+// isAbout reports whether a document is the scene's. A page has the same words as its text, in other spacing.
+func (s Scene) isAbout(document string) bool {
+	words := func(text string) string { return strings.Join(strings.Fields(text), " ") }
+	return strings.Contains(words(document), words(s.job.Document().Text))
+}
 
 // Correction is the right label of a job that has gone to review.
 type Correction struct {

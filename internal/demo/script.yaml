@@ -10,6 +10,7 @@ acts:
       input_tokens: 287
       output_tokens: 72
   - id: inv-312
+    pdf: true
     turns:
     - reply: '{"vendor":"Kiln Coffee","lines":[{"description":"Espresso beans","amount":80.00}],"total":86.00}'
     - reply: '{"vendor":"Kiln Coffee","lines":[{"description":"Espresso beans","amount":80.00},{"description":"Shipping","amount":6.00}],"total":86.00}'
@@ -35,6 +36,7 @@ acts:
       Tea and coffee    30.00
       Delivery          12.00
       Total EUR        282.00
+    pdf: true
     turns:
     - reply: '{"vendor":"Fennel & Rye Catering","number":"314","date":"2026-03-11","currency":"EUR","lines":[{"description":"Lunch for 12","amount":186.00},{"description":"Tea and coffee","amount":30.00},{"description":"Delivery","amount":12.00}],"total":282.00}'
   - id: inv-315

@@ -125,7 +125,12 @@ func (s *server) wholePage(r request, limit int) (review.Page, error) {
 }
 
 func (s *server) show(r request) (any, error) {
-	return s.desk.Open(r.Context(), r.PathValue("task"), r.PathValue("key"), 0)
+	it, err := s.desk.Open(r.Context(), r.PathValue("task"), r.PathValue("key"), 0)
+	if err != nil {
+		return nil, err
+	}
+	it.Outcome = it.WithoutFileData()
+	return it, nil
 }
 
 func (s *server) onItem(act func(request, *review.Item, decisionBody) (any, error)) func(request) (any, error) {

@@ -38,6 +38,7 @@ type editor struct {
 	Schema   string           `json:"schema"`
 	Problems []repair.Problem `json:"problems"`
 	Evidence []repair.Span    `json:"evidence"`
+	Pages    []repair.Page    `json:"pages,omitempty"`
 }
 
 func (s *server) item(w http.ResponseWriter, r request) error {
@@ -62,7 +63,7 @@ func (s *server) item(w http.ResponseWriter, r request) error {
 		Editor: editor{
 			API: "/api/items/" + it.Task + "/" + it.Key, Next: f.Link("/next", "after", it.Seq), Seq: it.Seq,
 			Source: it.Source(), IsJSON: it.Job != nil && it.Job.Document().IsJSON,
-			Value: string(it.Candidate), Problems: it.Problems, Evidence: it.Evidence,
+			Value: string(it.Candidate), Problems: it.Problems, Evidence: it.Evidence, Pages: pagesOf(it),
 		},
 	}
 	if err := s.addTask(r.Context(), &v); err != nil {

@@ -85,9 +85,10 @@ func (s *server) render(w http.ResponseWriter, status int, name string, view any
 }
 
 var reasonTitles = map[repair.Reason]string{
-	repair.ReasonUnsure:   "Unsure",
-	repair.ReasonUnmerged: "Parts do not fit together",
-	repair.ReasonAttempts: "Failed its checks", repair.ReasonFlagged: "Flagged", repair.ReasonTokens: "Out of tokens",
+	repair.ReasonUnsure:     "Unsure",
+	repair.ReasonUnmerged:   "Parts do not fit together",
+	repair.ReasonUnreadable: "Unreadable",
+	repair.ReasonAttempts:   "Failed its checks", repair.ReasonFlagged: "Flagged", repair.ReasonTokens: "Out of tokens",
 	repair.ReasonUSD: "Out of money", repair.ReasonTimeout: "Out of time", repair.ReasonDeadline: "Past its deadline",
 	repair.ReasonRefused: "Model refused", repair.ReasonTooLarge: "Too large", repair.ReasonProvider: "Provider error",
 	wire.ReasonCrashed: "Crashed", wire.ReasonBadJob: "Bad job", wire.ReasonIDConflict: "Id conflict",

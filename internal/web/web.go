@@ -65,6 +65,8 @@ func New(ctx context.Context, c Config) (http.Handler, error) {
 	mux.Handle("GET /{$}", s.page(s.queue))
 	mux.Handle("GET /next", s.page(s.next))
 	mux.Handle("GET /items/{task}/{key}", s.page(s.item))
+	mux.Handle("GET /items/{task}/{key}/pages/{index}", s.page(s.picture))
+	mux.Handle("GET /items/{task}/{key}/files/{index}", s.page(s.download))
 	mux.Handle("GET /dashboard", s.page(s.dashboard))
 
 	mux.Handle("GET /api/items", s.api(s.list))

@@ -27,7 +27,7 @@ type Rig struct {
 	// Desk has no tasks of its own, and so uses those that the worker has stored.
 	Desk *review.Desk
 
-	// Fast is the default model, and Strong is named "strong".
+	// Fast is the default model, and Strong is named "strong" and takes images.
 	Fast, Strong *repairtest.Model
 
 	// Amend, unless nil, changes each task of a worker that is started.
@@ -59,6 +59,7 @@ func (r *Rig) model(name string) *repairtest.Model {
 		return repairtest.Turn{Text: document}
 	})
 	m.Name = name
+	m.Vision = name == "strong"
 	m.Price = &budget.Price{Input: budget.Dollar / 4, Output: budget.Dollar}
 	return m
 }
@@ -120,6 +121,13 @@ func (r *Rig) Send(task, message string) {
 	r.Helper()
 	_, err := natstest.JetStream(r.Store).Publish(r.Context(), r.Store.Layout.Jobs(task), []byte(message))
 	r.Must(err)
+	r.Drain()
+}
+
+// SendJob is [Rig.Send] for a job of any size.
+func (r *Rig) SendJob(task string, job wire.Job) {
+	r.Helper()
+	r.Must(r.Store.Queue.Enqueue(r.Context(), task, &job))
 	r.Drain()
 }
 

@@ -1,9 +1,11 @@
+import { Pages } from "./document.js";
 import { Editor, problemItem } from "./editor.js";
 import { $, $$, keys, leave, onSubmit, orderOf, post, toast } from "./page.js";
 import { Source } from "./source.js";
 
 const data = JSON.parse($("#data").textContent);
-const source = new Source($("#source"), data.source, data.is_json);
+const text = new Source($("#source"), data.source, data.is_json);
+const source = data.pages ? new Pages($("#document"), data, text) : text;
 const editor = $("#form") && new Editor(data, source);
 let decided = false;
 
@@ -66,7 +68,7 @@ if (editor) {
   keys.e = () => editor.editFirst();
   keys.v = () => selectTab($(`[aria-controls=${$("#raw").hidden ? "raw" : "form"}]`));
   $("#form").addEventListener("focusin", ({ target }) => source.point(target.dataset.path, true));
-  $("#source").onclick = ({ target }) => getSelection().isCollapsed && editor.form.focus(target.paths?.[0]);
+  for (const view of $$("#source, .sheet")) view.onclick = ({ target }) => getSelection().isCollapsed && editor.form.focus(target.paths?.[0]);
   document.addEventListener("keydown", ({ key, ctrlKey, metaKey, repeat }) => {
     if (key === "Enter" && (ctrlKey || metaKey) && !repeat && !$("dialog[open]")) $("#approve").click();
   });
