@@ -6,12 +6,12 @@ import (
 	"image"
 	"image/png"
 	"net/http"
-	"strings"
 	"testing"
 
 	"github.com/emend/emend/consumer"
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/store"
+	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/document/documenttest"
 )
 
@@ -42,7 +42,7 @@ func TestACrashRepeatsNoFinishedPage(t *testing.T) {
 	})
 	w := r.start(consumer.Config{AckWait: 3 * quick.AckWait})
 	scan := r.scan("scan", 3)
-	scan.Files = append(scan.Files, wire.File{Name: "pad.txt", Data: []byte(strings.Repeat(" ", 2<<20) + "end")})
+	scan.Files[0].Data = append(scan.Files[0].Data, make([]byte, 1<<20)...) // so that it goes through the object store
 	r.must(r.store.Queue.Enqueue(t.Context(), "count", scan))
 	r.awaitCalls(3)
 	id := store.CheckpointID{Task: "count", Key: wire.Key("scan"), Fingerprint: scan.Fingerprint()}
@@ -79,6 +79,7 @@ func TestARecheckIsFreeForAPDFAndNotForAScan(t *testing.T) {
 	r := newRig(t, seven)
 	w := r.start(consumer.Config{})
 	pdf := &wire.Job{ID: "pdf", Files: []wire.File{{Name: "a.pdf", Data: documenttest.TextPDF("Count: 7")}}}
+	r.must(new(repair.State).ReadFiles(t.Context(), repair.Input{}, pdf.Files)) // the first PDF is slow, so no wait covers it
 	jobs := []*wire.Job{pdf, r.scan("scan", 1)}
 	for _, job := range jobs {
 		r.must(r.store.Queue.Enqueue(t.Context(), "count", job))

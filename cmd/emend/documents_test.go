@@ -66,14 +66,13 @@ func (s *site) byFile(status int) map[string]string {
 func TestRunTakesAMixedFolderAndPaysOnce(t *testing.T) {
 	t.Parallel()
 	s, model := inboxSite(t)
-	s.write("inbox/h.pdf", string(documenttest.TextPDF("Terms", "Order 108")))
 	s.write("inbox/i.pdf", "%PDF-1.7")
 	if err := os.Truncate(filepath.Join(s.dir, "inbox/i.pdf"), repair.MaxSentFileBytes+1); err != nil {
 		t.Fatal(err)
 	}
 	want := map[string]string{
 		"a.txt": `{"n":101}`, "b.html": `{"n":102}`, "c.png": "unreadable", "d.docx": `{"n":104}`, "e.eml": `{"n":105}`,
-		"f.dat": "unreadable", "g.docx": "unreadable", "h.pdf": `{"n":108}`, "i.pdf": "unreadable",
+		"f.dat": "unreadable", "g.docx": "unreadable", "i.pdf": "unreadable",
 	}
 	expect := func(calls int) {
 		t.Helper()
@@ -81,8 +80,10 @@ func TestRunTakesAMixedFolderAndPaysOnce(t *testing.T) {
 			t.Fatalf("after %d calls, where %d were expected:\n got %v\nwant %v", len(model.Calls()), calls, got, want)
 		}
 	}
-	expect(5)
+	expect(4)
 
+	s.write("inbox/h.pdf", string(documenttest.TextPDF("Terms", "Order 108")))
+	want["h.pdf"] = `{"n":108}`
 	s.write("emend.yaml", "models: [{model: m, vision: true}]")
 	want["c.png"] = `{"n":103}`
 	expect(7)

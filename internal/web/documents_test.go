@@ -11,6 +11,7 @@ import (
 
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/review"
+	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/document/documenttest"
 	"github.com/emend/emend/repair/repairtest"
 )
@@ -22,9 +23,11 @@ func (s *site) pdfItem() *review.Item {
 		documenttest.Page{Width: 400, Height: 800, Texts: []documenttest.Text{{X: 40, Y: 80, S: "Tea"}, {X: 200, Y: 720, S: "Bread"}}},
 	)
 	reply := `{"shop":"Corner Shop","lines":[{"what":"Bread","price":2}],"total":0}`
-	s.Answer("Corner Shop\fTea\nBread", repairtest.Turn{Text: reply})
-	s.Answer("Corner Shop\fTea\n\nBread", repairtest.Turn{Text: reply})
-	s.SendJob("order", wire.Job{ID: "bill", Files: []wire.File{{Name: `<b>"bill".pdf`, Data: pdf}}})
+	files := []wire.File{{Name: `<b>"bill".pdf`, Data: pdf}}
+	var read repair.State
+	s.Must(read.ReadFiles(s.Context(), repair.Input{}, files))
+	s.Answer(read.Contents().Text, repairtest.Turn{Text: reply})
+	s.SendJob("order", wire.Job{ID: "bill", Files: files})
 	return s.Item("order", "bill")
 }
 
