@@ -2,13 +2,11 @@ package web
 
 import (
 	"errors"
-	"fmt"
 	"mime"
 	"net/http"
 	"strconv"
 
 	"github.com/emend/emend/internal/review"
-	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair"
 )
 
@@ -39,7 +37,7 @@ func (s *server) picture(w http.ResponseWriter, r request) error {
 	}
 	pages := pagesOf(it)
 	if index >= len(pages) || !pages[index].Drawable {
-		return fmt.Errorf("the item has no picture of such a page: %w", store.ErrNotFound)
+		return badRequest{errors.New("the item has no picture of such a page")}
 	}
 	image, err := repair.Render(r.Context(), it.Job.Files, pages[index])
 	if err != nil {
@@ -57,7 +55,7 @@ func (s *server) download(w http.ResponseWriter, r request) error {
 		return err
 	}
 	if !it.HasFiles() || index >= len(it.Job.Files) || it.Job.Files[index].Data == nil {
-		return fmt.Errorf("the item has no such file: %w", store.ErrNotFound)
+		return badRequest{errors.New("the item has no such file")}
 	}
 	file := it.Job.Files[index]
 	w.Header().Set("Content-Type", "application/octet-stream")

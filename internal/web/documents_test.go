@@ -47,8 +47,8 @@ func TestPagesAndFilesAreServedOnlyToReviewers(t *testing.T) {
 	if file != string(it.Job.Files[0].Data) || !strings.HasPrefix(header.Get("Content-Disposition"), "attachment;") {
 		t.Errorf("the file comes with %v", header)
 	}
-	s.call(404, link("pages/2"), "", "")
-	s.call(404, link("files/1"), "", "")
+	s.call(400, link("pages/2"), "", "")
+	s.call(400, link("files/1"), "", "")
 	s.call(400, link("pages/-1"), "", "")
 	if shown := s.call(200, "GET /api"+itemPath(it), "", `"bytes":`); strings.Contains(shown, `"data"`) {
 		t.Errorf("the API sends the file's data: %.300s", shown)
@@ -59,8 +59,7 @@ func TestReviewShowsThePageWithTheFocusedValueMarked(t *testing.T) {
 	b := newBrowser(t)
 	it := b.pdfItem()
 	b.SendJob("order", wire.Job{ID: "cut", Files: []wire.File{{Name: "cut.pdf", Data: []byte("%PDF-1.7")}}})
-	b.enter()
-	b.visit(itemPath(it))
+	_, _ = chromedp.Run(b.ctx, chromedp.Evaluate[string]("location.href = '"+b.url+itemPath(it)+"#"+support.Token+"'"))
 	b.see(".pager", `<b>"bill".pdf, page 1 of 2`)
 	b.see("#verdict", "1 problem")
 
