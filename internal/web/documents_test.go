@@ -74,13 +74,13 @@ func TestReviewShowsThePageWithTheFocusedValueMarked(t *testing.T) {
 				b.top >= p.top && b.bottom <= p.bottom;
 		})()`, left, top))
 	}
-	b.do(chromedp.Focus(chromedp.CSS("[data-path='/lines/0/what']")))
+	b.click("[data-path='/lines/0/what']")
 	b.see(".pager", "page 2 of 2")
 	markedAt(0.5, 0.89)
 
 	b.fill("/lines/0/what", "Tea")
 	b.until(`document.querySelector(".box.current").style.top.startsWith("9.")`)
-	b.do(chromedp.Focus(chromedp.CSS("[data-path='/shop']")))
+	b.click("[data-path='/shop']")
 	b.see(".pager", "page 1 of 2")
 	markedAt(0.1, 0.085)
 	b.look("document")
