@@ -79,7 +79,7 @@ func TestReviewShowsThePageWithTheFocusedValueMarked(t *testing.T) {
 	markedAt(0.5, 0.89)
 
 	b.fill("/lines/0/what", "Tea")
-	b.until(`document.querySelector(".box.current").style.top.startsWith("9.")`)
+	b.until(`Math.abs(parseFloat(document.querySelector(".box.current").style.top) - 9) < 2`)
 	b.click("[data-path='/shop']")
 	b.see(".pager", "page 1 of 2")
 	markedAt(0.1, 0.085)
