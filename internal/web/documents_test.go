@@ -59,7 +59,12 @@ func TestReviewShowsThePageWithTheFocusedValueMarked(t *testing.T) {
 	b := newBrowser(t)
 	it := b.pdfItem()
 	b.SendJob("order", wire.Job{ID: "cut", Files: []wire.File{{Name: "cut.pdf", Data: []byte("%PDF-1.7")}}})
-	_, _ = chromedp.Run(b.ctx, chromedp.Evaluate[string]("location.href = '"+b.url+itemPath(it)+"#"+support.Token+"'"))
+	link := b.url + itemPath(b.Item("order", "cut")) + "#" + support.Token
+	_, _ = chromedp.Run(b.ctx, chromedp.Evaluate[string]("location.href = '"+link+"'"))
+	b.see(".badge", "Unreadable")
+	b.see(".files", "Download cut.pdf")
+
+	b.visit(itemPath(it))
 	b.see(".pager", `<b>"bill".pdf, page 1 of 2`)
 	b.see("#verdict", "1 problem")
 
@@ -84,8 +89,4 @@ func TestReviewShowsThePageWithTheFocusedValueMarked(t *testing.T) {
 	b.see(".pager", "page 1 of 2")
 	markedAt(0.1, 0.085)
 	b.look("document")
-
-	b.visit(itemPath(b.Item("order", "cut")))
-	b.see(".badge", "Unreadable")
-	b.see(".files", "Download cut.pdf")
 }
