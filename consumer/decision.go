@@ -29,6 +29,9 @@ func (j *job) keepPrior() (kept bool, err error) {
 	if err != nil {
 		return false, store.IgnoreMissing(err) // it has been replaced or forgotten just now
 	}
+	if withdrawn, err := j.reuse.isWithdrawn(prior); withdrawn || err != nil {
+		return false, err
+	}
 	job, err := j.readAsFor(prior)
 	if job == nil {
 		return false, err

@@ -26,8 +26,9 @@ type reuse struct {
 	self  store.Original
 	offer store.Offer
 
-	// failed is the entry of an original that has fallen back, which this job replaces if it does better.
-	failed *store.Original
+	// passedOver is the entry of an original that has fallen back, or is too slow for this job.
+	// The job replaces it once it has a result.
+	passedOver *store.Original
 }
 
 // makeOffer does nothing the second time. The job must be claimed, so that whoever finds the entry finds the claim.
@@ -100,7 +101,10 @@ func (r *reuse) lookUp() (*wire.Outcome, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case progress == store.UnderWay:
+	case progress == store.InBatches && !r.mayUseBatches(r.run.Budget.Deadline):
+		r.passedOver = original
+		return nil, nil
+	case progress == store.UnderWay || progress == store.InBatches:
 		return nil, r.waitFor(original, time.Since(began))
 	case progress == store.Interrupted && r.mayAwaitResuming():
 		return nil, &wait{delay: resumeLook}
@@ -108,7 +112,7 @@ func (r *reuse) lookUp() (*wire.Outcome, error) {
 		return nil, r.replace(original.Revision)
 	case hasFailed(record):
 		// The equal jobs go side by side. One after the other, an input that always fails would hold them all up.
-		r.failed = original
+		r.passedOver = original
 		return nil, nil
 	case wire.KindOf(record.Status()) != wire.Results:
 		return nil, r.replace(original.Revision)
@@ -145,6 +149,26 @@ func (r *reuse) isStale(record *store.Record) bool {
 		return redo.ReplaceDecisions
 	}
 	return record.Seq <= max(redo.Stale, r.msg.id.After)
+}
+
+// isWithdrawn reports whether an outcome is the copy of an approval that its original no longer has.
+// If the original is gone, or has another input now, nothing speaks against the copy.
+func (r *reuse) isWithdrawn(copied *wire.Outcome) (bool, error) {
+	if copied.Reused == "" || !copied.Decided() {
+		return false, nil
+	}
+	var original *wire.Outcome
+	err := r.w.persist(r.waits, "reading an outcome", func() error {
+		record, err := r.w.store.Outcomes.Current(r.waits, r.msg.id.Task, copied.Reused)
+		if err == nil && record.Fingerprint() == copied.Fingerprint {
+			original, err = r.w.store.Outcomes.Load(r.waits, record)
+		}
+		return store.IgnoreMissing(err)
+	})
+	if original == nil {
+		return false, err
+	}
+	return !original.Decided() || !original.DecisionTime().Equal(copied.DecisionTime()), nil
 }
 
 // mayCopy is false for a job that has begun its own answer, whose caller is away,
@@ -225,9 +249,9 @@ func (r *reuse) isFlagged(s *repair.Subject) (flagged bool) {
 	return r.task.Flag != nil && r.task.Flag(r.calls, s) != ""
 }
 
-// afterResult makes a job that has just written a result the original, if that had failed.
+// afterResult makes a job that has just written a result the original, in place of one that it passed over.
 func (r *reuse) afterResult(o *wire.Outcome) {
-	if r.failed != nil && o != nil && o.Kind() == wire.Results {
-		_ = r.w.store.Originals.Put(r.calls, r.self, r.failed.Revision) // another may have done so
+	if r.passedOver != nil && o != nil && o.Kind() == wire.Results {
+		_ = r.w.store.Originals.Put(r.calls, r.self, r.passedOver.Revision) // another may have done so
 	}
 }

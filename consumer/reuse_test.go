@@ -18,6 +18,7 @@ import (
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/natstest"
 	"github.com/emend/emend/internal/review"
+	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/repairtest"
 )
@@ -359,6 +360,44 @@ func TestAValueInDoubtOrGoneIsNotReused(t *testing.T) {
 		t.Errorf("%d entries name the job that was forgotten", n)
 	}
 	r.ask("h", "goats", `first_try 1 {"n":5}`, "")
+}
+
+func TestACopyOfAnApprovalStandsOnlyAsLongAsThatDoes(t *testing.T) {
+	r := newRig(t, countsCalls)
+	r.start(quick, with(countTask, "keep: 1h"))
+	again := func(ids ...string) []*wire.Outcome { return r.submit(client.Options{Again: true}, "sheep", ids...) }
+	r.ask("a", "sheep", `first_try 1 {"n":1}`, "")
+	r.reopen("a")
+	r.approve("a", `{"n":50}`)
+	r.ask("b", "sheep", `approved 0 {"n":50}`, "a")
+	r.expectValues(again("a", "b"), `{"n":50}`)
+
+	r.reopen("a")
+	r.approve("a", `{"n":51}`)
+	r.expectValues(again("b"), `{"n":51}`)
+	r.expectCalls(1)
+
+	r.reopen("a")
+	r.expectValues(again("b"), `{"n":2}`)
+}
+
+func TestAnUrgentJobDoesNotWaitForAnEqualOneInABatch(t *testing.T) {
+	wait, finish := gate(t)
+	r := newBatchRig(t, countsCalls, batchPlan{Wait: wait})
+	r.start(consumer.Config{})
+	r.send("count", job("slow", "sheep"))
+	r.awaitStage(store.Running)
+
+	soon := `"deadline":"` + time.Now().Add(time.Hour).UTC().Format(time.RFC3339) + `"`
+	r.send("count", job("urgent", "sheep", soon))
+	r.expectCopy(r.expect("urgent", `first_try 1 {"n":1}`), "")
+	r.eventually("the urgent job to be the original", func() bool { return r.entries("*.*."+wire.Key("urgent")) > 0 })
+	r.send("count", job("later", "sheep"))
+	r.expectCopy(r.expect("later", `first_try 0 {"n":1}`), "urgent")
+
+	finish()
+	r.expect("slow", `first_try 1 {"n":2}`)
+	r.cleanedUp()
 }
 
 // entries counts those of the index of originals that match <task>.<reuse key>.<key>.

@@ -52,3 +52,26 @@ func TestRunReusesAcrossRunsOnlyWhatItMay(t *testing.T) {
 	s.write("in.csv", "id,input,tenant\nnew,sheep,acme\nnewer,sheep,acme\n")
 	s.expect(0, "new=3 newer=4", 1)
 }
+
+func TestRunPassesOnNoCorrectedOrForgottenValue(t *testing.T) {
+	s := newRunSite(t, func(c repairtest.Call) repairtest.Turn { return repairtest.Turn{Text: fmt.Sprint(c.N)} })
+	s.write("n.yaml", "{name: n, schema: {type: integer}, keep: 1d}")
+	correct := func(id, value string) {
+		s.write("value.json", value)
+		s.run(0, "review", "reopen", "n", id, "--by=tester", "--state=state")
+		s.run(0, "review", "approve", "n", id, "--value=value.json", "--by=tester", "--state=state")
+	}
+	s.write("in.csv", "id,input\na,sheep\n")
+	s.expect(0, "a=1", 1, "--state=state")
+	s.write("in.csv", "id,input\na,sheep\nb,sheep\n")
+	s.expect(0, "a=1 b=1", 0, "--state=state")
+
+	correct("a", "50")
+	s.expect(0, "a=50 b=50", 0, "--state=state")
+	correct("a", "51")
+	s.expect(0, "a=51 b=51", 0, "--state=state", "--fresh")
+
+	s.run(0, "forget", "n", "a", "--yes", "--state=state")
+	s.write("in.csv", "id,input\nc,sheep\n")
+	s.expect(0, "c=2", 1, "--state=state")
+}

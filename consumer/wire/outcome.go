@@ -163,6 +163,14 @@ func KindOf(status repair.Status) Kind {
 // Decided reports whether the outcome holds a reviewer's decision, which a re-run leaves alone.
 func (o *Outcome) Decided() bool { return IsDecided(o.Status, o.Reason) }
 
+// DecisionTime is the same for every copy of a decision. It is zero if the outcome does not say.
+func (o *Outcome) DecisionTime() time.Time {
+	if o.Decision == nil {
+		return time.Time{}
+	}
+	return o.Decision.At
+}
+
 // IsDecided is [Outcome.Decided] for a stored outcome's headers. An outdated item holds the value that was approved.
 func IsDecided(status repair.Status, reason repair.Reason) bool {
 	return status == StatusApproved || status == StatusDiscarded || reason == ReasonOutdated

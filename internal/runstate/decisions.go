@@ -7,14 +7,6 @@ import (
 	"github.com/emend/emend/consumer/wire"
 )
 
-// decisionTime is the same for every copy of a decision. It is zero if the outcome does not say.
-func decisionTime(o *wire.Outcome) time.Time {
-	if o.Decision == nil {
-		return time.Time{}
-	}
-	return o.Decision.At
-}
-
 // mayTakeDecision reports whether another folder may have a decision for some row, settled or not.
 func (m *matcher) mayTakeDecision(offered func(need) bool) bool {
 	if m.options.ReplaceDecisions {
@@ -41,7 +33,7 @@ func (m *matcher) takeDecisions(ctx context.Context, from *index) error {
 		}
 		return func(ctx context.Context) error {
 			o, stands, err := m.judge(ctx, from, seq, job)
-			if o == nil || !m.givesWay(r, decisionTime(o)) {
+			if o == nil || !m.givesWay(r, o.DecisionTime()) {
 				return err
 			}
 			m.mu.Lock()

@@ -37,8 +37,11 @@ type entry struct {
 	seq   uint64
 	input digest
 
+	// original is the key of the job that it is a copy of, if any.
+	original digest
+
 	// decided says that a reviewer has decided it, and open that it waits for one.
-	decided, open bool
+	decided, open, approved bool
 
 	// reusable says that it is a model's answer, to today's task under today's settings.
 	reusable bool
@@ -52,6 +55,7 @@ type index struct {
 	current map[digest]entry
 
 	// answers and decisions have the sequence of each input's latest that is still good.
+	// None is a copy, which would pass on a value that has since been corrected or forgotten.
 	answers, decisions map[digest]uint64
 }
 
@@ -65,6 +69,7 @@ func (f *Folder) readIndex(ctx context.Context, m *mark, maker Maker, after uint
 		var o struct {
 			ID          wire.ID `json:"id"`
 			TaskVersion string  `json:"task_version"`
+			Reused      string  `json:"reused"`
 		}
 		if err := json.Unmarshal(r.Data, &o); err != nil {
 			return err
@@ -73,14 +78,18 @@ func (f *Folder) readIndex(ctx context.Context, m *mark, maker Maker, after uint
 		if ref.key != keyOf(o.ID) { // a bad job or a conflict, which answers nothing
 			return nil
 		}
-		e := entry{seq: r.Seq, input: ref.input, decided: r.Decided(), open: r.Status() == repair.Fallback}
+		e := entry{
+			seq: r.Seq, input: ref.input, original: digestOf(o.Reused),
+			decided: r.Decided(), open: r.Status() == repair.Fallback, approved: r.Status() == wire.StatusApproved,
+		}
 		sameMaker := o.TaskVersion == maker.Task.Version && m.settingsAt(r.Seq) == maker.Settings
 		e.reusable = !e.decided && sameMaker && r.Seq > after
 		x.current[ref.key] = e
-		if e.reusable {
+		isCopy := o.Reused != ""
+		if e.reusable && !isCopy {
 			x.answers[ref.input] = r.Seq
 		}
-		if e.decided {
+		if e.decided && !isCopy {
 			decided[ref] = r.Seq
 		} else {
 			delete(decided, ref) // the user has had it replaced
@@ -91,6 +100,15 @@ func (f *Folder) readIndex(ctx context.Context, m *mark, maker Maker, after uint
 		x.decisions[ref.input] = max(x.decisions[ref.input], seq)
 	}
 	return x, err
+}
+
+// correctionOf returns the sequence of an approval that a copy's original has had since, or zero.
+func (x *index) correctionOf(copied entry) uint64 {
+	original := x.current[copied.original]
+	if original.approved && original.input == copied.input && original.seq > copied.seq {
+		return original.seq
+	}
+	return 0
 }
 
 // find returns the sequence of the best outcome for a need, or zero.

@@ -65,6 +65,9 @@ func (m *matcher) matchByID(ctx context.Context) error {
 		r.takesDecision = !sameInput && !m.options.ReplaceDecisions
 		m.plan.rows[key] = r
 
+		if seq := m.own.correctionOf(saved); seq > 0 && sameInput && !m.options.ReplaceDecisions {
+			return func(ctx context.Context) error { return m.takeCorrection(ctx, job, seq) }
+		}
 		keepsDecision := saved.decided && !m.options.ReplaceDecisions
 		if !sameInput || !saved.reusable && !keepsDecision {
 			return nil
@@ -80,6 +83,17 @@ func (m *matcher) matchByID(ctx context.Context) error {
 			return nil
 		}
 	})
+}
+
+// takeCorrection replaces a row's copy with one of the approval at seq.
+func (m *matcher) takeCorrection(ctx context.Context, job *wire.Job, seq uint64) error {
+	o, stands, err := m.judge(ctx, m.own, seq, job)
+	if o == nil {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.adopt(ctx, job, o.Copy(), stands, nil)
 }
 
 // judge returns the outcome at seq if it stands or is a decision, and otherwise nil.
@@ -104,7 +118,7 @@ func (m *matcher) judge(ctx context.Context, from *index, seq uint64, job *wire.
 func (m *matcher) settle(key digest, seq uint64, o *wire.Outcome, stands bool) {
 	m.plan.rows[key] = row{
 		input: m.plan.rows[key].input, seq: seq, stands: stands, settled: true,
-		decided: o.Decided(), open: o.Status == repair.Fallback, decidedAt: decisionTime(o),
+		decided: o.Decided(), open: o.Status == repair.Fallback, decidedAt: o.DecisionTime(),
 	}
 }
 

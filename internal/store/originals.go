@@ -140,6 +140,9 @@ const (
 
 	UnderWay
 
+	// InBatches originals are under way in a provider's batches, which can take days.
+	InBatches
+
 	// Interrupted originals have begun, but their message has left the queue. A `run` that resumes sends it again.
 	Interrupted
 )
@@ -151,7 +154,7 @@ func (ors *Originals) Outcome(ctx context.Context, o *Original, fingerprint stri
 		return current, Ended, err
 	}
 	progress, err := ors.progress(ctx, o, fingerprint)
-	if progress == UnderWay || err != nil {
+	if progress == UnderWay || progress == InBatches || err != nil {
 		return nil, progress, err
 	}
 	// A claim is given up only once the outcome is written, so that may have been just now.
@@ -172,6 +175,8 @@ func (ors *Originals) progress(ctx context.Context, o *Original, fingerprint str
 		return Interrupted, nil
 	case c.CallerAway > 0: // it may never go on, so no equal job waits for it
 		return Ended, nil
+	case c.Batched != nil && !c.Batched.Ordinary:
+		return InBatches, nil
 	}
 	return UnderWay, nil
 }
