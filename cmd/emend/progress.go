@@ -101,12 +101,15 @@ func (a *app) summarise(t *jobfile.Tally, took time.Duration) error {
 }
 
 func describeOutcomes(t *jobfile.Tally) string {
-	line := t.Outcomes()
+	var free []string
 	if n := t.Standings[client.Answered]; n > 0 {
-		line += fmt.Sprintf(" (%d answered already)", n)
+		free = append(free, fmt.Sprintf("%d answered already", n))
 	}
 	if t.Reused > 0 {
-		line += fmt.Sprintf(" (%d reused from equal inputs)", t.Reused)
+		free = append(free, fmt.Sprintf("%d reused from equal inputs", t.Reused))
 	}
-	return line
+	if len(free) == 0 {
+		return t.Outcomes()
+	}
+	return fmt.Sprintf("%s (%s)", t.Outcomes(), strings.Join(free, ", "))
 }
