@@ -129,3 +129,10 @@ func TestATierThatCannotBeUsedIsRefusedBeforeAnyCall(t *testing.T) {
 		t.Errorf("it said:\n%s", said)
 	}
 }
+
+func TestARunUnderACapSaysWhyItsBatchesCanBeSmall(t *testing.T) {
+	s := newBatchSite(t)
+	s.finish()
+	p := s.run(0, slices.Concat(runInBatches, []string{"--max-tokens", "1000000"})...)
+	expectText(t, &p.stderr, "A lower max_output_tokens")
+}

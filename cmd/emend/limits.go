@@ -60,6 +60,8 @@ func (l *limitFlags) apply(cfg *config.Config) error {
 	return nil
 }
 
+func (l *limitFlags) hasCap() bool { return l.total.USD > 0 || l.total.Tokens > 0 }
+
 // share is one of n equal parts of the cap. No part is zero, which would be no cap.
 func (l *limitFlags) share(n int) pace.Cap {
 	return pace.Cap{

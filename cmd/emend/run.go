@@ -85,6 +85,10 @@ func (r *batchRun) run(ctx context.Context, paths []string) error {
 	if err := r.limits.apply(cfg); err != nil {
 		return err
 	}
+	if cfg.UsesBatches() && r.limits.hasCap() && !r.forecast {
+		r.say("Each batch takes only the calls whose longest replies the cap covers, and the rest wait for the next. " +
+			"A lower max_output_tokens in the task puts more in each.")
+	}
 	options := r.engineOptions()
 	options.Total = r.limits.total
 	options.NoCalls = r.forecast
