@@ -89,3 +89,15 @@ func FuzzDecodeJob(f *testing.F) {
 		}
 	})
 }
+
+func TestTheNextJobTakesNothingThatWasMeantForTheFirstTask(t *testing.T) {
+	const kept = `"id":"a","input":"text","meta":{"row":1}`
+	job, err := wire.DecodeJob([]byte(`{` + kept +
+		`,"validator":{},"task":{"labels":["x","z"]},"model":"fast","budget":{"attempts":1}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if next, err := wire.Encode(job.Next("a")); err != nil || string(next) != `{`+kept+`}` {
+		t.Errorf("got %s, %v", next, err)
+	}
+}

@@ -152,6 +152,7 @@ func TestMistakesCostNoCall(t *testing.T) {
 		"attempts must be at least":  faultOf[box[int]](Attempts(0)),
 		`did you mean "temperature"`: faultOf[box[int]](Keys("temprature: 1")),
 		"the type gives the schema":  faultOf[box[int]](Keys("schema: {}")),
+		"then need a task file":      faultOf[box[int]](Keys("then: [receipt]")),
 		"price":                      faultOf[box[int]](Budget(budget.Limits{USD: 1e9})),
 	} {
 		model := replies(`{"v":1}`)

@@ -157,8 +157,8 @@ func Keys(yaml string) Option {
 			return errors.New("the type gives the schema: take the key out")
 		case d.Models != nil:
 			return errors.New("the call gives the model: take the key models out")
-		case d.Learn != nil || d.Remote != nil || d.Source != nil || d.Keep != 0:
-			return errors.New("learn, remote, source and keep need a task file")
+		case d.Learn != nil || d.Remote != nil || d.Source != nil || d.Keep != 0 || d.Then != nil:
+			return errors.New("learn, remote, source, keep and then need a task file")
 		}
 		return nil
 	}

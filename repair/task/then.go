@@ -60,10 +60,26 @@ func (c *compiler) then() error {
 			if err != nil {
 				return err
 			}
+			if c.noLabelStarts(link, next.When) {
+				return link.errorf("then: %s would never start, since its `when` holds for none of the labels: %.200s",
+					next.Task, strings.Join(c.Labels.Names(), ", "))
+			}
 		}
 		c.task.Links = append(c.task.Links, link)
 	}
 	return nil
+}
+
+// noLabelStarts finds a misspelt label, by trying each on a condition that depends on the label alone.
+func (c *compiler) noLabelStarts(link Link, when string) bool {
+	if len(c.Labels) == 0 || c.Multiple || strings.Contains(when, "input") {
+		return false
+	}
+	return !slices.ContainsFunc(c.Labels.Names(), func(label string) bool {
+		value, _ := json.Marshal(label) // it has been read from JSON
+		starts, err := link.Starts(repair.Input{}, value)
+		return starts || err != nil
+	})
 }
 
 func (c *compiler) errorAt(pointer string) func(string, ...any) error {

@@ -70,3 +70,19 @@ func TestThenIsRefusedWhereItCannotWork(t *testing.T) {
 		t.Errorf("a condition on a key of a label got %v", err)
 	}
 }
+
+func TestAConditionThatNoLabelMeetsIsRefused(t *testing.T) {
+	for when, refused := range map[string]bool{
+		`output == "Receipt"`:                    true,
+		`output in ["reciept", "bill"]`:          true,
+		`output == "receipt"`:                    false,
+		`output != "receipt"`:                    false,
+		`output == "other" && size(input) > 100`: false,
+	} {
+		file := `{name: a, labels: [receipt, other], then: [{task: b, when: '` + when + `'}]}`
+		_, err := task.Parse("a.yaml", []byte(file), task.Env{})
+		if (err != nil) != refused || (refused && !strings.Contains(err.Error(), "labels: receipt, other")) {
+			t.Errorf("%s: got %v", when, err)
+		}
+	}
+}
