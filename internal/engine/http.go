@@ -32,7 +32,7 @@ func (e *Engine) Listen() (err error) {
 	if _, err := configuredProducers(e.Config()); err != nil {
 		return err
 	}
-	e.monitor.listener, err = listen(e.options.HTTP, e.monitor.metrics, e.log)
+	e.monitor.listener, err = listen(e.options.HTTP, maxConnections, e.monitor.metrics, e.log)
 	return err
 }
 
@@ -98,8 +98,8 @@ var startingSite = &site{
 	unready: func() string { return "starting" },
 }
 
-// listen binds address and starts to answer.
-func listen(address string, metrics http.Handler, log zerolog.Logger) (*listener, error) {
+// listen binds address and starts to answer, on at most so many connections at once.
+func listen(address string, connections int, metrics http.Handler, log zerolog.Logger) (*listener, error) {
 	if _, _, err := net.SplitHostPort(address); err != nil {
 		return nil, Usagef("the HTTP address %q is not a host and port such as %s", address, DefaultHTTP)
 	}
@@ -125,7 +125,7 @@ func listen(address string, metrics http.Handler, log zerolog.Logger) (*listener
 		IdleTimeout:       2 * time.Minute,
 	}
 	go func() {
-		if err := l.server.Serve(netutil.LimitListener(socket, maxConnections)); !errors.Is(err, http.ErrServerClosed) {
+		if err := l.server.Serve(netutil.LimitListener(socket, connections)); !errors.Is(err, http.ErrServerClosed) {
 			log.Error().Err(err).Msg("HTTP is no longer served")
 		}
 	}()
