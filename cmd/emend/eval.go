@@ -21,7 +21,7 @@ type evaluation struct {
 	thresholds        eval.Thresholds
 	limits            limitFlags
 	limit             int
-	misses            bool
+	misses, forecast  bool
 
 	// calibrating has the task run with no threshold in reach, and without the calibration that it names.
 	calibrating bool
@@ -54,8 +54,12 @@ It needs no broker and keeps nothing. Exit status 1 means a missed threshold or 
 	flags.StringArrayVar(&v.models, "model", nil,
 		"the default model: a `NAME` from the config, or a provider's model; repeat it to compare models")
 	flags.BoolVar(&v.misses, "misses", false, "list each case that is not correct")
+	flags.BoolVar(&v.forecast, "forecast", false, forecastHelp)
 	v.addThresholds(flags)
 	_ = cmd.MarkFlagRequired("task") // the flag exists
+	for _, threshold := range []string{"min-accuracy", "min-field-accuracy", "min-valid", "max-wrong"} {
+		cmd.MarkFlagsMutuallyExclusive("forecast", threshold) // it would pass unmeasured
+	}
 	v.addCaseFlags(cmd)
 	a.checksFlag(cmd)
 	a.jsonFlag(cmd)
@@ -106,6 +110,9 @@ func (v *evaluation) run(ctx context.Context, paths []string) error {
 			return err
 		}
 		defer t.engine.Close()
+	}
+	if v.forecast {
+		return v.foresee(ctx, trials, cases)
 	}
 	var report evalReport
 	for _, t := range trials {

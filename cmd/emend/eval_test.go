@@ -56,3 +56,23 @@ func TestInterruptedEvalGivesNoScore(t *testing.T) {
 		t.Errorf("exit status %d, stdout %q", p.wait(), p.stdout.String())
 	}
 }
+
+func TestEvalForecastsEachTaskWithNoCall(t *testing.T) {
+	t.Parallel()
+	model := repairtest.Script()
+	s := evalSite(t, model)
+	s.write("other.yaml", "{name: other, labels: [left, right]}")
+	s.write("cases.jsonl", strings.Repeat(`{"input":"a","truth":"left"}`+"\n", 2))
+	args := []string{"eval", "--task", "task.yaml", "--task", "other.yaml", "cases.jsonl", "--forecast"}
+	got := s.run(0, append(args, "--json")...).stdout.String()
+	if strings.Count(got, `"rows":2`) != 2 || strings.Count(got, `"input_usd"`) != 2 || strings.Contains(got, "reuse") {
+		t.Errorf("got %s", got)
+	}
+	if got := s.run(0, args...).stdout.String(); !strings.Contains(got, "other.yaml") {
+		t.Errorf("got %s", got)
+	}
+	s.run(2, append(args, "--min-accuracy", "90%")...)
+	if calls := model.Calls(); len(calls) > 0 {
+		t.Errorf("%d calls were made", len(calls))
+	}
+}

@@ -63,6 +63,7 @@ func (t *trial) prepare(cases []eval.Case) error {
 	options := t.eval.engineOptions()
 	options.Total = t.eval.limits.share(max(len(t.eval.trials()), 1))
 	options.Calibrating = t.eval.calibrating
+	options.NoCalls = t.eval.forecast
 	t.engine, err = engine.NewSolo(cfg, file, options)
 	if err != nil {
 		return err
@@ -82,6 +83,9 @@ func (t *trial) prepare(cases []eval.Case) error {
 	if err != nil {
 		return usage(err)
 	}
+	if t.eval.forecast {
+		return nil
+	}
 	return t.engine.Open()
 }
 
@@ -90,16 +94,21 @@ func callsDefaultModel(t *task.Task) bool {
 	return len(steps) == 0 || slices.ContainsFunc(steps, func(step task.Step) bool { return step.Model == "" })
 }
 
+func jobsOf(cases []eval.Case) []wire.Job {
+	jobs := make([]wire.Job, len(cases))
+	for i, c := range cases {
+		jobs[i] = c.Job
+	}
+	return jobs
+}
+
 func (t *trial) run(ctx context.Context, cases []eval.Case) error {
 	dir, err := os.MkdirTemp("", "emend-eval-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	jobs := make([]wire.Job, len(cases))
-	for i, c := range cases {
-		jobs[i] = c.Job
-	}
+	jobs := jobsOf(cases)
 	var tally jobfile.Tally
 	progress := t.eval.startProgress(len(jobs), nil)
 	defer progress.clear()

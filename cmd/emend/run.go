@@ -60,7 +60,7 @@ answers are kept in your cache folder for %d days; documents are kept only for r
 	flags.BoolVar(&r.redo.ReplaceDecisions, "replace-decisions", false,
 		"let the model's answers replace what reviewers have approved or discarded")
 	r.limits.add(flags)
-	flags.BoolVar(&r.forecast, "forecast", false, "estimate tokens and cost, and make no call")
+	flags.BoolVar(&r.forecast, "forecast", false, forecastHelp)
 	flags.IntVar(&r.sample, "sample", 0, "run only `N` records, spread over the input, and project the cost of all")
 	_ = cmd.MarkFlagRequired("task") // the flag exists
 	cmd.MarkFlagsMutuallyExclusive("forecast", "sample")
