@@ -92,7 +92,19 @@ async function read(response: Response): Promise<{ answer?: unknown; cause: stri
   const text = await response.text();
   if (response.status === 204) return { answer: null, cause: "" };
   const isJson = response.headers.get("Content-Type")?.startsWith("application/json");
-  const body = isJson ? (JSON.parse(text) as { error?: string }) : undefined;
+  const body = isJson ? (JSON.parse(quoteLongIntegers(text)) as { error?: string }) : undefined;
   const cause = body?.error ?? `HTTP ${String(response.status)}, and not from emend's API`;
   return { answer: [200, 202, 409].includes(response.status) ? body : undefined, cause };
+}
+
+/** Makes a string of each integer that a JavaScript number would change, so that none is rounded unnoticed. */
+function quoteLongIntegers(json: string): string {
+  if (!/\d{16}/.test(json)) return json;
+  let inString = false;
+  return json.replace(/\\.|"|-?\d[\d.eE+-]*/g, (token) => {
+    if (token === '"') inString = !inString;
+    if (inString || !/^-?\d{16,}$/.test(token)) return token;
+    const nearest = Number(token);
+    return Number.isFinite(nearest) && BigInt(nearest) === BigInt(token) ? token : `"${token}"`;
+  });
 }

@@ -8,7 +8,23 @@ interface Issue {
 /** A schema of Zod 4.2 or later. Only its shape is named here, so that the package needs no copy of Zod. */
 export interface Schema<T> {
   safeParseAsync(value: unknown): Promise<{ success: true; data: T } | { success: false; error: { issues: Issue[] } }>;
-  toJSONSchema(options: { io: "input"; unrepresentable: "any" }): object;
+  toJSONSchema(options: { io: "input"; unrepresentable: "any"; override: (part: Part) => void }): object;
+}
+
+/** A part of a schema, as Zod hands it over while it writes the JSON Schema. */
+interface Part {
+  zodSchema: { _zod: { def: { checks?: { _zod: { def: object } }[] } } };
+  jsonSchema: { pattern?: unknown; allOf?: unknown };
+}
+
+/** JSON Schema's patterns have no flags, so that of `/abc/i` would refuse "ABC". Zod alone judges such a text. */
+function dropFlaggedPatterns({ zodSchema, jsonSchema }: Part): void {
+  const isFlagged = (def: object) =>
+    "pattern" in def && def.pattern instanceof RegExp && /[ims]/.test(def.pattern.flags);
+  if (zodSchema._zod.def.checks?.some((check) => isFlagged(check._zod.def))) {
+    delete jsonSchema.pattern;
+    delete jsonSchema.allOf;
+  }
 }
 
 const jsonSchemas = new WeakMap<object, object>();
@@ -16,7 +32,9 @@ const jsonSchemas = new WeakMap<object, object>();
 /** Describes what the schema takes in. What JSON Schema cannot say is left to the schema itself. */
 export function jsonSchemaOf(schema: Schema<unknown>): object {
   if (!("toJSONSchema" in schema)) throw new TypeError("extract() needs a schema of Zod 4.2 or later");
-  const json = jsonSchemas.get(schema) ?? schema.toJSONSchema({ io: "input", unrepresentable: "any" });
+  const json =
+    jsonSchemas.get(schema) ??
+    schema.toJSONSchema({ io: "input", unrepresentable: "any", override: dropFlaggedPatterns });
   jsonSchemas.set(schema, json);
   return json;
 }

@@ -39,6 +39,20 @@ await test("refinements drive the repair, also async ones, and transforms give t
   assert.deepEqual(judged, [1, 2]);
 });
 
+await test("a long integer is exact or refused, and never rounded", async () => {
+  const text = '\\" 9007199254740993 \\';
+  const input = () => script({ text, round: 1e16, n: 0 }).replace('"n":0', '"n":9007199254740993');
+  const Exact = z.object({ text: z.string(), round: z.number(), n: z.coerce.bigint() });
+  assert.deepEqual(await client.extract(Exact, input()), { text, round: 1e16, n: 9007199254740993n });
+  const rounded = await client.ask(Exact.extend({ n: z.number() }), input(), { budget: { attempts: 1 } });
+  assert.equal(brief(rounded), "attempts");
+});
+
+await test("a pattern keeps its flags", async () => {
+  const Code = z.object({ code: z.string().regex(/^[a-z]+$/i, "only letters") });
+  assert.deepEqual(await client.extract(Code, script({ code: "A1" }, "only letters", { code: "AB" })), { code: "AB" });
+});
+
 await test("what they reject is a fallback for everyone", async () => {
   await assert.rejects(client.extract(Even, script({ n: 1 }), { id: "..", budget: { attempts: 2 } }), (error) => {
     assert.ok(error instanceof FallbackError);
