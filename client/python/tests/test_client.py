@@ -121,6 +121,17 @@ emend.Client().extract(Count, sys.argv[1], id="orphan")
         self.assertEqual(outcome.value, [Payment(day=date(2031, 5, 4), parts=(cash,))])
         self.assertEqual(outcome.raw["history"][0]["problems"][0]["path"], "/0/parts/0")
 
+    def test_a_decimal_keeps_its_trailing_zeros(self) -> None:
+        class Line(BaseModel):
+            price: Decimal | None = Field(alias="unit price")
+            weight: float | str
+
+        reply = '{"a": [{"unit price": 12.50, "weight": 1.50}]}'
+        outcome = self.client.ask(dict[str, list[Line]], script(reply))
+        (line,) = outcome.value["a"]
+        self.assertEqual((str(line.price), line.weight), ("12.50", 1.5))
+        self.assertEqual(json.dumps(outcome.raw["value"]), reply.replace("50", "5"))
+
     def test_files_and_a_named_task(self) -> None:
         path = Path(self.enterContext(tempfile.TemporaryDirectory())) / "é 1.txt"
         path.write_text(odd_then_even().replace(AWKWARD, ""), "utf-8")
@@ -197,6 +208,14 @@ class Async(unittest.IsolatedAsyncioTestCase):
         jobs = [script(json.dumps({"n": n})) for n in range(12)]
         outcomes = self.client.extract_many(Even, jobs, concurrency=2, budget={"attempts": 1})
         self.assertEqual([o.ok async for o in outcomes], [True, False] * 6)
+
+    async def test_more_requests_at_once_than_connections_are_kept(self) -> None:
+        for _ in range(2):
+            found = await asyncio.gather(*(self.client.get("count", f"none-{n}") for n in range(80)))
+            self.assertEqual(found, [None] * 80)
+        await self.client.aclose()
+        with self.assertRaisesRegex(RuntimeError, "closed"):
+            await self.client.get("count", 1)
 
     async def test_a_named_task_with_its_validator(self) -> None:
         serving = asyncio.create_task(self.client.serve("judged-too", Even))

@@ -10,7 +10,7 @@ import httpx
 from ._job import Options
 from ._judge import Judge
 from ._outcome import Outcome, Receipt, T
-from ._protocol import DEFAULT_TIMEOUT, POOL, ExtractOptions, Protocol, Reply, Steps, many
+from ._protocol import DEFAULT_TIMEOUT, MAX_IDLE, ExtractOptions, Protocol, Reply, Steps, many
 
 
 class AsyncClient:
@@ -18,7 +18,12 @@ class AsyncClient:
 
     def __init__(self, url: str | None = None, token: str | None = None, *, timeout: float = DEFAULT_TIMEOUT) -> None:
         self._api = Protocol(url, token, timeout)
-        self._http = httpx.AsyncClient(limits=POOL)
+        self._tls = httpx.create_ssl_context()
+
+        # One request at a time for each: a shared pool looks over all its connections several times in a request.
+        self._all: set[httpx.AsyncClient] = set()
+        self._idle: list[httpx.AsyncClient] = []
+        self._closed = False
 
     async def extract(self, kind: type[T], input: object = None, **options: Unpack[ExtractOptions]) -> T:
         """Return a value that the type accepts, or raise `FallbackError`. What its validators reject is repaired."""
@@ -81,8 +86,9 @@ class AsyncClient:
             page = await self._run(self._api.page(task, after, follow))
             if not (page["results"] or follow):
                 return
+            judge = Judge(kind)
             for result in page["results"]:
-                yield Judge(kind).outcome(result)
+                yield judge.anew().outcome(result)
             after = page["next"]
 
     async def serve(
@@ -96,7 +102,9 @@ class AsyncClient:
 
     async def aclose(self) -> None:
         """Close the connections."""
-        await self._http.aclose()
+        self._closed = True
+        for http in list(self._all):
+            await http.aclose()
 
     async def __aenter__(self) -> Self:
         return self
@@ -117,7 +125,21 @@ class AsyncClient:
         if not isinstance(step, httpx.Request):
             await asyncio.sleep(step)
             return None
+        http = self._idle.pop() if self._idle else self._connect()
         try:
-            return await self._http.send(step)
+            return await http.send(step)
         except httpx.TransportError as error:
             return error
+        finally:
+            if len(self._idle) < MAX_IDLE:
+                self._idle.append(http)
+            else:
+                self._all.discard(http)
+                await http.aclose()
+
+    def _connect(self) -> httpx.AsyncClient:
+        if self._closed:
+            raise RuntimeError("the client is closed")
+        http = httpx.AsyncClient(verify=self._tls)
+        self._all.add(http)
+        return http

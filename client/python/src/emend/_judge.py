@@ -1,14 +1,14 @@
 """A Pydantic type as the judge of a model's values."""
 
-import json
 from collections.abc import Callable
-from decimal import Decimal
+from copy import copy
 from functools import cached_property, lru_cache
-from typing import Any, Generic
+from typing import Any, Generic, Self
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails, to_json
 
+from ._numbers import DecimalFields, with_floats
 from ._outcome import Outcome, T, outcome_of
 
 # A verdict has a limited size, and a model can mend only so much at a time.
@@ -16,16 +16,12 @@ MAX_PROBLEMS = 50
 MAX_MESSAGE = 1000
 
 
-def decode(data: bytes) -> Any:  # noqa: ANN401
-    """Read JSON. A number that a float would change becomes a Decimal, which Pydantic then gets whole."""
-    return json.loads(data, parse_float=lambda s: float(s) if Decimal(repr(float(s))) == Decimal(s) else Decimal(s))
-
-
 class Shape:
     """What is worth working out only once for a type."""
 
     def __init__(self, kind: type[Any]) -> None:
         self.adapter: TypeAdapter[Any] = TypeAdapter(kind)
+        self.decimals = DecimalFields(self.adapter)
 
     @cached_property
     def schema(self) -> dict[str, Any]:
@@ -44,11 +40,17 @@ class Judge(Generic[T]):
         self._context = context
         self._verdicts: dict[bytes, tuple[T | None, list[dict[str, str]]]] = {}
 
+    def anew(self) -> Self:
+        """Return a judge of the same type for another job, which shares no value with this one."""
+        other = copy(self)
+        other._verdicts = {}
+        return other
+
     def judge(self, output: Any) -> tuple[T | None, list[dict[str, str]]]:  # noqa: ANN401
         """Return the typed value, or what is wrong. Whatever else a validator raises is passed on."""
         if self.shape is None:
-            return output, []
-        text = to_json(output)
+            return with_floats(output), []
+        text = to_json(self.shape.decimals.with_floats(output))  # which writes a Decimal as a string
         if text not in self._verdicts:
             try:
                 self._verdicts[text] = self.shape.adapter.validate_json(text, context=self._context), []
@@ -58,10 +60,12 @@ class Judge(Generic[T]):
 
     def outcome(self, keys: dict[str, Any]) -> Outcome[T]:
         """Read an outcome. A result that fails today's checks, the task's or the type's, is a fallback."""
+        written = keys.get("value")
+        keys = with_floats(keys)
         stored: Outcome[T] = outcome_of(keys)
         if not stored.ok:
             return stored
-        value, problems = (None, keys["problems"]) if stored.problems else self.judge(keys["value"])
+        value, problems = (None, keys["problems"]) if stored.problems else self.judge(written)
         if not problems:
             return outcome_of(keys, value)
         outdated = {**keys, "status": "fallback", "reason": "outdated", "problems": problems}

@@ -18,7 +18,8 @@ from pydantic_core import to_json
 
 from ._errors import EmendError, RequestError, WaitTimeoutError
 from ._job import Options, message
-from ._judge import Judge, decode
+from ._judge import Judge
+from ._numbers import decode, with_floats
 from ._outcome import Outcome, Receipt, T, outcome_of, receipt_of
 
 Reply: TypeAlias = httpx.Response | httpx.TransportError | None
@@ -35,8 +36,8 @@ SLACK = 90.0
 BULK_JOBS = 1000
 BULK_BYTES = 8 << 20
 
-# The server's limits decide how many requests wait, not the pool's.
-POOL = httpx.Limits(max_connections=None, max_keepalive_connections=64)
+# MAX_IDLE is how many connections are kept for later. The server's limits decide how many are in use.
+MAX_IDLE = 64
 
 TRY_AGAIN = (429, 502, 503, 504)
 
@@ -154,7 +155,7 @@ class Protocol:
             if not check:
                 continue
             try:
-                _, problems = Judge(kind, context and context(check["input"])).judge(check["output"])
+                _, problems = Judge(kind, context and context(with_floats(check["input"]))).judge(check["output"])
             except Exception:
                 log.exception("a validator of task %s has failed; the worker will ask again", task)
             else:

@@ -12,7 +12,7 @@ import httpx
 from ._job import Options
 from ._judge import Judge
 from ._outcome import Outcome, Receipt, T
-from ._protocol import DEFAULT_TIMEOUT, POOL, ExtractOptions, Protocol, Reply, Steps, many
+from ._protocol import DEFAULT_TIMEOUT, MAX_IDLE, ExtractOptions, Protocol, Reply, Steps, many
 
 
 class Client:
@@ -23,7 +23,7 @@ class Client:
 
     def __init__(self, url: str | None = None, token: str | None = None, *, timeout: float = DEFAULT_TIMEOUT) -> None:
         self._api = Protocol(url, token, timeout)
-        self._http = httpx.Client(limits=POOL)
+        self._http = httpx.Client(limits=httpx.Limits(max_connections=None, max_keepalive_connections=MAX_IDLE))
         self._closed = threading.Event()
 
     def extract(self, kind: type[T], input: object = None, **options: Unpack[ExtractOptions]) -> T:
@@ -79,8 +79,9 @@ class Client:
             page = self._run(self._api.page(task, after, follow))
             if not (page["results"] or follow):
                 return
+            judge = Judge(kind)
             for result in page["results"]:
-                yield Judge(kind).outcome(result)
+                yield judge.anew().outcome(result)
             after = page["next"]
 
     def serve(
