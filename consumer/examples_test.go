@@ -12,7 +12,9 @@ import (
 	"github.com/emend/emend/internal/review"
 )
 
-const learningTask = `{name: count, labels: [card, fee], flag: {when: "input.contains('help')"}, learn: {scope: tenant}}`
+// learningTask reuses no answer, since its tests send one input again and again to see what it is shown.
+const learningTask = `{name: count, labels: [card, fee], flag: {when: "input.contains('help')"},
+  learn: {scope: tenant}, reuse: false}`
 
 func saysFee(call) turn { return turn{Text: "fee"} }
 
@@ -49,7 +51,6 @@ func (r *rig) forget(id string) {
 
 func TestOnlyApprovalsTeachAndOnlyTheirOwnTenant(t *testing.T) {
 	r := newRig(t, saysFee)
-	r.paysEach = true
 	first := r.start(consumer.Config{}, learningTask)
 	const acme = `"meta":{"tenant":"acme"}`
 	r.shown("my card was stolen", acme)
@@ -74,7 +75,6 @@ func TestOnlyApprovalsTeachAndOnlyTheirOwnTenant(t *testing.T) {
 
 func TestForgettingAndReplacingUnlearn(t *testing.T) {
 	r := newRig(t, saysFee)
-	r.paysEach = true
 	r.start(consumer.Config{}, learningTask)
 	r.teach("a", "my card was stolen")
 	r.awaitShown("my card got stolen", "a")
@@ -95,7 +95,6 @@ func TestForgettingAndReplacingUnlearn(t *testing.T) {
 
 func TestAReopenedApprovalIsUnlearnt(t *testing.T) {
 	r := newRig(t, saysFee)
-	r.paysEach = true
 	r.start(consumer.Config{}, learningTask)
 	r.teach("a", "my card was stolen")
 	r.awaitShown("my card got stolen", "a")
@@ -108,7 +107,6 @@ func TestAReopenedApprovalIsUnlearnt(t *testing.T) {
 
 func TestAWorkerThatWasAwayCatchesUp(t *testing.T) {
 	r := newRig(t, saysFee)
-	r.paysEach = true
 	w := r.start(consumer.Config{}, learningTask)
 	r.teach("a", "my card was stolen")
 	r.awaitShown("my card got stolen", "a")

@@ -38,6 +38,9 @@ type rig struct {
 	server *natstest.Server
 	store  *store.Store
 	model  *repairtest.Model
+
+	// paysEach turns reuse off, for tests that count the calls for equal inputs.
+	paysEach bool
 }
 
 func newRig(t *testing.T, answer func(repairtest.Call) repairtest.Turn) *rig {
@@ -55,6 +58,11 @@ func (r *rig) work(taskFiles ...string) (stop func(), err error) {
 	env := task.Env{Model: func(string) (repair.Model, error) { return r.model, nil }}
 	tasks, err := config.LoadTasks(taskFiles, env)
 	check(r.t, err)
+	for _, t := range tasks {
+		if r.paysEach {
+			t.Definition.Reuse = new(false)
+		}
+	}
 	w, nc := consumer.New(consumer.Config{}), r.server.Connect()
 	check(r.t, w.SetTasks(env, tasks...))
 
