@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/emend/emend/internal/jsonvalue"
 	"github.com/emend/emend/internal/schemawalk"
 )
@@ -101,10 +103,13 @@ type merger struct {
 }
 
 // merge returns the one value for what several readings have at a path.
-func (m *merger) merge(values []*node, path string, place schemawalk.Place) *node {
-	values = m.heaviest(values)
+func (m *merger) merge(all []*node, path string, place schemawalk.Place) *node {
+	values := m.heaviest(all)
 	first := values[0]
 	isAlike := !slices.ContainsFunc(values, func(n *node) bool { return n.kind != first.kind })
+	if isAlike && first.kind == jsontext.KindTrue {
+		m.checkYes(values, all, path)
+	}
 	switch {
 	case len(values) == 1:
 		return first

@@ -50,6 +50,9 @@ func (m Merged) Passages(size int) (Part, bool) {
 }
 
 func (m Merged) source(option *node, path string) []occurrence {
+	if option.isYesOrNo() {
+		return m.doc.sourceOfYesOrNo(option)
+	}
 	key := strings.Join(jsonvalue.Tokens(path), " ")
 	return newIndex(m.doc.Text, m.doc.Readings[option.origin.Reading].Part, m.doc.IsJSON).source(option, key)
 }

@@ -282,6 +282,14 @@ func TestMerge(t *testing.T) {
 		name, schema, text, first, second, want, conflict string
 	}{
 		{name: "one yes outweighs no", first: `{"a":false,"b":true}`, second: `{"a":true,"b":false}`, want: `{"a":true,"b":true}`},
+		{
+			name: "a no of a part that denies the matter conflicts", text: "It renews automatically.||||Automatic renewal is struck out.",
+			first: `{"autoRenews":true}`, second: `{"autoRenews":false}`, conflict: "/autoRenews",
+		},
+		{
+			name: "a no of a part that only mentions the matter gives way", text: "It renews automatically.||||See Automatic Renewal.",
+			first: `{"has_auto_renewal":true}`, second: `{"has_auto_renewal":false}`, want: `{"has_auto_renewal":true}`,
+		},
 		{name: "nested objects join", first: `{"o":{"a":1}}`, second: `{"o":{"b":2}}`, want: `{"o":{"a":1,"b":2}}`},
 		{
 			name: "nulls and placeholders give way", first: `{"a":null,"b":"N/A","c":0,"o":null,"l":[{"x":null}]}`,
@@ -380,6 +388,28 @@ func TestAConflictIsSettledOnlyByOneOfItsValues(t *testing.T) {
 	unfounded := document(t, `{}`, pieces, `{"date":"2020-03-03"}`, `{"date":"1999-01-01"}`)
 	if _, ok := split.Merge(unfounded).Passages(2000); ok {
 		t.Error("there are passages for a value that the text does not have")
+	}
+}
+
+func TestADeniedYesStandsOnlyIfItsPassagesConfirmIt(t *testing.T) {
+	filler := strings.Repeat("Nothing of note. ", 100)
+	pieces := []string{filler + "The seller shall insure the goods.", filler, "", filler, "No insurance is owed." + filler}
+	doc := document(t, `{}`, pieces, `{"insured":true}`, `{"insured":false}`)
+	passages, ok := split.Merge(doc).Passages(2000)
+	if shown := passages.Text(doc.Text); !ok || !strings.Contains(shown, "shall insure") || !strings.Contains(shown, "No insurance") {
+		t.Fatalf("the passages (%t) are:\n%s", ok, shown)
+	}
+	for settlement, conflicts := range map[string]int{`{"insured":true}`: 0, `{"insured":false}`: 1, `{}`: 1} {
+		doc.Settlement = []byte(settlement)
+		if merged := split.Merge(doc); len(merged.Conflicts) != conflicts || string(merged.Value) != `{"insured":true}` {
+			t.Errorf("with %s: %s and %d conflicts", settlement, merged.Value, len(merged.Conflicts))
+		}
+	}
+
+	pieces[0] = filler
+	unfounded := split.Merge(document(t, `{}`, pieces, `{"insured":true}`, `{"insured":false}`))
+	if _, ok := unfounded.Passages(2000); ok || len(unfounded.Conflicts) != 1 {
+		t.Errorf("a yes from a part that never speaks of it has passages (%t), and %d conflicts", ok, len(unfounded.Conflicts))
 	}
 }
 
