@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -49,9 +50,9 @@ func (in *Input) isFile(s *source) (is bool, err error) {
 	if in.options.Format == "" && document.IsDocument(s.name, head) {
 		return true, nil
 	}
-	// Text in an encoding that was not named has a cure, which the error about it gives.
-	mayBeText := s.piped() || extension(s.name) == ".txt" && !s.found || in.options.Format == formatText
-	if mayBeText || !slices.ContainsFunc(head, isControl) {
+	// Text in an encoding that was not named has a cure, which the error about it gives. But no file stops a folder.
+	mayBeText := s.piped() || extension(s.name) == ".txt" || !slices.ContainsFunc(head, isControl)
+	if mayBeText && !s.found || in.options.Format == formatText {
 		return false, nil
 	}
 	err = in.open(s, func(text *bufio.Reader) error { return checkText(text) })
@@ -74,10 +75,17 @@ func (s *source) readFile(emit func(Record) error) error {
 		r.Job.Files = []wire.File{file}
 		return err
 	})
-	if err != nil {
+	if s.isOutOfReach(err) {
+		r.Err = err
+	} else if err != nil {
 		return err
 	}
 	return emit(r)
+}
+
+// isOutOfReach reports whether err says that a folder's file is gone or may not be opened. That fails only its own row.
+func (s *source) isOutOfReach(err error) bool {
+	return s.found && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission))
 }
 
 // id is that of a job which is a whole file.

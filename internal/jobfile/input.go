@@ -133,7 +133,10 @@ func (in *Input) check(ctx context.Context, s *source) error {
 	if !s.piped() && in.excludes(s.name) {
 		return fmt.Errorf("%s is both input and output: write to another file", s.name)
 	}
-	if err := in.findForm(s); err != nil {
+	err := in.findForm(s)
+	if s.isOutOfReach(err) {
+		s.format = formatFile
+	} else if err != nil {
 		return err
 	}
 	if s.format == formatFile {

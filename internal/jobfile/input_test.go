@@ -252,3 +252,21 @@ b,'=cmd,,,fallback,,,,attempts,'+x,0,0,
 		t.Errorf("got\n%s", out.String())
 	}
 }
+
+func TestNoDocumentStopsAFolder(t *testing.T) {
+	files(t, "d/a.txt", "caf\xe9", "d/b.dat", "\xff\xd1\xe0", "d/c.txt", "sound")
+	if err := os.Symlink("nowhere", "d/dead.pdf"); err != nil {
+		t.Skip(err)
+	}
+	got, err := read(t, Options{}, "", "d")
+	if len(got) != 4 || !slices.Equal(got[:3], []string{"d/a.txt||", "d/b.dat||", "d/c.txt|sound|"}) ||
+		!strings.HasPrefix(got[3], "d/dead.pdf!") {
+		t.Errorf("got %q, %v", got, err)
+	}
+	if got, err := read(t, Options{Encoding: "windows-1252"}, "", "d"); len(got) != 4 || got[0] != "d/a.txt|café|" {
+		t.Errorf("with the encoding named: %q, %v", got, err)
+	}
+	if _, err := read(t, Options{}, "", "d/a.txt"); err == nil {
+		t.Error("a file that is named is not refused")
+	}
+}

@@ -105,10 +105,11 @@ func (in *Input) addFolder(dir string) error {
 			return nil
 		}
 		info, err := os.Stat(path)
-		if err == nil && info.Mode().IsRegular() && !in.excludes(path) {
+		isBrokenLink := err != nil
+		if isBrokenLink || info.Mode().IsRegular() && !in.excludes(path) {
 			in.sources = append(in.sources, &source{name: path, found: true})
 		}
-		return err
+		return nil
 	})
 	if err == nil && len(in.sources) == before {
 		return fmt.Errorf("the folder %s has no files", dir)
