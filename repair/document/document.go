@@ -31,8 +31,8 @@ type Document struct {
 	// Pages are in the order of Text. A format without pages has one, and a workbook has one for each sheet.
 	Pages []Page
 
-	// Omitted names what is inside the files and was not read: logos and other small pictures,
-	// a mail's signature, hidden sheets, and files embedded in a PDF, Word or Excel file.
+	// Omitted names what is inside the files and was not read: logos and other small pictures, pictures on a
+	// PDF's pages of text, a mail's signature, hidden sheets, and files embedded in a PDF, Word or Excel file.
 	Omitted []string
 }
 

@@ -13,3 +13,9 @@ func SetPageTime(t *testing.T, limit time.Duration) {
 	pageTime = limit
 	t.Cleanup(func() { pageTime = old })
 }
+
+// Starve has it seem, for one test, that the process gets no core.
+func Starve(t *testing.T) {
+	cpuTime = func() time.Duration { return 0 }
+	t.Cleanup(func() { cpuTime = processTime })
+}

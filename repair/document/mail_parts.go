@@ -34,6 +34,9 @@ type mailPart struct {
 
 func parseMail(data []byte) (*mailPart, error) {
 	data = bytes.TrimLeft(data, "\uFEFF\r\n")
+	if !bytes.Contains(data, []byte("\n")) { // or else all of it would be one header
+		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
+	}
 	if startsWith(data, "From ") { // the line that a mailbox puts before each mail
 		_, data, _ = bytes.Cut(data, []byte("\n"))
 	}

@@ -61,3 +61,8 @@ func TestMailNamesWhatItCannotRead(t *testing.T) {
 	_, err = document.Read(t.Context(), one("a.eml", nested), document.Options{})
 	wantRefusal(t, err, "a.eml"+strings.Repeat("/attachment 1", 9), document.TooLarge, "deep")
 }
+
+func TestMailWhoseLinesEndInAReturnAlone(t *testing.T) {
+	wantText(t, read(t, "a.eml", []byte("Subject: May\rFrom: a@example.com\r\rTotal 5\r")),
+		"From: a@example.com\nSubject: May\n\nTotal 5")
+}

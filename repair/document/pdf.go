@@ -3,6 +3,7 @@ package document
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"image"
 	"math"
 	"slices"
@@ -21,6 +22,7 @@ type pdf struct {
 	*engine
 	document, form uint64
 	pages          int
+	hasImages      bool
 }
 
 func withPDF(ctx context.Context, data []byte, use func(*pdf) error) error {
@@ -79,6 +81,7 @@ func readPDF(ctx context.Context, f *fileReader) error {
 		for i := range min(embedded, f.options.MaxPages) {
 			f.omit(p.text("FPDFAttachment_GetName", p.call("FPDFDoc_GetAttachment", p.document, uint64(i))))
 		}
+		p.hasImages = imageObject.Match(f.Data)
 		for i := range p.pages {
 			if err := p.withPage(i+1, func(page *pdfPage) error { return page.read(f) }); err != nil {
 				return err
@@ -98,7 +101,7 @@ type pdfPage struct {
 }
 
 func (p *pdf) withPage(number int, use func(*pdfPage) error) error {
-	p.timer.Reset(pageTime)
+	p.watch.restart()
 	page := &pdfPage{pdf: p, handle: p.call("FPDF_LoadPage", p.document, uint64(number-1))}
 	if page.handle == 0 {
 		return refuse(Broken, "page %d is damaged or missing", number)
@@ -147,6 +150,9 @@ func (p *pdfPage) read(f *fileReader) error {
 		pieces = slices.DeleteFunc(pieces, func(w piece) bool { return !w.touches(visible) })
 	}
 	page.Picture = p.isPicture(pieces, drawn)
+	if !page.Picture && p.hasUnreadPicture() {
+		f.omit(fmt.Sprintf("picture on page %d", f.number+1))
+	}
 	if p.err != nil {
 		return p.err
 	}

@@ -1,6 +1,9 @@
 package document
 
-import "unicode/utf8"
+import (
+	"regexp"
+	"unicode/utf8"
+)
 
 // Constants of PDFium's interface.
 const (
@@ -9,13 +12,25 @@ const (
 	textInvisible = 3
 )
 
+// minDrawn is the share of a page's area below which a picture is a logo.
+const minDrawn = 0.02
+
+// imageObject spares the pages of a file without images their survey. Such an object's entries are never compressed.
+var imageObject = regexp.MustCompile(`/Subtype\s*/Image`)
+
+// hasUnreadPicture reports whether a page that is read as text has images, whose words no scanner has recognised.
+func (p *pdfPage) hasUnreadPicture() bool {
+	if !p.hasImages {
+		return false
+	}
+	found := p.survey("FPDFPage_CountObjects", "FPDFPage_GetObject", p.handle)
+	return found.recognised == 0 && found.images > minDrawn*p.bounds.area()
+}
+
 // isPicture reports whether a page says what it has to say in images or outlines: it has little text
 // outside its head and foot, where stamps and page numbers go, and they take far more room than that text.
 func (p *pdfPage) isPicture(pieces []piece, annotated float32) bool {
-	const (
-		margin   = 0.1  // of the height
-		minDrawn = 0.02 // of the area; less is a logo
-	)
+	const margin = 0.1 // of the height
 	chars, written := 0, float32(0)
 	for _, w := range pieces {
 		if w.heading != slanted { // a watermark's box is mostly empty
@@ -29,7 +44,7 @@ func (p *pdfPage) isPicture(pieces []piece, annotated float32) bool {
 		return false
 	}
 	found := p.survey("FPDFPage_CountObjects", "FPDFPage_GetObject", p.handle)
-	drawn := found.drawn + annotated
+	drawn := found.images + found.outlines + annotated
 	switch {
 	case len(pieces) == 0:
 		return drawn > 0 || found.texts > 0
@@ -41,7 +56,8 @@ func (p *pdfPage) isPicture(pieces []piece, annotated float32) bool {
 
 // A survey sums up the objects of a page or of a group.
 type survey struct {
-	drawn      float32 // the area of images, and of paths that may be the outlines of letters
+	images     float32 // their area
+	outlines   float32 // the area of paths that may be letters
 	texts      int
 	recognised int // invisible texts, which a scanner has laid over its image
 }
@@ -58,12 +74,17 @@ func (p *pdfPage) survey(count, get string, parent uint64) survey {
 			if box, _ := p.sides("FPDFPageObj_GetBounds", object); box.area() > 0 { // a space has none
 				s.texts++
 			}
-		case kind == objectImage, kind == objectPath && p.int("FPDFPath_CountSegments", object) > minSegments:
+		case kind == objectImage:
 			box, _ := p.sides("FPDFPageObj_GetBounds", object)
-			s.drawn += box.area()
+			s.images += box.area()
+		case kind == objectPath && p.int("FPDFPath_CountSegments", object) > minSegments:
+			box, _ := p.sides("FPDFPageObj_GetBounds", object)
+			s.outlines += box.area()
 		case kind == objectForm:
 			inner := p.survey("FPDFFormObj_CountObjects", "FPDFFormObj_GetObject", object)
-			s.drawn += inner.drawn * p.areaScale(object)
+			scale := p.areaScale(object)
+			s.images += inner.images * scale
+			s.outlines += inner.outlines * scale
 			s.texts += inner.texts
 			s.recognised += inner.recognised
 		}

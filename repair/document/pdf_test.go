@@ -158,6 +158,26 @@ func TestStoppedPDFLeavesTheNextReadable(t *testing.T) {
 	wantText(t, read(t, "a.pdf", made.TextPDF("next")), "next")
 }
 
+func TestWaitingForACoreMakesNoPageTooSlow(t *testing.T) {
+	document.SetPageTime(t, 100*time.Microsecond)
+	document.Starve(t)
+	read(t, "a.pdf", densePDF(2))
+}
+
+func TestAPictureOnAPageOfTextIsNamedAsOmitted(t *testing.T) {
+	scan := corners(60, 80)
+	prose := made.Lines(50, 500, strings.Repeat(leftProse+"\n", 3))
+	d := read(t, "a.pdf", made.PDF(
+		made.Page{Image: scan, ImageHeight: 10, Texts: prose},
+		made.Page{Image: scan, ImageHeight: 400, Texts: prose},
+		made.Page{Image: scan},
+		made.Page{Image: scan, Content: "BT 3 Tr /F1 8 Tf 50 500 Td (" + strings.Repeat("words ", 15) + ") Tj ET"},
+	))
+	if !slices.Equal(d.Omitted, []string{"a.pdf/picture on page 2"}) {
+		t.Errorf("omitted: %q", d.Omitted)
+	}
+}
+
 func densePDF(pages int) []byte {
 	texts := make([]string, pages)
 	for i := range texts {

@@ -50,7 +50,7 @@ var pdfiumPool = sync.OnceValues(func() (pdfium.Pool, error) {
 // After a failure, every call does nothing and returns zero.
 type engine struct {
 	ctx       context.Context
-	timer     *time.Timer // cancels ctx
+	watch     *stopwatch // cancels ctx after pageTime
 	lookUp    reflect.Value
 	functions map[string]function
 	memory    memory
@@ -92,12 +92,12 @@ func withEngine(ctx context.Context, use func(*engine) error) error {
 	tooSlow := refuse(TooLarge, "a page takes more than %v", pageTime)
 	e := &engine{
 		ctx:       ctx,
-		timer:     time.AfterFunc(pageTime, func() { cancel(tooSlow) }),
+		watch:     newStopwatch(),
 		lookUp:    module.MethodByName("ExportedFunction"),
 		functions: map[string]function{},
 		memory:    module.MethodByName("Memory").Call(nil)[0].Interface().(memory),
 	}
-	defer e.timer.Stop()
+	go e.watch.whenPast(ctx, pageTime, func() { cancel(tooSlow) })
 	e.scratch = e.allocate(scratchBytes)
 	err = use(e)
 	if e.err != nil {
