@@ -3,7 +3,8 @@
 // A string must stand there as whole tokens, and a number by its value. Both
 // texts are first folded, which removes the differences that change no meaning.
 // All the values are then looked for in one pass. What is still missing is
-// looked for again with the input's markup taken out.
+// looked for again with the input's markup taken out. A value that occurs more
+// than once is placed nearest its siblings.
 package ground
 
 import (
@@ -45,13 +46,15 @@ func (paths Paths) Check(_ context.Context, subject *repair.Subject) (repair.Fin
 func (paths Paths) JudgesParts() bool { return !slices.ContainsFunc(paths, selector.Selector.HasIndex) }
 
 func findings(uses []use, source string, input text) repair.Findings {
+	choosePlaces(uses, source)
 	var found repair.Findings
 	var missing []use
 	for i, u := range uses {
-		if span, ok := u.span(); ok {
-			found.Evidence = append(slices.Grow(found.Evidence, len(uses)-i), span)
-		} else {
+		if u.isMissing() {
 			missing = append(missing, u)
+		} else if !u.isHint {
+			span := repair.Span{Path: u.Pointer, Start: u.place.start, End: u.place.end}
+			found.Evidence = append(slices.Grow(found.Evidence, len(uses)-i), span)
 		}
 	}
 	found.Problems = problems(missing, source, input)
@@ -63,61 +66,61 @@ type use struct {
 	selector.Leaf
 	asString, asNumber *target
 
-	// repeat counts the equal values before it under the same selector.
-	repeat int
+	// isHint says that the value is not selected. It is looked for only to place its siblings.
+	isHint bool
+
+	place place
 }
 
-// uses returns the selected values of a reply, and adds their targets to s.
+// maxHintBytes leaves out texts that are more likely the model's own words than the input's.
+const maxHintBytes = 100
+
+// uses returns the selected values of a reply with their hints, and adds their targets to s.
+// The hints of a value in a list's entry are the entry's other strings.
 func (paths Paths) uses(reply json.RawMessage, s *search) []use {
-	type selected struct {
-		path int
-		text string
-	}
-	repeats := map[selected]int{}
-	uses := make([]use, 0, 16)
+	all := make([]use, 0, 16)
 	for leaf := range selector.Leaves(reply) {
-		path := paths.index(leaf.Pointer)
-		if path < 0 {
-			continue
+		isHint := !paths.covers(leaf.Pointer)
+		mayHint := !leaf.IsNumber && len(leaf.Text) <= maxHintBytes && isListEntry(parent(leaf.Pointer))
+		if !isHint || mayHint {
+			all = append(all, use{Leaf: leaf, isHint: isHint})
 		}
-		key := selected{path, leaf.Text}
-		u := use{Leaf: leaf, repeat: repeats[key]}
-		repeats[key]++
-		if !leaf.IsNumber {
-			u.asString = addTarget(s.strings, leaf.Text)
+	}
+	uses := all[:0]
+	for siblings := range bySiblings(all) {
+		if slices.ContainsFunc(siblings, func(u use) bool { return !u.isHint }) {
+			uses = append(uses, siblings...)
 		}
-		if leaf.IsNumber || IsDecimal(leaf.Text) {
-			u.asNumber = addTarget(s.numbers, jsonvalue.ToDecimal(leaf.Text))
+	}
+	for i, u := range uses {
+		if !u.IsNumber {
+			uses[i].asString = addTarget(s.strings, u.Text)
 		}
-		uses = append(uses, u)
+		if u.IsNumber || IsDecimal(u.Text) {
+			uses[i].asNumber = addTarget(s.numbers, jsonvalue.ToDecimal(u.Text))
+		}
 	}
 	return uses
 }
 
-// index returns the first of paths that picks the value at pointer, or -1.
-func (paths Paths) index(pointer string) int {
-	return slices.IndexFunc(paths, func(path selector.Selector) bool {
+func (paths Paths) covers(pointer string) bool {
+	return slices.ContainsFunc(paths, func(path selector.Selector) bool {
 		picked, _ := path.Covers(pointer)
 		return picked
 	})
 }
 
-// span gives repeats of a value successive places, as far as there are any.
-func (u use) span() (repair.Span, bool) {
+// places are where the value was found, in the input's order.
+func (u use) places() []place {
 	for _, t := range []*target{u.asString, u.asNumber} {
-		if t != nil && len(t.spans) > 0 {
-			span := t.spans[min(u.repeat, len(t.spans)-1)]
-			span.Path = u.Pointer
-			return span, true
+		if t != nil && len(t.places) > 0 {
+			return t.places
 		}
 	}
-	return repair.Span{}, false
+	return nil
 }
 
-func (u use) isMissing() bool {
-	_, found := u.span()
-	return !found
-}
+func (u use) isMissing() bool { return !u.isHint && len(u.places()) == 0 }
 
 var decimalString = regexp.MustCompile(`^-?(0|[1-9]\d*)\.\d+$`)
 

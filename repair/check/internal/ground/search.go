@@ -22,20 +22,26 @@ type search struct {
 
 // A target is one distinct value, and the places where it was found.
 type target struct {
-	text  text // of a string
-	spans []repair.Span
+	text   text // of a string
+	places []place
 
-	// wanted is how many more places the reply has uses for.
+	// wanted is how many more places are kept.
 	wanted int
 }
+
+// So many places of a value are kept to choose from, and so many more for each time that the reply has it.
+const (
+	basePlaces   = 256
+	placesPerUse = 4
+)
 
 func addTarget[K comparable](targets map[K]*target, value K) *target {
 	t := targets[value]
 	if t == nil {
-		t = &target{}
+		t = &target{wanted: basePlaces}
 		targets[value] = t
 	}
-	t.wanted++
+	t.wanted += placesPerUse
 	return t
 }
 
@@ -44,7 +50,7 @@ func (t *target) foundAt(match text) {
 		return
 	}
 	t.wanted--
-	t.spans = append(t.spans, repair.Span{Start: int(match[0].start), End: int(match[len(match)-1].end)})
+	t.places = append(t.places, place{int(match[0].start), int(match[len(match)-1].end), match.hasDecimalMark()})
 }
 
 // run divides the input into tokens and finds the targets that no earlier run has found.
@@ -58,7 +64,7 @@ func (s *search) run() {
 
 func closeFound[K comparable](targets map[K]*target) {
 	for _, t := range targets {
-		if len(t.spans) > 0 {
+		if len(t.places) > 0 {
 			t.wanted = 0
 		}
 	}
