@@ -55,6 +55,11 @@ type original struct {
 	Usage usage  `json:"usage"`
 }
 
+// reopensApproval reports whether this is only the item that has taken an approval's place. Its job has been counted.
+func (r *run) reopensApproval() bool {
+	return r.Reason == wire.ReasonReopened && len(r.History) == 0 && r.Original == nil
+}
+
 // passed reports whether attempt i passed the checks, be its value published, flagged or unsure.
 func (r *run) passed(i int) bool {
 	a := r.History[i]

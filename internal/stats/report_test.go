@@ -141,7 +141,7 @@ func TestAgeingMergesCellsAndLosesNothing(t *testing.T) {
 		aged.add(uint64(i), encode(t, o))
 		fresh.add(uint64(i), encode(t, o))
 	}
-	if aged.advance(end); !reflect.DeepEqual(aged.cells, fresh.cells) || len(aged.cells) > 250 {
+	if aged.advance(end); !reflect.DeepEqual(aged.cells, fresh.cells) || len(aged.cells) > 25*12+12*24 {
 		t.Errorf("%d aged cells differ from %d fresh ones, or are too many", len(aged.cells), len(fresh.cells))
 	}
 	for ago, step := range map[time.Duration]time.Duration{time.Hour: time.Minute, day: time.Hour, 7 * day: time.Hour, 30 * day: day} {

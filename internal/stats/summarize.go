@@ -180,7 +180,7 @@ func (t *tally) series(cells map[place]*sums, q Query) (points []Point, step tim
 			first = p.at
 		}
 	}
-	step = t.width(first)
+	step = t.step(first)
 	steps := regroup(cells, func(p place) time.Time { return p.at.Truncate(step) })
 	for at := last.UTC().Truncate(step); at.Add(step).After(first) && len(points) < maxPoints; at = at.Add(-step) {
 		points = append(points, Point{at, entry(steps, at).totals()})

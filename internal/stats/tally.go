@@ -44,11 +44,16 @@ func newTally(now time.Time) *tally {
 }
 
 // width is that of the cell that holds a moment. It changes only at the edge of the wider cell.
-func (t *tally) width(at time.Time) time.Duration {
+func (t *tally) width(at time.Time) time.Duration { return t.unit(at, day, 30*day) }
+
+// step is that of a series which starts at a moment. It is never less than the width of its cells.
+func (t *tally) step(at time.Time) time.Duration { return t.unit(at, 2*time.Hour, 8*day) }
+
+func (t *tally) unit(at time.Time, byMinute, byHour time.Duration) time.Duration {
 	switch {
-	case !at.Before(t.now.Add(-2 * time.Hour).Truncate(time.Hour)):
+	case !at.Before(t.now.Add(-byMinute).Truncate(time.Hour)):
 		return time.Minute
-	case !at.Before(t.now.Add(-8 * day).Truncate(day)):
+	case !at.Before(t.now.Add(-byHour).Truncate(day)):
 		return time.Hour
 	}
 	return t.widest
@@ -112,7 +117,7 @@ func (t *tally) count(task string, r *run) {
 	} else if r.Original != nil {
 		p.model = r.Original.Model
 	}
-	if t.only.keeps(p, time.Nanosecond) {
+	if !r.reopensApproval() && t.only.keeps(p, time.Nanosecond) {
 		t.cell(p).add(r)
 	}
 }
