@@ -138,6 +138,13 @@ message must be corrected, from --job. That closes its item.`,
 		}
 		changes.Job = string(job)
 		changes.Budget = readBudget()
+		warnings, err := d.StaleTasks(ctx, args[:min(len(args), 1)]...)
+		if err != nil {
+			return err
+		}
+		for _, warning := range warnings {
+			fmt.Fprintf(a.stderr, "Warning: %s.\n", warning)
+		}
 		if len(args) < 2 {
 			if err := d.AllowAll(changes); err != nil {
 				return err

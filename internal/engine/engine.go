@@ -198,6 +198,7 @@ func (e *Engine) whenReady(ctx context.Context, nc *nats.Conn, run func(ctx cont
 		return err
 	}
 	e.store = s
+	defer e.closePage()
 	return run(ctx)
 }
 

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net"
-	"net/http"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -14,6 +13,7 @@ import (
 	"github.com/emend/emend/internal/config"
 	"github.com/emend/emend/internal/review"
 	"github.com/emend/emend/internal/web"
+	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/task"
 )
 
@@ -22,7 +22,7 @@ const tokenFile = "review-token"
 
 // page returns the review page of a running engine, and says how to sign in at
 // address. The data folder may be empty. Background work ends with ctx.
-func (e *Engine) page(ctx context.Context, address, dataDir string) (http.Handler, error) {
+func (e *Engine) page(ctx context.Context, address, dataDir string) (*web.Page, error) {
 	reviewers, err := configuredReviewers(e.Config())
 	if err == nil && len(reviewers) == 0 {
 		reviewers, err = e.generateReviewer(pageURL(address), dataDir)
@@ -33,10 +33,21 @@ func (e *Engine) page(ctx context.Context, address, dataDir string) (http.Handle
 	desk := review.NewDesk(e.store, review.Config{
 		Tasks:   func() ([]*task.Task, error) { return e.Tasks(), nil },
 		Models:  func() []string { return e.Config().ModelNames() },
+		Model:   func(name string) (repair.Model, error) { return e.setup.Load().models.Get(name) },
+		Files:   e.readTasks,
 		Ceiling: e.Config().Ceiling(),
 	})
 	handler, err := web.New(ctx, web.Config{Desk: desk, Reviewers: reviewers, Log: e.log})
 	return handler, Usage(err)
+}
+
+// closePage publishes the decisions that could still be undone, while there is a connection to do it on.
+func (e *Engine) closePage() {
+	if l := e.monitor.listener; l != nil {
+		if page, ok := l.site.Load().page.(*web.Page); ok {
+			page.Close()
+		}
+	}
 }
 
 func configuredReviewers(cfg *config.Config) (reviewers []web.Reviewer, _ error) {

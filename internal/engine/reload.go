@@ -15,6 +15,9 @@ type setup struct {
 	models *config.Models
 	env    task.Env
 	tasks  []*task.Task
+
+	// moreFiles are the task files that were given beside the config's.
+	moreFiles []string
 }
 
 func (e *Engine) caps(cfg *config.Config) pace.Caps {
@@ -77,7 +80,19 @@ func (e *Engine) load(s *setup, moreFiles []string) error {
 	if err != nil {
 		return err
 	}
-	return e.use(*s, tasks)
+	loaded := *s
+	loaded.moreFiles = moreFiles
+	return e.use(loaded, tasks)
+}
+
+// readTasks returns the tasks as their files are now, and puts nothing in force.
+func (e *Engine) readTasks() ([]*task.Task, error) {
+	s := e.setup.Load()
+	files, err := s.cfg.TaskFiles()
+	if err != nil {
+		return nil, err
+	}
+	return config.LoadTasks(slices.Concat(files, s.moreFiles), s.env)
 }
 
 // reload puts the models, spend caps and tasks of a newer config in force, wholly or not at all.

@@ -15,6 +15,9 @@ type Tally struct {
 	// Skipped items had been decided or retried meanwhile, and Refused ones need attention one by one.
 	Skipped int `json:"skipped"`
 	Refused int `json:"refused"`
+
+	// Why is the reason for one of the refusals.
+	Why string `json:"why,omitzero"`
 }
 
 // AllowAll refuses changes that [Desk.RetryAll] would, so that nobody is asked to confirm them.
@@ -63,6 +66,7 @@ func (d *Desk) decideAll(
 			tally.Skipped++
 		case errors.Is(err, ErrRefused):
 			tally.Refused++
+			tally.Why = err.Error()
 		default:
 			return err
 		}

@@ -24,6 +24,9 @@ type Verdict struct {
 	Problems []repair.Problem `json:"problems"`
 	Evidence []repair.Span    `json:"evidence"`
 
+	// Cleaned tells of each place where the clean-ups make Value differ from what was given.
+	Cleaned []repair.Problem `json:"cleaned,omitempty"`
+
 	// Overrulable says that there are problems, and that a stated reason may overrule them all.
 	Overrulable bool `json:"overrulable"`
 
@@ -62,8 +65,24 @@ func (d *Desk) Check(ctx context.Context, it *Item, value json.RawMessage) (Verd
 	})
 	return Verdict{
 		Value: v.Value.JSON, Problems: v.Problems, Evidence: it.Job.Place(ctx, v.Evidence),
-		Overrulable: len(v.Problems) > 0 && !binding, version: t.Version,
+		Overrulable: len(v.Problems) > 0 && !binding, version: t.Version, Cleaned: cleaned(value, v.Value.JSON),
 	}, err
+}
+
+func cleaned(given, published json.RawMessage) (notes []repair.Problem) {
+	if published == nil {
+		return nil
+	}
+	for _, c := range appendChanges(nil, "", parse(given), parse(published)) {
+		message := fmt.Sprintf("%.200s is published as %.200s", c.Before, c.After)
+		if c.Before == nil {
+			message = fmt.Sprintf("%.200s is added", c.After)
+		} else if c.After == nil {
+			message = fmt.Sprintf("%.200s is left out", c.Before)
+		}
+		notes = append(notes, repair.Problem{Path: c.Path, Message: message})
+	}
+	return notes
 }
 
 // Approve publishes a value as the job's result; nil means the item's candidate.
@@ -73,6 +92,17 @@ func (d *Desk) Check(ctx context.Context, it *Item, value json.RawMessage) (Verd
 // Approve and [Desk.Discard] return a [*ClosedError] when another decision came
 // first, and the outcome with [store.ErrDeferred] when it has to wait for room.
 func (d *Desk) Approve(
+	ctx context.Context, it *Item, by string, value json.RawMessage, reason string,
+) (*wire.Outcome, error) {
+	o, err := d.Approval(ctx, it, by, value, reason)
+	if err != nil {
+		return nil, err
+	}
+	return o, d.Publish(ctx, it, o)
+}
+
+// Approval returns the outcome that [Desk.Approve] would publish, and changes nothing.
+func (d *Desk) Approval(
 	ctx context.Context, it *Item, by string, value json.RawMessage, reason string,
 ) (*wire.Outcome, error) {
 	if value == nil {
@@ -98,18 +128,32 @@ func (d *Desk) Approve(
 	o.Omitted = it.Omitted
 	o.Job = it.Job
 	o.Kept = it.Kept
-	return o, d.decide(ctx, it, o)
+	return o, checkReason(decision.Reason)
 }
 
 // Discard closes an item without a result. The job stays answered, so that it is not paid for again.
 func (d *Desk) Discard(ctx context.Context, it *Item, by, reason string) (*wire.Outcome, error) {
-	o := it.successor(wire.StatusDiscarded, newDecision(wire.ActionDiscard, by, reason))
+	o, err := it.Discarding(by, reason)
+	if err != nil {
+		return nil, err
+	}
+	return o, d.Publish(ctx, it, o)
+}
+
+// Discarding returns the outcome that [Desk.Discard] would publish.
+func (it *Item) Discarding(by, reason string) (*wire.Outcome, error) {
+	decision := newDecision(wire.ActionDiscard, by, reason)
+	return it.successor(wire.StatusDiscarded, decision), checkReason(decision.Reason)
+}
+
+// Publish puts an outcome from [Desk.Approval] or [Item.Discarding] in its item's place.
+func (d *Desk) Publish(ctx context.Context, it *Item, o *wire.Outcome) error {
 	err := d.decide(ctx, it, o)
-	discarded := err == nil || errors.Is(err, store.ErrDeferred)
-	if discarded && it.Kept != nil {
+	stands := err == nil || errors.Is(err, store.ErrDeferred)
+	if stands && o.Status == wire.StatusDiscarded && it.Kept != nil {
 		_, _ = d.Store.Kept.Drop(context.WithoutCancel(ctx), it.Task, it.Key) // or else it goes when its time is up
 	}
-	return o, err
+	return err
 }
 
 func newDecision(action, by, reason string) *wire.Decision {
@@ -129,9 +173,6 @@ func (it *Item) successor(status repair.Status, decision *wire.Decision) *wire.O
 }
 
 func (d *Desk) decide(ctx context.Context, it *Item, o *wire.Outcome) error {
-	if err := checkReason(o.Decision.Reason); err != nil {
-		return err
-	}
 	return d.explainLoss(ctx, d.Store.Reviews.Decide(ctx, it.record, o))
 }
 

@@ -28,6 +28,12 @@ type Config struct {
 	// Models returns the names that a retry may ask for. None means that they are not known here.
 	Models func() []string
 
+	// Model returns the model of a name, where the empty name is the default. Nil means that none is known here.
+	Model func(name string) (repair.Model, error)
+
+	// Files reads the task files as they are now, which may be newer than what the workers run. Nil means Tasks.
+	Files func() ([]*task.Task, error)
+
 	// Ceiling is the most that a retry's budget may be.
 	Ceiling budget.Limits
 }
@@ -44,6 +50,9 @@ type Desk struct {
 func NewDesk(s *store.Store, c Config) *Desk {
 	if c.Models == nil {
 		c.Models = func() []string { return nil }
+	}
+	if c.Files == nil {
+		c.Files = c.Tasks
 	}
 	return &Desk{Config: c, Store: s, tasks: newTaskSource(s, c.Tasks)}
 }
@@ -123,17 +132,9 @@ func (d *Desk) closedBy(ctx context.Context, winner *store.Record) *ClosedError 
 // Open returns the item under a key, or a [*ClosedError]. Unless seq is zero it
 // must be the item at that sequence, so that nobody decides what they have not seen.
 func (d *Desk) Open(ctx context.Context, task, key string, seq uint64) (*Item, error) {
-	if wire.ValidTask(task) != nil || !wire.IsKey(key) {
-		return nil, &ClosedError{}
-	}
-	r, err := d.current(ctx, task, key)
-	switch {
-	case errors.Is(err, store.ErrNotFound):
-		return nil, &ClosedError{}
-	case err != nil:
+	r, err := d.Record(ctx, task, key, seq)
+	if err != nil {
 		return nil, err
-	case seq != 0 && r.Seq != seq:
-		return nil, d.closedBy(ctx, r)
 	}
 	return d.item(ctx, r)
 }

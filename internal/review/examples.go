@@ -62,26 +62,59 @@ func (d *Desk) findExamples(ctx context.Context, o *wire.Outcome, transcript *wi
 		return e, nil
 	}
 	t, _ := d.Task(ctx, &Item{Outcome: o}) // without it, what cannot be found is noted
-	forgotten, _, err := d.Store.Forgotten(ctx, o.Task, 0)
+	found, err := d.lookUpExamples(ctx, t, o.Task, ids)
+	for _, example := range found {
+		e.add(t, example.Input, example.Value)
+	}
+	return e, err
+}
+
+// Example is a reviewed job that a model was shown, as it is now.
+type Example struct {
+	ID string
+
+	// Value is nil if the job has been forgotten, or is in a file of cases that is not known here.
+	Input string
+	Value json.RawMessage
+}
+
+// Examples returns those that the model was shown for an outcome, the most similar first.
+func (d *Desk) Examples(ctx context.Context, o *wire.Outcome) ([]Example, error) {
+	t, _ := d.Task(ctx, &Item{Outcome: o}) // without it, those from its file of cases have no value
+	found, err := d.lookUpExamples(ctx, t, o.Task, o.Examples)
+	examples := make([]Example, len(o.Examples))
+	for i, id := range o.Examples {
+		examples[i].ID = id
+		if at := slices.IndexFunc(found, func(e Example) bool { return e.ID == id }); at >= 0 {
+			examples[i] = found[at]
+		}
+	}
+	return examples, err
+}
+
+// lookUpExamples returns, for each id, the stored job and then the case of t's file, if there are any. t may be nil.
+func (d *Desk) lookUpExamples(ctx context.Context, t *task.Task, name string, ids []string) ([]Example, error) {
+	forgotten, _, err := d.Store.Forgotten(ctx, name, 0)
 	if err != nil {
 		return nil, err
 	}
+	var found []Example
 	for _, id := range ids {
-		reviewed, err := d.outcomeOf(ctx, o.Task, id)
+		reviewed, err := d.outcomeOf(ctx, name, id)
 		if store.IgnoreMissing(err) != nil {
 			return nil, err
 		}
 		if err == nil && reviewed.Job != nil {
-			e.add(t, reviewed.Job.Document().Text, valueOrCandidate(reviewed))
+			found = append(found, Example{id, reviewed.Job.Document().Text, valueOrCandidate(reviewed)})
 		}
 		if t == nil || t.Learner == nil || slices.Contains(forgotten, wire.Key(id)) {
 			continue
 		}
-		if c, found := t.Learner.Get(id); found {
-			e.add(t, c.Input, c.Value)
+		if c, ok := t.Learner.Get(id); ok {
+			found = append(found, Example{id, c.Input, c.Value})
 		}
 	}
-	return e, nil
+	return found, nil
 }
 
 func (d *Desk) outcomeOf(ctx context.Context, task, id string) (*wire.Outcome, error) {

@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,7 +21,7 @@ type Filter struct {
 	// in its lists. "/" picks problems that have no path.
 	Path string
 
-	// ID picks items whose id contains it.
+	// ID picks items whose id contains it, in any letter case and without the spaces around it.
 	ID string
 
 	// OlderThan and NewerThan bound the time since the job fell back.
@@ -59,7 +60,14 @@ func (f Filter) picksPath(fields []string) bool {
 func (f Filter) picksItem(id string, age time.Duration) bool {
 	oldEnough := f.OlderThan == 0 || age > f.OlderThan
 	newEnough := f.NewerThan == 0 || age < f.NewerThan
-	return oldEnough && newEnough && strings.Contains(id, f.ID)
+	return oldEnough && newEnough && containsText(id, searchText(f.ID))
+}
+
+// searchText is what a person typed, as [containsText] takes it. Spaces alone stay, so that they do not pick all.
+func searchText(typed string) string { return strings.ToLower(cmp.Or(strings.TrimSpace(typed), typed)) }
+
+func containsText(s, text string) bool {
+	return text == "" || strings.Contains(strings.ToLower(s), text)
 }
 
 // ParseAge reads a duration such as "90m", or a number of days such as "7d". The empty text is zero.

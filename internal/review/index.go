@@ -9,6 +9,7 @@ import (
 	"time"
 	"unique"
 
+	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair"
 )
@@ -30,6 +31,9 @@ type Index struct {
 	entries []*entry
 	open    map[entryKey]*entry
 	causes  map[string]*cause
+
+	// hidden has the sequences of the items that no list or count is to have for now.
+	hidden map[entryKey]uint64
 }
 
 type entryKey struct {
@@ -69,7 +73,10 @@ func (e *entry) summary() Summary {
 
 // NewIndex returns an index that is empty until it is run.
 func NewIndex(d *Desk) *Index {
-	return &Index{desk: d, loaded: make(chan struct{}), open: map[entryKey]*entry{}, causes: map[string]*cause{}}
+	return &Index{
+		desk: d, loaded: make(chan struct{}),
+		open: map[entryKey]*entry{}, causes: map[string]*cause{}, hidden: map[entryKey]uint64{},
+	}
 }
 
 // Loaded is closed once the index has read all that was stored when it started.
@@ -153,9 +160,61 @@ func (x *Index) Close(task, key string, seq uint64) {
 	}
 }
 
+// Hide leaves an item out of all lists and counts, until show is called.
+func (x *Index) Hide(task, key string, seq uint64) (show func()) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.hidden[keyOf(task, key)] = seq
+	return func() {
+		x.mu.Lock()
+		defer x.mu.Unlock()
+		delete(x.hidden, keyOf(task, key))
+	}
+}
+
+func (x *Index) lists(e *entry) bool { return !e.closed && x.hidden[e.entryKey] != e.seq }
+
 // Len is the number of open items.
 func (x *Index) Len() int {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	return len(x.open)
+	n := len(x.open)
+	for key, seq := range x.hidden {
+		if e := x.open[key]; e != nil && e.seq == seq {
+			n--
+		}
+	}
+	return n
+}
+
+// DropErased drops the items that have been erased, which leaves no trace for the index to follow.
+// It reads the headers of all items, but only if the stream has fewer than the index.
+func (x *Index) DropErased(ctx context.Context) error {
+	s := x.desk.Store
+	subject := s.Layout.Outcomes(wire.Review, "*", "*")
+	before := x.Len()
+	if before == 0 {
+		return nil
+	}
+	stored, err := s.Outcomes.Count(ctx, subject)
+	if err != nil || stored >= uint64(min(before, x.Len())) {
+		return err
+	}
+	x.mu.Lock()
+	erased := make(map[uint64]*entry, len(x.open))
+	for _, e := range x.open {
+		erased[e.seq] = e
+	}
+	x.mu.Unlock()
+	err = s.Outcomes.Scan(ctx, store.Scan{Subjects: []string{subject}, HeadersOnly: true}, func(r *store.Record) error {
+		delete(erased, r.Seq)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, e := range erased {
+		x.Close(e.cause.task, string(e.key[:]), e.seq)
+	}
+	return nil
 }

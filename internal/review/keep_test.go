@@ -18,6 +18,7 @@ import (
 	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/repairtest"
+	"github.com/emend/emend/repair/task"
 )
 
 const objectStream = "OBJ_EMEND_OBJECTS"
@@ -272,5 +273,22 @@ func TestATranscriptIsWhatWasSentWhateverTheTaskIsNow(t *testing.T) {
 	}
 	if _, err := r.Desk.Transcript(t.Context(), result); !errors.Is(err, store.ErrNotKept) {
 		t.Errorf("the transcript of a result that is not kept: %v", err)
+	}
+}
+
+func TestRerunTellsOfAJobThatTakesAnothersApproval(t *testing.T) {
+	r := startKeeping(t)
+	r.Stop()
+	r.Amend = func(t *task.Task) { t.Definition.Reuse = nil }
+	r.Work(parcelTask("parcel", "keep: 30d"))
+	r.answer("parcel", "a", "one input", `{"kg":1}`)
+	_, err := r.Desk.Reopen(t.Context(), r.answer("parcel", "b", "one input", `{"kg":1}`), "ana", "")
+	r.Must(err)
+	_, err = r.Desk.Approve(t.Context(), r.Item("parcel", "b"), "ana", []byte(`{"kg":9}`), "")
+	r.Must(err)
+
+	tally, changes := r.rerun(review.Rerun{Task: "parcel"})
+	if !slices.Equal(changes, []string{"a approved /kg:1>9"}) || tally.Decided != 1 {
+		t.Errorf("the changes are %q, and the tally %+v", changes, tally)
 	}
 }

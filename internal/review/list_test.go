@@ -173,7 +173,7 @@ func TestBulkKeepsToItsPreview(t *testing.T) {
 	r.Stop()
 
 	tally, err := r.Desk.RetryAll(t.Context(), preview, "desk-1", review.Changes{})
-	if want := (review.Tally{Done: 300, Skipped: 1, Refused: 1}); err != nil || tally != want {
+	if want := (review.Tally{Done: 300, Skipped: 1, Refused: 1, Why: tally.Why}); err != nil || tally != want || tally.Why == "" {
 		t.Errorf("retry: got %+v, %v; want %+v", tally, err, want)
 	}
 	tally, err = r.Desk.DiscardAll(t.Context(), preview, "desk-1", "")

@@ -58,21 +58,57 @@ func (x *Index) Page(ctx context.Context, q Query) (Page, error) {
 	}
 }
 
-func (x *Index) pick(q Query) (page Page) {
+// each visits the entries that a query picks, on any of its pages.
+func (x *Index) each(q Query, visit func(*entry)) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	picked := make(map[*cause]bool, len(x.causes))
 	for _, c := range x.causes {
 		picked[c] = q.picksCause(c)
 	}
-	var prior *entry
 	now := time.Now().UnixMilli()
 	for _, e := range x.entries {
 		tooNew := q.Through != 0 && e.seq > q.Through
 		age := time.Duration(now-e.millis) * time.Millisecond
-		if e.closed || tooNew || !picked[e.cause] || !q.picksItem(e.id, age) {
-			continue
+		if !tooNew && picked[e.cause] && x.lists(e) && q.picksItem(e.id, age) {
+			visit(e)
 		}
+	}
+}
+
+// Count returns how many items a filter picks.
+func (x *Index) Count(f Filter) (n int) {
+	x.each(Query{Filter: f}, func(*entry) { n++ })
+	return n
+}
+
+// Tasks returns the tasks of the items that a query picks.
+func (x *Index) Tasks(q Query) []string {
+	tasks := map[string]bool{}
+	x.each(q, func(e *entry) { tasks[e.cause.task] = true })
+	return slices.Sorted(maps.Keys(tasks))
+}
+
+// Retrying returns how many of the items that a query picks are being retried.
+func (x *Index) Retrying(ctx context.Context, q Query) (int, error) {
+	seqs, err := x.desk.Store.Reviews.Retried(ctx)
+	if err != nil {
+		return 0, err
+	}
+	slices.Sort(seqs)
+	var retried []Summary
+	x.each(q, func(e *entry) {
+		if _, found := slices.BinarySearch(seqs, e.seq); found {
+			retried = append(retried, e.summary())
+		}
+	})
+	retried, err = x.desk.confirm(ctx, retried, nil)
+	return len(slices.DeleteFunc(retried, func(s Summary) bool { return s.Retrying == nil })), err
+}
+
+func (x *Index) pick(q Query) (page Page) {
+	var prior *entry
+	x.each(q, func(e *entry) {
 		page.Total++
 		page.Through = e.seq
 		switch {
@@ -84,7 +120,7 @@ func (x *Index) pick(q Query) (page Page) {
 		case len(page.Items) > 0:
 			page.Next = page.Items[len(page.Items)-1].Seq
 		}
-	}
+	})
 	if prior != nil {
 		page.Prior = new(prior.summary())
 	}
@@ -96,7 +132,8 @@ type Group struct {
 	Name  string
 	Count int
 
-	// Parts are the groups of the next level, largest first. An item counts under each of its fields.
+	// Parts are the groups of the next level, largest first. A field counts the items that
+	// [Filter.Path] picks for it: those with a problem at or under it.
 	Parts []Group
 }
 
@@ -124,19 +161,21 @@ func (c *counter) groups() (groups []Group) {
 // Groups returns the open items by task, reason and field.
 func (x *Index) Groups() []Group {
 	counts := map[*cause]int{}
-	x.mu.Lock()
-	for _, e := range x.entries {
-		if !e.closed {
-			counts[e.cause]++
-		}
-	}
-	x.mu.Unlock()
+	x.each(Query{}, func(e *entry) { counts[e.cause]++ })
 
 	root := counter{parts: map[string]*counter{}}
 	for c, n := range counts {
 		reason := root.add(c.task, n).add(string(c.reason), n)
 		for _, f := range c.fields {
-			reason.add(f, n)
+			reason.add(f, 0)
+		}
+	}
+	for c, n := range counts {
+		reason := root.parts[c.task].parts[string(c.reason)]
+		for f := range c.fieldsAndParents() {
+			if reason.parts[f] != nil {
+				reason.add(f, n)
+			}
 		}
 	}
 	return root.groups()

@@ -3,7 +3,6 @@ package review
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -30,7 +29,7 @@ func (d *Desk) Reopen(ctx context.Context, r *store.Record, by, reason string) (
 	case result.Status == wire.StatusDiscarded || result.Reason == wire.ReasonReopened:
 		return nil, &ClosedError{Winner: result}
 	case result.Status == repair.Fallback:
-		return nil, fmt.Errorf("job %.80q has no result to reopen: it is a review item already", result.ID)
+		return nil, refuse("job %.80q has no result to reopen: it is a review item already", result.ID)
 	}
 	item := reopened(result, decision)
 	if err := d.addKept(ctx, item); err != nil {

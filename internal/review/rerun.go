@@ -278,7 +278,8 @@ func (r *rerunning) compare(before redo, now *wire.Outcome) error {
 		r.tally.InReview++
 	}
 	change, differs := changeOf(before.status, before.value, now)
-	decisionStands := now.Status == wire.StatusApproved || now.Status == wire.StatusDiscarded
+	isNewCopy := now.Reused != "" && !before.decided // of another job's approval
+	decisionStands := now.Status == wire.StatusApproved && !isNewCopy || now.Status == wire.StatusDiscarded
 	switch {
 	case decisionStands:
 		r.tally.Decided++

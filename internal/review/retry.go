@@ -13,6 +13,7 @@ import (
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/task"
 )
 
 // Changes is what a retry does differently. The zero value changes nothing.
@@ -54,6 +55,9 @@ func (d *Desk) Retry(ctx context.Context, it *Item, by string, c Changes) (id st
 	if err := d.allow(c); err != nil {
 		return "", err
 	}
+	if err := d.allowDollars(ctx, it, job); err != nil {
+		return "", err
+	}
 	if it.NeedsID() {
 		return string(job.ID), d.refile(ctx, it, job)
 	}
@@ -83,6 +87,29 @@ func (d *Desk) allow(c Changes) error {
 	err = errors.Join(err, limits.Within(d.Ceiling))
 	if err != nil {
 		return refusal{err}
+	}
+	return nil
+}
+
+// allowDollars refuses a job that has a limit in dollars and a model with no price. Workers would file it as a bad job.
+func (d *Desk) allowDollars(ctx context.Context, it *Item, job *wire.Job) error {
+	if d.Model == nil {
+		return nil
+	}
+	limited := job.Budget.USD != nil
+	steps := []task.Step{{Model: job.Model}}
+	if t, err := d.Task(ctx, it); err == nil { // the workers may know a task that is unknown here
+		limited = limited || t.Budget.USD > 0
+		if job.Model == "" && len(t.Definition.Models) > 0 {
+			steps = t.Definition.Models
+		}
+	}
+	for _, step := range steps {
+		model, err := d.Model(step.Model)
+		if limited && err == nil && model.Profile().Price == nil {
+			return refuse("the model %s has no price, so it cannot be held to a limit in dollars: "+
+				"limit the tokens instead, or give the model a price in the config", model.Profile().Name)
+		}
 	}
 	return nil
 }

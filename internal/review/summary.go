@@ -89,3 +89,14 @@ func (s Summary) cause() cause {
 	c.fields = slices.Compact(c.fields)
 	return c
 }
+
+// fieldsAndParents returns the cause's fields, and all that they lie under.
+func (c *cause) fieldsAndParents() map[string]bool {
+	all := map[string]bool{}
+	for _, f := range c.fields {
+		for ; f != ""; f = f[:max(strings.LastIndexByte(f, '/'), 0)] {
+			all[f] = true
+		}
+	}
+	return all
+}

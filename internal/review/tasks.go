@@ -2,6 +2,8 @@ package review
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/emend/emend/consumer/wire"
@@ -71,12 +73,14 @@ func (s *taskSource) named(ctx context.Context, name string) (*task.Task, error)
 			}
 		}
 	}
-	definition := shared.JSON
-	if definition == nil {
+	if shared.JSON == nil {
 		return nil, refuse("no value can be checked without the definition of task %s: "+
 			"add its file to `tasks` in the config", name)
 	}
+	return s.compiled(name, shared.JSON)
+}
 
+func (s *taskSource) compiled(name string, definition []byte) (*task.Task, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.stored[name].definition != string(definition) {
@@ -87,4 +91,34 @@ func (s *taskSource) named(ctx context.Context, name string) (*task.Task, error)
 		s.stored[name] = storedTask{string(definition), t}
 	}
 	return s.stored[name].task, nil
+}
+
+// StaleTasks warns of each of the named tasks whose file has changed since the workers read it.
+// A retry would be paid for, and run with the task as it was. No names means all tasks.
+func (d *Desk) StaleTasks(ctx context.Context, names ...string) (warnings []string, _ error) {
+	if d.Files == nil {
+		return nil, nil
+	}
+	files, fault := d.Files()
+	if fault != nil {
+		warnings = append(warnings, "the task files no longer load, so the workers keep the old ones: "+fault.Error())
+	}
+	for _, file := range files {
+		if len(names) > 0 && !slices.Contains(names, file.Name) {
+			continue
+		}
+		shared, err := d.Store.Definition(ctx, file.Name)
+		if store.IgnoreMissing(err) != nil {
+			return nil, err
+		}
+		if shared.JSON == nil {
+			continue
+		}
+		running, err := d.tasks.compiled(file.Name, shared.JSON)
+		if err != nil || running.Version != file.Version || running.Budget != file.Budget {
+			warnings = append(warnings, fmt.Sprintf("the file of task %s has changed, but the workers still have "+
+				"the old one: send them SIGHUP or restart them first, or the retry runs with the old task", file.Name))
+		}
+	}
+	return warnings, nil
 }

@@ -18,6 +18,7 @@ const (
 	DecisionKey   = "decision." // <task>.<key>: a decision that waits for room
 	DefinitionKey = "task."     // <task>: the definition that workers run
 	RunKey        = "run."      // <task>: what a `run` knows of its earlier runs
+	SignedOutKey  = "out."      // <hash>: a session of the review page that has been ended
 	PaceKey       = "pace."     // package pace's own
 )
 

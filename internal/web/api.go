@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -33,19 +34,28 @@ type decisionBody struct {
 	Value  stdjson.RawMessage `json:"value"`
 	Reason string             `json:"reason"`
 	review.Changes
+
+	// Undoable has an approval or a discard wait a few seconds before it is published.
+	Undoable bool `json:"undoable"`
 }
 
 // failure is the body of an error.
 type failure struct {
 	Error   string          `json:"error"`
 	Verdict *review.Verdict `json:"verdict,omitzero"`
+
+	// Tally is what a bulk decision had done when it failed.
+	Tally *review.Tally `json:"tally,omitzero"`
 }
 
 // badRequest is a fault in a request's own form.
 type badRequest struct{ error }
 
+func (e badRequest) Unwrap() error { return e.error }
+
 var (
 	errSignIn    = errors.New("sign in, or send a reviewer's token as Authorization: Bearer")
+	errUndoable  = errors.New("the decision can be undone for a few seconds")
 	errNoPreview = errors.New("a bulk decision needs a preview: list the items, and pass that list's `through`")
 )
 
@@ -56,31 +66,39 @@ func statusOf(err error) int {
 	case errors.As(err, new(*http.MaxBytesError)):
 		return http.StatusRequestEntityTooLarge
 	case errors.As(err, new(badRequest)), errors.Is(err, review.ErrRefused),
-		errors.Is(err, store.ErrBadJob), errors.Is(err, repair.ErrTooLarge):
+		errors.Is(err, store.ErrBadJob), errors.Is(err, repair.ErrTooLarge), errors.Is(err, store.ErrNotKept):
 		return http.StatusBadRequest
 	case errors.As(err, new(*review.InvalidError)):
 		return http.StatusUnprocessableEntity
-	case review.Overtaken(err):
+	case review.Overtaken(err), errors.As(err, new(pendingError)), errors.Is(err, errTooLate):
 		return http.StatusConflict
 	}
 	return http.StatusServiceUnavailable
+}
+
+// waits reports whether err tells of a decision that is taken, and will be published.
+func waits(err error) bool {
+	return errors.Is(err, store.ErrDeferred) || errors.Is(err, store.ErrNoWorker) || errors.Is(err, errUndoable)
 }
 
 func (s *server) api(answer func(request) (any, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var body any
 		status := http.StatusOK
-		err := errSignIn
-		if reviewer, ok := s.reviewers.asking(r); ok {
+		reviewer, err := s.asking(r)
+		if err == nil {
 			r.Body = http.MaxBytesReader(w, r.Body, wire.MaxJobBytes)
-			body, err = answer(request{r, reviewer.Name})
+			body, err = answer(request{r, reviewer})
 		}
-		if errors.Is(err, store.ErrDeferred) {
+		if waits(err) {
 			status = http.StatusAccepted
 		} else if err != nil {
-			f := failure{Error: err.Error()}
+			f := failure{Error: inPlainWords(err)}
 			if invalid, ok := errors.AsType[*review.InvalidError](err); ok {
 				f.Verdict = &invalid.Verdict
+			}
+			if step, ok := body.(bulkAnswer); ok {
+				f.Tally = &step.Tally
 			}
 			status = statusOf(err)
 			body = f
@@ -140,6 +158,9 @@ func (s *server) onItem(act func(request, *review.Item, decisionBody) (any, erro
 			return nil, err
 		}
 		it, err := s.desk.Open(r.Context(), r.PathValue("task"), r.PathValue("key"), o.Seq)
+		if err == nil {
+			err = s.pending.on(it.Seq)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -152,17 +173,27 @@ func (s *server) check(r request, it *review.Item, o decisionBody) (any, error) 
 }
 
 func (s *server) approve(r request, it *review.Item, o decisionBody) (any, error) {
-	outcome, err := s.desk.Approve(r.Context(), it, r.reviewer, o.Value, o.Reason)
-	return s.decided(it, outcome, err)
+	outcome, err := s.desk.Approval(r.Context(), it, r.reviewer, o.Value, o.Reason)
+	if err != nil {
+		return nil, err
+	}
+	return s.publish(r, it, outcome, o.Undoable)
 }
 
 func (s *server) discard(r request, it *review.Item, o decisionBody) (any, error) {
-	outcome, err := s.desk.Discard(r.Context(), it, r.reviewer, o.Reason)
-	return s.decided(it, outcome, err)
+	outcome, err := it.Discarding(r.reviewer, o.Reason)
+	if err != nil {
+		return nil, err
+	}
+	return s.publish(r, it, outcome, o.Undoable)
 }
 
-func (s *server) decided(it *review.Item, outcome *wire.Outcome, err error) (any, error) {
-	if err != nil && !errors.Is(err, store.ErrDeferred) {
+func (s *server) publish(r request, it *review.Item, outcome *wire.Outcome, undoable bool) (any, error) {
+	if undoable {
+		return map[string]uint64{"seq": it.Seq}, cmp.Or(s.pending.add(r.Context(), it, outcome), errUndoable)
+	}
+	err := s.desk.Publish(r.Context(), it, outcome)
+	if err != nil && !waits(err) {
 		return nil, err
 	}
 	s.live.closed(it.Task, it.Key, it.Seq)
@@ -170,43 +201,24 @@ func (s *server) decided(it *review.Item, outcome *wire.Outcome, err error) (any
 	return outcome, err
 }
 
+func (s *server) undo(r request) (any, error) {
+	o, err := r.decision()
+	if err != nil {
+		return nil, err
+	}
+	if o.Seq == 0 {
+		return nil, badRequest{errors.New("an undo needs the item's seq")}
+	}
+	return struct{}{}, s.pending.undo(o.Seq, r.reviewer)
+}
+
+func (s *server) dismiss(r request) (any, error) {
+	n, _ := strconv.Atoi(r.URL.Query().Get("n")) // or else none
+	s.pending.dismiss(r.reviewer, n)
+	return struct{}{}, nil
+}
+
 func (s *server) retry(r request, it *review.Item, o decisionBody) (any, error) {
 	id, err := s.desk.Retry(r.Context(), it, r.reviewer, o.Changes)
 	return map[string]string{"id": id}, err
-}
-
-// bulkAnswer tells of one step of a bulk decision.
-type bulkAnswer struct {
-	review.Tally
-
-	// Next, unless zero, is the `after` of the next step.
-	Next uint64 `json:"next,omitzero"`
-}
-
-func (s *server) inBulk(
-	act func(request, []review.Summary, decisionBody) (review.Tally, error),
-) func(request) (any, error) {
-	return func(r request) (any, error) {
-		o, err := r.decision()
-		if err != nil {
-			return nil, err
-		}
-		if cmp.Or(r.URL.Query().Get("through"), "0") == "0" {
-			return nil, badRequest{errNoPreview}
-		}
-		page, err := s.wholePage(r, bulkStep)
-		if err != nil {
-			return nil, err
-		}
-		tally, err := act(r, page.Items, o)
-		return bulkAnswer{tally, page.Next}, err
-	}
-}
-
-func (s *server) retryAll(r request, items []review.Summary, o decisionBody) (review.Tally, error) {
-	return s.desk.RetryAll(r.Context(), items, r.reviewer, o.Changes)
-}
-
-func (s *server) discardAll(r request, items []review.Summary, o decisionBody) (review.Tally, error) {
-	return s.desk.DiscardAll(r.Context(), items, r.reviewer, o.Reason)
 }

@@ -1,14 +1,19 @@
 package web
 
 import (
+	"cmp"
 	"crypto/hmac"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/emend/emend/internal/store"
 )
 
 const (
@@ -59,25 +64,56 @@ func (all reviewers) byToken(token string) (Reviewer, bool) {
 	return all.bySignature("", sign(token, ""))
 }
 
-// asking returns the reviewer whose bearer token or session came with a request.
-func (all reviewers) asking(r *http.Request) (Reviewer, bool) {
-	if token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok {
-		return all.byToken(token)
-	}
-	cookie, err := r.Cookie(cookieName(r))
-	if err != nil {
-		return Reviewer{}, false
-	}
-	expiry, signature, _ := strings.Cut(cookie.Value, ".")
+// bySession returns the reviewer who has signed a session that has not expired.
+func (all reviewers) bySession(session string) (Reviewer, bool) {
+	text, signature, _ := strings.Cut(session, ".")
+	expiry, _, _ := strings.Cut(text, "-")
 	if unix, err := strconv.ParseInt(expiry, 10, 64); err != nil || unix < time.Now().Unix() {
 		return Reviewer{}, false
 	}
-	return all.bySignature(expiry, signature)
+	return all.bySignature(text, signature)
 }
 
+// session is unlike any other, so that ending one leaves the rest.
 func (r Reviewer) session(until time.Time) string {
-	expiry := strconv.FormatInt(until.Unix(), 10)
-	return expiry + "." + sign(r.Token, expiry)
+	text := fmt.Sprint(until.Unix(), "-", rand.Text())
+	return text + "." + sign(r.Token, text)
+}
+
+func sessionOf(r *http.Request) string {
+	if cookie, err := r.Cookie(cookieName(r)); err == nil {
+		return cookie.Value
+	}
+	return ""
+}
+
+func signedOutKey(session string) string { return store.SignedOutKey + sign("", session) }
+
+// asking returns the name of the reviewer whose bearer token or session came with a request, or [errSignIn].
+func (s *server) asking(r *http.Request) (string, error) {
+	if token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok {
+		if reviewer, ok := s.reviewers.byToken(token); ok {
+			return reviewer.Name, nil
+		}
+		return "", errSignIn
+	}
+	reviewer, ok := s.reviewers.bySession(sessionOf(r))
+	if !ok {
+		return "", errSignIn
+	}
+	_, err := s.desk.Store.State.Get(r.Context(), signedOutKey(sessionOf(r)))
+	if errors.Is(err, store.ErrNotFound) {
+		return reviewer.Name, nil
+	}
+	return "", cmp.Or(err, errSignIn)
+}
+
+// endSession has every worker refuse the request's session, for as long as it could last.
+func (s *server) endSession(r *http.Request) error {
+	if _, ok := s.reviewers.bySession(sessionOf(r)); !ok {
+		return nil
+	}
+	return s.desk.Store.State.Put(r.Context(), signedOutKey(sessionOf(r)), []byte("1"), sessionLife)
 }
 
 // cookieName differs by port, since browsers share a host's cookies among its ports.

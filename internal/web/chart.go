@@ -51,9 +51,9 @@ func outcomesChart(r stats.Report) chart {
 		layer{"fallback", func(t stats.Totals) int64 { return t.Fallback }})
 }
 
-// spendChart is in money when all prices are known, and else in tokens.
+// spendChart is in money if any was spent at a known price, and else in tokens.
 func spendChart(r stats.Report) chart {
-	if r.USD == nil {
+	if r.KnownUSD == 0 {
 		return draw(r, whole, func(t stats.Totals) string { return count(t.Tokens()) + " tokens" },
 			layer{"spend", func(t stats.Totals) int64 { return t.Tokens() }})
 	}

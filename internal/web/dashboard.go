@@ -14,12 +14,18 @@ import (
 type dashboardView struct {
 	frame
 	stats.Report
-	Filter filter
-	Period string
+	Filter       filter
+	Task, Period string
 
 	// Tasks are all that can be picked, and Work the state of those that are.
 	Tasks []string
 	Work  []work
+
+	Lead  figures
+	Trend []stretch
+
+	// OpenAt has, for each of the report's paths, the number of items that its link opens.
+	OpenAt []int
 
 	Outcomes, Spend chart
 }
@@ -42,33 +48,48 @@ func (s *server) dashboard(w http.ResponseWriter, r request) error {
 		q.Since = time.Now().Add(-age)
 	}
 	numbers := s.live.stats()
-	status, err := s.desk.Store.Fleet.Status(r.Context())
+	status, err := s.live.work()
 	if err != nil {
 		return err
 	}
 	v := dashboardView{
-		frame: s.frame(r, "Dashboard", "page"), Report: numbers.Report(q),
-		Filter: filterOf(r.URL.Query()), Period: period,
+		frame: s.frame(r, "Dashboard", "dashboard"), Report: numbers.Report(q),
+		Filter: filterOf(r.URL.Query()), Task: q.Task, Period: period, Tasks: s.taskNames(q.Task),
 	}
-	v.Refresh = 10
-	if !v.CaughtUp {
-		v.Refresh = 1
+	v.Live = r.URL.RequestURI()
+	if v.CaughtUp {
+		v.Refresh *= 3
 	}
+	v.Lead = figuresOf(v.Report)
+	v.Trend = trend(numbers, q, v.Report)
 	v.Outcomes = outcomesChart(v.Report)
 	v.Spend = spendChart(v.Report)
+	x := s.live.soFar()
 	for _, t := range status {
-		v.Tasks = append(v.Tasks, t.Task)
 		if q.Task == "" || q.Task == t.Task {
+			t.Review = uint64(x.Count(review.Filter{Task: t.Task}))
 			v.Work = append(v.Work, workOf(t))
 		}
 	}
-	for _, g := range numbers.Report(stats.Query{By: []stats.Dimension{stats.ByTask}}).Groups {
-		v.Tasks = append(v.Tasks, g.Task)
+	for _, p := range v.Paths {
+		v.OpenAt = append(v.OpenAt, x.Count(review.Filter{Task: p.Task, Path: review.Place(p.Path)}))
 	}
-	slices.Sort(v.Tasks)
-	v.Tasks = slices.Compact(v.Tasks)
 	s.render(w, http.StatusOK, "dashboard", v)
 	return nil
+}
+
+// taskNames lists the tasks that have workers, jobs or outcomes, and the one that is chosen.
+func (s *server) taskNames(chosen string) []string {
+	names := []string{chosen}
+	status, _ := s.live.work() // the frame tells of its error
+	for _, t := range status {
+		names = append(names, t.Task)
+	}
+	for _, g := range s.live.stats().Report(stats.Query{By: []stats.Dimension{stats.ByTask}}).Groups {
+		names = append(names, g.Task)
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
 }
 
 func workOf(t store.TaskStatus) work {

@@ -10,19 +10,23 @@ import (
 
 	"github.com/emend/emend/internal/review"
 	"github.com/emend/emend/internal/stats"
+	"github.com/emend/emend/internal/store"
 )
 
 // patience is how long a page waits for a first scan, before it shows what there is so far.
 const patience = 120 * time.Millisecond
 
-// live holds the two views that follow the stream. Each starts at its first use.
+// live holds the views that follow the stream. Each starts at its first use.
 type live struct {
 	startIndex func()
 	current    atomic.Pointer[review.Index]
 	stats      func() *stats.Live
+
+	// work returns the state of the tasks, which is read anew when it is older than a refresh.
+	work func() ([]store.TaskStatus, error)
 }
 
-func newLive(ctx context.Context, desk *review.Desk, log zerolog.Logger) *live {
+func newLive(ctx context.Context, desk *review.Desk, log zerolog.Logger, refresh time.Duration) *live {
 	l := &live{}
 	l.current.Store(review.NewIndex(desk))
 	l.startIndex = sync.OnceFunc(func() { go l.keepIndex(ctx, desk, log) })
@@ -31,7 +35,36 @@ func newLive(ctx context.Context, desk *review.Desk, log zerolog.Logger) *live {
 		go numbers.Run(ctx)
 		return numbers
 	})
+	var dropping atomic.Bool
+	l.work = cached(refresh, func() ([]store.TaskStatus, error) {
+		if dropping.CompareAndSwap(false, true) {
+			go func() {
+				defer dropping.Store(false)
+				_ = l.soFar().DropErased(ctx) // or else at the next refresh
+			}()
+		}
+		ctx, cancel := context.WithTimeout(ctx, indexWait)
+		defer cancel()
+		return desk.Store.Fleet.Status(ctx)
+	})
 	return l
+}
+
+// cached shares what read returns among all who ask within its lifetime.
+func cached[T any](life time.Duration, read func() (T, error)) func() (T, error) {
+	var mu sync.Mutex
+	var value T
+	var err error
+	var at time.Time
+	return func() (T, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if time.Since(at) >= life {
+			value, err = read()
+			at = time.Now()
+		}
+		return value, err
+	}
 }
 
 func (l *live) keepIndex(ctx context.Context, desk *review.Desk, log zerolog.Logger) {

@@ -39,10 +39,14 @@ const invoiceReply = `{"vendor":"Example Print Works","number":"PW-2291","date":
 // look checks that a page fits a phone. With EMEND_TEST_SCREENSHOTS naming a folder, it saves pictures there.
 func (b *browser) look(name string) {
 	b.Helper()
+	dir := os.Getenv("EMEND_TEST_SCREENSHOTS")
 	for _, v := range []struct {
 		name, scheme  string
 		width, height int64
 	}{{"phone", "light", 390, 800}, {"dark", "dark", 1280, 780}, {"light", "light", 1280, 780}} {
+		if v.scheme == "dark" && dir == "" { // which is laid out as the light one is
+			continue
+		}
 		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: v.scheme}},
 		})
@@ -50,7 +54,7 @@ func (b *browser) look(name string) {
 		b.do(chromedp.EmulateViewport(v.width, v.height))
 		b.until(fmt.Sprint("document.documentElement.scrollWidth <= ", v.width))
 		b.until(`[...document.querySelectorAll(".dashboard .card")].every((card) => card.scrollWidth <= card.clientWidth)`)
-		if dir := os.Getenv("EMEND_TEST_SCREENSHOTS"); dir != "" {
+		if dir != "" {
 			png, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
 			b.Must(err)
 			b.Must(os.WriteFile(filepath.Join(dir, name+"-"+v.name+".png"), png, 0o600))
@@ -82,8 +86,6 @@ func TestEveryPageFits(t *testing.T) {
 	for i := range 40 {
 		b.Send("order", fmt.Sprintf(`{"input":%s}`, []string{right, right, right, `"fenced"`}[i%4]))
 	}
-	b.Must(b.Store.Fleet.Pause(t.Context(), "mood", store.Pause{Hold: store.Hold{Cause: "paused", Cure: "held until its labels are settled", Since: it.Time, Lasting: true}}))
-	b.Must(b.Store.Queue.Enqueue(t.Context(), "unknown", &wire.Job{Input: wire.Text("x")}))
 
 	b.visit("/")
 	b.see(".heading", "8 open")
@@ -101,8 +103,15 @@ func TestEveryPageFits(t *testing.T) {
 	b.look("label")
 	b.visit("/items/invoice/" + wire.MessageKey([]byte(bad)))
 	b.look("bad")
+	b.Must(b.Store.Fleet.Pause(t.Context(), "mood", store.Pause{Hold: store.Hold{Cause: "paused", Cure: "held until its labels are settled", Since: it.Time, Lasting: true}}))
+	b.Must(b.Store.Queue.Enqueue(t.Context(), "unknown", &wire.Job{Input: wire.Text("x")}))
 	b.visit("/dashboard?period=1h")
 	b.see(".legend", "Rescued 10")
-	b.see(".full:not(.advice)", "no worker knows this task")
+	b.see("section:has(.work)", "no worker knows this task")
 	b.look("dashboard")
+	b.visit("/results")
+	b.look("results")
+	b.click(".row")
+	b.see(".pair", "fenced")
+	b.look("result")
 }

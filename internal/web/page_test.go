@@ -15,7 +15,7 @@ import (
 
 func (b *browser) wantValue(task, id, want string) {
 	b.Helper()
-	if got := b.Outcome(task, id); string(got.Value) != want || got.Decision.By != support.Name {
+	if got := b.decided(task, id); string(got.Value) != want || got.Decision.By != support.Name {
 		b.Errorf("%s is %s by %s, want %s", id, got.Value, got.Decision.By, want)
 	}
 }
@@ -38,14 +38,14 @@ func TestReviewByKeyboard(t *testing.T) {
 	b.press(kb.Escape + "v")
 	b.until(`document.querySelector("#raw").value.includes("9007199254740993")`)
 	b.press("va")
-	b.see("h1", "gift")
+	b.at("gift")
 	b.wantValue("order", "exact", `{"serial":9007199254740993,"shop":"Corner Shop","lines":[{"what":"total","price":1.10}],"total":0.1000000000000000000010}`)
 
 	b.press("a")
 	b.see("dialog[open]", "above zero")
 	b.press("it was a gift" + kb.Enter)
-	b.see("h1", "label")
-	if d := b.Outcome("order", "gift").Decision; d.Reason != "it was a gift" || len(d.Overruled) != 1 {
+	b.at("label")
+	if d := b.decided("order", "gift").Decision; d.Reason != "it was a gift" || len(d.Overruled) != 1 {
 		t.Errorf("got the decision %+v", d)
 	}
 
@@ -73,6 +73,7 @@ func TestTheFormEditsStructure(t *testing.T) {
 	it := b.Fallback("order", "1", document, `{"shop":"Corner Shop","__proto__":1,"note":"x","lines":[{"what":"no","price":1},{"what":"Shop","price":2}]}`)
 	b.enter()
 	b.visit(itemPath(it))
+	b.at("1")
 	b.press("a")
 	b.see("#toast", "cannot be overruled")
 	b.click(`[aria-label="Remove __proto__"]`)
@@ -83,7 +84,8 @@ func TestTheFormEditsStructure(t *testing.T) {
 	b.fill("/total", "12,50")
 	b.see("#problems", "12,50")
 	b.fill("/total", "12.50")
-	b.do(chromedp.SendKeys(chromedp.CSS("[data-path='/paid']"), "t"))
+	b.click("[data-path='/paid']")
+	b.press("t" + kb.Enter)
 	b.see("#verdict", "Passes all checks")
 
 	b.click("[aria-controls=raw]")
@@ -124,10 +126,11 @@ func TestTheLoserOfARaceIsTold(t *testing.T) {
 	it := b.Fallback("order", "1", document, wrong)
 	b.enter()
 	b.visit(itemPath(it))
+	b.see("#verdict", "1 problem")
 	_, err := b.Desk.Discard(t.Context(), it, "finance", "")
 	b.Must(err)
-	b.press("a")
-	b.see("#toast", "already discarded by finance")
+	b.press("d" + kb.Enter)
+	b.see("#alerts", "was not saved: it was already discarded by finance")
 }
 
 func TestBadJobsAndBulk(t *testing.T) {
@@ -139,6 +142,7 @@ func TestBadJobsAndBulk(t *testing.T) {
 	b.press("e1b" + kb.Enter)
 	b.click("#retry .primary")
 	b.see("#toast", "Sent again")
+	b.has(".queue")
 	if b.Drain(); string(b.Outcome("order", "1b").Value) != right {
 		t.Errorf("got %+v", b.Outcome("order", "1b"))
 	}
@@ -147,7 +151,7 @@ func TestBadJobsAndBulk(t *testing.T) {
 	b.click("[data-dialog=discard]")
 	b.see("dialog[open]", "Discard 205 items?")
 	b.click("dialog[open] .danger")
-	b.see("#toast", "Discarded: 205")
+	b.see("#toast", "Discarded: 205 of 205")
 	b.Item("order", "1")
 }
 

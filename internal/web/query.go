@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/emend/emend/internal/review"
 	"github.com/emend/emend/repair"
@@ -65,6 +66,26 @@ func (f filter) Link(path string, changes ...any) string {
 	}
 	return (&url.URL{Path: path, RawQuery: v.Encode()}).String()
 }
+
+// InWords says what the filter picks, to follow the word "items".
+func (f filter) InWords() string {
+	var parts []string
+	for _, part := range [][2]string{
+		{"task", "of the task %s"}, {"reason", "with the reason “%s”"}, {"path", "with a problem at %s"},
+		{"id", "whose id contains “%s”"}, {"older", "older than %s"}, {"newer", "newer than %s"},
+	} {
+		value := f.Get(part[0])
+		if part[0] == "reason" {
+			value = reasonTitle(value)
+		}
+		if value != "" {
+			parts = append(parts, fmt.Sprintf(part[1], value))
+		}
+	}
+	return cmp.Or(strings.Join(parts, ", "), "in the whole queue: no filter is set")
+}
+
+func itemPath(it *review.Item) string { return "/items/" + it.Task + "/" + it.Key }
 
 // Item is the link to an item.
 func (f filter) Item(s review.Summary) string { return f.Link("/items/" + s.Task + "/" + s.Key) }

@@ -26,6 +26,10 @@ func (s *server) queue(w http.ResponseWriter, r request) error {
 	}
 	x, whole := s.live.indexSoon(r.Context())
 	page, err := x.Page(r.Context(), q)
+	if err == nil && len(page.Items) == 0 && page.Total > 0 { // a later page has emptied
+		q.After = 0
+		page, err = x.Page(r.Context(), q)
+	}
 	if err != nil {
 		return err
 	}
@@ -33,10 +37,10 @@ func (s *server) queue(w http.ResponseWriter, r request) error {
 		frame: s.frame(r, "Queue", "queue"), Page: page, Filter: filterOf(r.URL.Query()),
 		Groups: x.Groups(), Models: s.desk.Models(), Loading: !whole,
 	}
+	v.Script = "queue"
+	v.Live = r.URL.RequestURI()
 	if v.Loading {
-		v.Refresh = 1
-	} else if v.Open == 0 {
-		v.Refresh = 5
+		v.Refresh /= 2
 	}
 	s.render(w, http.StatusOK, "queue", v)
 	return nil

@@ -2,27 +2,29 @@ package web
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
-	"fmt"
 	"html/template"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
-	"github.com/emend/emend/budget"
-	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/review"
-	"github.com/emend/emend/repair"
+	"github.com/emend/emend/internal/store"
 )
+
+// briefHold is how long a hold that clears by itself stays off the screens other than the dashboard.
+const briefHold = 30 * time.Second
 
 // templates are parsed at first use, so that no other command pays for them.
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"age": review.Age, "count": count, "dollars": dollars, "reason": reasonTitle, "place": review.Place,
-		"add":    func(a, b int) int { return a + b },
-		"text":   func(b []byte) string { return string(b) },
-		"millis": func(ms int64) time.Duration { return time.Duration(ms) * time.Millisecond },
+		"age": review.Age, "place": review.Place, "count": count, "plural": plural, "dollars": dollars,
+		"price": priceOf, "reason": reasonTitle, "hold": holdTitle, "title": title, "phrases": phrases,
+		"indented": indented,
+		"add":      func(a, b int) int { return a + b },
+		"text":     func(b []byte) string { return string(b) },
+		"millis":   func(ms int64) time.Duration { return time.Duration(ms) * time.Millisecond },
 	}).ParseFS(files, "templates/*.html"))
 })
 
@@ -30,39 +32,87 @@ var templates = sync.OnceValue(func() *template.Template {
 type frame struct {
 	Title, Reviewer string
 
-	// Script names the page, and the module that it loads.
-	Script string
+	// Section is the page's place in the menu, and Script the module that it loads.
+	Section, Script string
 
-	// Open counts the items in the queue.
-	Open int
+	// Open counts the items in the queue, and Unanswered the jobs that have no outcome yet.
+	Open       int
+	Unanswered uint64
 
-	// Refresh, unless zero, is the seconds until the page loads again.
-	Refresh int
+	// Holds are the reasons that work waits, and HoldsUnknown says why they cannot be read.
+	Holds        []taskHold
+	HoldsUnknown string
+
+	// Failures are the reviewer's decisions that could not be published.
+	Failures []failedDecision
+
+	// Live is the link from which the page brings itself up to date, once in each Refresh.
+	Live          string
+	Refresh, Undo time.Duration
 }
 
-func (s *server) frame(r request, title, script string) frame {
-	return frame{Title: title, Reviewer: r.reviewer, Script: script, Open: s.live.soFar().Len()}
+// taskHold is a hold, with all the tasks that it keeps waiting.
+type taskHold struct {
+	store.Hold
+	Tasks []string
+}
+
+func (s *server) frame(r request, title, section string) frame {
+	f := frame{
+		Title: title, Reviewer: r.reviewer, Section: section, Script: "page", Open: s.live.soFar().Len(),
+		Failures: s.pending.failures(r.reviewer), Live: "/live", Refresh: s.pace.refresh, Undo: s.pace.undo,
+	}
+	tasks, err := s.live.work()
+	if err != nil {
+		f.HoldsUnknown = inPlainWords(err)
+	}
+	for _, t := range tasks {
+		f.Unanswered += t.Queued + t.Running + t.Waiting
+		for _, h := range t.Holds {
+			f.addHold(t.Task, h)
+		}
+	}
+	return f
+}
+
+func (f *frame) addHold(task string, h store.Hold) {
+	if !h.Lasting && h.Cause != store.CauseDisk && time.Since(h.Since) < briefHold {
+		return
+	}
+	i := slices.IndexFunc(f.Holds, func(have taskHold) bool { return have.Cure == h.Cure && have.Model == h.Model })
+	if i < 0 {
+		i = len(f.Holds)
+		f.Holds = append(f.Holds, taskHold{Hold: h})
+	}
+	f.Holds[i].Tasks = append(f.Holds[i].Tasks, task)
 }
 
 type noticeView struct {
 	frame
 	Text, Onward string
+
+	// Undoable, unless nil, is the item whose decision the reviewer can still take back.
+	Undoable *review.Item
 }
 
 func (s *server) page(show func(http.ResponseWriter, request) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, plain *http.Request) {
-		reviewer, ok := s.reviewers.asking(plain)
-		if !ok {
+		reviewer, err := s.asking(plain)
+		if errors.Is(err, errSignIn) {
 			s.askToSignIn(w, http.StatusUnauthorized, plain.URL.RequestURI(), false)
 			return
 		}
-		r := request{plain, reviewer.Name}
-		err := show(w, r)
+		r := request{plain, reviewer}
+		v := noticeView{frame: frame{Title: "That did not work", Script: "page"}}
 		if err == nil {
-			return
+			err = show(w, r)
+			if err == nil {
+				return
+			}
+			v.frame = s.frame(r, v.Title, "")
 		}
 		status := statusOf(err)
-		v := noticeView{frame: s.frame(r, "That did not work", "page"), Text: err.Error()}
+		v.Text = inPlainWords(err)
 		if errors.As(err, new(*review.ClosedError)) {
 			status = http.StatusNotFound
 			v.Title = "This item is closed"
@@ -83,31 +133,3 @@ func (s *server) render(w http.ResponseWriter, status int, name string, view any
 	w.WriteHeader(status)
 	_, _ = page.WriteTo(w) // the client has gone
 }
-
-var reasonTitles = map[repair.Reason]string{
-	repair.ReasonUnsure:     "Unsure",
-	repair.ReasonUnmerged:   "Parts do not fit together",
-	repair.ReasonUnreadable: "Unreadable",
-	repair.ReasonAttempts:   "Failed its checks", repair.ReasonFlagged: "Flagged", repair.ReasonTokens: "Out of tokens",
-	repair.ReasonUSD: "Out of money", repair.ReasonTimeout: "Out of time", repair.ReasonDeadline: "Past its deadline",
-	repair.ReasonRefused: "Model refused", repair.ReasonTooLarge: "Too large", repair.ReasonProvider: "Provider error",
-	wire.ReasonCrashed: "Crashed", wire.ReasonBadJob: "Bad job", wire.ReasonIDConflict: "Id conflict",
-	wire.ReasonOutdated: "Approved before the task changed", wire.ReasonReopened: "Reopened",
-	wire.ReasonAbandoned: "Its caller has gone",
-}
-
-func reasonTitle(reason any) string {
-	name := fmt.Sprint(reason)
-	return cmp.Or(reasonTitles[repair.Reason(name)], name)
-}
-
-// count writes a whole number that is not negative with its digits in threes.
-func count(n any) string {
-	digits := fmt.Sprint(n)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
-
-func dollars(usd budget.USD) string { return budget.Rounded(usd.Float()) }

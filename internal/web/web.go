@@ -1,11 +1,12 @@
-// Package web is the review page: the queue, an editor for each item, a
-// dashboard, and the JSON API that the page and scripts decide through.
+// Package web is the review page: the queue, an editor for each item, the
+// results, a dashboard, and the JSON API that the page and scripts decide through.
 //
 // Everything needs sign-in. Nothing is loaded from outside, and documents and
 // replies are only ever text. No outcome is read until someone has signed in.
 package web
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"embed"
@@ -33,13 +34,41 @@ type Config struct {
 	Reviewers []Reviewer
 
 	Log zerolog.Logger
+
+	// pace, unless zero, replaces the usual one.
+	pace pace
 }
+
+// pace is how long things take on the page.
+type pace struct {
+	// undo is how long a decision can be undone.
+	undo time.Duration
+
+	// glance is how long a value must have been in view to be decided. A second press within it is a slip.
+	glance time.Duration
+
+	// refresh is how often an open page brings itself up to date.
+	refresh time.Duration
+}
+
+var usualPace = pace{undo: 6 * time.Second, glance: 700 * time.Millisecond, refresh: 2 * time.Second}
+
+// Page is the review page, to be mounted at the root.
+type Page struct {
+	http.Handler
+	pending *pending
+}
+
+// Close publishes the decisions that could still be undone, and returns when that is done.
+func (p *Page) Close() { p.pending.close() }
 
 type server struct {
 	desk      *review.Desk
 	reviewers reviewers
 	log       zerolog.Logger
+	pace      pace
 	live      *live
+	pending   *pending
 }
 
 // request is one from a reviewer who has signed in.
@@ -48,9 +77,11 @@ type request struct {
 	reviewer string
 }
 
-// New returns the page, to be mounted at the root. Its background work ends with ctx.
-func New(ctx context.Context, c Config) (http.Handler, error) {
-	s := &server{desk: c.Desk, reviewers: c.Reviewers, log: c.Log, live: newLive(ctx, c.Desk, c.Log)}
+// New returns the page. Its background work ends with ctx.
+func New(ctx context.Context, c Config) (*Page, error) {
+	s := &server{desk: c.Desk, reviewers: c.Reviewers, log: c.Log, pace: cmp.Or(c.pace, usualPace)}
+	s.live = newLive(ctx, c.Desk, c.Log, s.pace.refresh)
+	s.pending = newPending(c.Desk, s.live, s.pace.undo)
 	if err := s.reviewers.validate(); err != nil {
 		return nil, err
 	}
@@ -60,7 +91,7 @@ func New(ctx context.Context, c Config) (http.Handler, error) {
 		s.askToSignIn(w, http.StatusOK, "/", false)
 	})
 	mux.HandleFunc("POST /signin", s.signIn)
-	mux.HandleFunc("POST /signout", signOut)
+	mux.HandleFunc("POST /signout", s.signOut)
 
 	mux.Handle("GET /{$}", s.page(s.queue))
 	mux.Handle("GET /next", s.page(s.next))
@@ -68,6 +99,13 @@ func New(ctx context.Context, c Config) (http.Handler, error) {
 	mux.Handle("GET /items/{task}/{key}/pages/{index}", s.page(s.picture))
 	mux.Handle("GET /items/{task}/{key}/files/{index}", s.page(s.download))
 	mux.Handle("GET /dashboard", s.page(s.dashboard))
+	mux.Handle("GET /live", s.page(s.surroundings))
+	mux.Handle("GET /results", s.page(s.results))
+	mux.Handle("GET /results/{task}/{key}", s.page(s.result))
+	mux.Handle("GET /transcript/{task}/{key}", s.page(s.transcript))
+	mux.Handle("GET /examples/{task}/{key}", s.page(s.examples))
+	mux.Handle("POST /dismiss", s.api(s.dismiss))
+	mux.Handle("POST /warnings/{action}", s.api(s.warnings))
 
 	mux.Handle("GET /api/items", s.api(s.list))
 	mux.Handle("GET /api/items/{task}/{key}", s.api(s.show))
@@ -75,9 +113,11 @@ func New(ctx context.Context, c Config) (http.Handler, error) {
 	mux.Handle("POST /api/items/{task}/{key}/approve", s.api(s.onItem(s.approve)))
 	mux.Handle("POST /api/items/{task}/{key}/retry", s.api(s.onItem(s.retry)))
 	mux.Handle("POST /api/items/{task}/{key}/discard", s.api(s.onItem(s.discard)))
+	mux.Handle("POST /api/items/{task}/{key}/undo", s.api(s.undo))
+	mux.Handle("POST /api/results/{task}/{key}/reopen", s.api(s.reopen))
 	mux.Handle("POST /api/retry", s.api(s.inBulk(s.retryAll)))
 	mux.Handle("POST /api/discard", s.api(s.inBulk(s.discardAll)))
-	return guarded(http.NewCrossOriginProtection().Handler(mux)), nil
+	return &Page{guarded(http.NewCrossOriginProtection().Handler(mux)), s.pending}, nil
 }
 
 func guarded(next http.Handler) http.Handler {
@@ -127,7 +167,13 @@ func (s *server) signIn(w http.ResponseWriter, r *http.Request) {
 	http.Redirect(w, r, next, http.StatusSeeOther)
 }
 
-func signOut(w http.ResponseWriter, r *http.Request) {
+func (s *server) signOut(w http.ResponseWriter, r *http.Request) {
+	if err := s.endSession(r); err != nil {
+		s.render(w, statusOf(err), "notice", noticeView{
+			frame: frame{Title: "You are still signed in", Script: "page"}, Text: inPlainWords(err),
+		})
+		return
+	}
 	setSession(w, r, "")
 	http.Redirect(w, r, "/signin", http.StatusSeeOther)
 }

@@ -7,6 +7,8 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -50,20 +52,59 @@ var support = Reviewer{Name: "support", Token: "a-token-for-these-tests"}
 // site is the page on a real broker.
 type site struct {
 	*reviewtest.Rig
-	url string
+	url   string
+	page  *Page
+	tasks []string
+
+	// before, unless nil, sees each request before the page does.
+	before atomic.Pointer[func(*http.Request)]
 }
 
+// testPace leaves it to each test to end the time to undo.
+var testPace = pace{undo: time.Hour, glance: time.Millisecond, refresh: time.Second}
+
 func newSite(t testing.TB, tasks ...string) *site {
-	s := &site{Rig: reviewtest.Start(t, append(tasks, orderTask)...)}
-	page, err := New(t.Context(), Config{Desk: s.Desk, Reviewers: []Reviewer{support}, Log: zerolog.New(t.Output())})
-	s.Must(err)
-	server := httptest.NewServer(page)
-	t.Cleanup(server.Close)
-	s.url = server.URL
+	s := &site{Rig: reviewtest.Start(t, append(tasks, orderTask)...), tasks: tasks}
+	s.serve(testPace)
 	return s
 }
 
-func itemPath(it *review.Item) string { return "/items/" + it.Task + "/" + it.Key }
+// serve puts a new page in place of the site's, as another worker would have it.
+func (s *site) serve(p pace) {
+	page, err := New(s.Context(), Config{Desk: s.Desk, Reviewers: []Reviewer{support}, Log: zerolog.New(s.Output()), pace: p})
+	s.Must(err)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if before := s.before.Load(); before != nil {
+			(*before)(r)
+		}
+		page.ServeHTTP(w, r)
+	}))
+	s.Cleanup(server.Close)
+	s.url, s.page = server.URL, page
+}
+
+// cut drops the connection of each request that is picked, until mend is called.
+func (s *site) cut(picks func(*http.Request) bool) (mend func()) {
+	s.before.Store(new(func(r *http.Request) {
+		if picks(r) {
+			panic(http.ErrAbortHandler)
+		}
+	}))
+	return func() { s.before.Store(nil) }
+}
+
+// stall keeps each request that is picked waiting, until release is called.
+func (s *site) stall(picks func(*http.Request) bool) (release func()) {
+	released := make(chan struct{})
+	s.before.Store(new(func(r *http.Request) {
+		if picks(r) {
+			<-released
+		}
+	}))
+	release = sync.OnceFunc(func() { close(released) })
+	s.Cleanup(release)
+	return release
+}
 
 // fetch sends a request such as "GET /" with headers as names and values, and follows no redirect.
 func (s *site) fetch(status int, request, body string, headers ...string) (string, http.Header) {
@@ -104,6 +145,7 @@ func TestNothingIsShownOrReadWithoutSignIn(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	path := itemPath(s.Fallback("order", "1", document, wrong))
+	job := strings.TrimPrefix(path, "/items")
 	name, _, _ := strings.Cut(s.signIn(303, support.Token, "/").Get("Set-Cookie"), "=")
 	for _, header := range [][]string{
 		nil, {"Authorization", "Bearer "}, {"Authorization", "Bearer " + support.Token + "x"},
@@ -113,6 +155,8 @@ func TestNothingIsShownOrReadWithoutSignIn(t *testing.T) {
 		for _, request := range []string{
 			"GET /", "GET /next", "GET /dashboard", "GET " + path, "GET /api/items", "GET /api" + path, "POST /api/retry?through=9", "POST /api/discard?through=9",
 			"POST /api" + path + "/check", "POST /api" + path + "/approve", "POST /api" + path + "/retry", "POST /api" + path + "/discard",
+			"GET /live", "GET /results", "GET /results" + job, "GET /transcript" + job, "GET /examples" + job, "POST /dismiss", "POST /warnings/retry",
+			"POST /api" + path + "/undo", "POST /api/results" + job + "/reopen",
 		} {
 			if body, h := s.fetch(401, request, "", header...); strings.Contains(body, "Corner") || h.Get("Content-Security-Policy") != policy {
 				t.Errorf("%s: %v %s", request, h, body)
@@ -147,6 +191,23 @@ func TestASessionIsForThisSiteOnly(t *testing.T) {
 	}
 }
 
+func TestASessionThatWasEndedIsRefused(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	ended, _, _ := strings.Cut(s.signIn(303, support.Token, "/").Get("Set-Cookie"), ";")
+	other, _, _ := strings.Cut(s.signIn(303, support.Token, "/").Get("Set-Cookie"), ";")
+	s.fetch(200, "GET /api/items", "", "Cookie", ended)
+	s.fetch(303, "POST /signout", "", "Cookie", ended)
+	s.fetch(401, "GET /api/items", "", "Cookie", ended)
+	s.fetch(401, "GET /", "", "Cookie", ended)
+	s.fetch(200, "GET /", "", "Cookie", other)
+
+	s.serve(testPace)
+	name, _, _ := strings.Cut(s.signIn(303, support.Token, "/").Get("Set-Cookie"), "=")
+	s.fetch(401, "GET /", "", "Cookie", name+ended[len(name):])
+	s.fetch(200, "GET /", "", "Cookie", name+other[len(name):])
+}
+
 func TestWeakAndSharedTokensAreRefused(t *testing.T) {
 	for _, all := range [][]Reviewer{{{"a", "letmein"}}, {support, {"b", support.Token}}} {
 		if _, err := New(t.Context(), Config{Reviewers: all}); err == nil || strings.Contains(err.Error(), all[0].Token) {
@@ -165,6 +226,7 @@ func TestTheAPIDecides(t *testing.T) {
 	s.call(200, "POST "+api+"/check", `{"value":`+right+`}`, `"problems":[]`)
 	s.call(422, "POST "+api+"/approve", "", `"overrulable":true`)
 	s.call(400, "POST "+api+"/approve", `{"valeu":1}`, "valeu")
+	s.call(400, "POST "+api+"/retry", `{"budget":{"timeout":"10 minutes"}}`, `"timeout cannot be used: want a duration`)
 	s.call(400, "POST "+api+"/retry", `{"model":"huge"}`, "no model")
 	s.call(409, "POST "+api+"/discard", fmt.Sprintf(`{"seq":%d}`, it.Seq+1), "anew")
 	s.call(200, "POST "+api+"/approve", `{"value":`+right+`}`, `"value":`+right)

@@ -44,7 +44,7 @@ func Start(t testing.TB, tasks ...string) *Rig {
 	r := &Rig{TB: t, Server: natstest.Start(t)}
 	r.Store = r.Server.Store()
 	models := func() []string { return []string{"fast", "strong"} }
-	r.Desk = review.NewDesk(r.Store, review.Config{Models: models, Ceiling: budget.DefaultCeiling()})
+	r.Desk = review.NewDesk(r.Store, review.Config{Models: models, Model: r.named, Ceiling: budget.DefaultCeiling()})
 	r.Fast, r.Strong = r.model("fast"), r.model("strong")
 	r.Work(tasks...)
 	return r
@@ -64,6 +64,13 @@ func (r *Rig) model(name string) *repairtest.Model {
 	return m
 }
 
+func (r *Rig) named(name string) (repair.Model, error) {
+	if name == "strong" {
+		return r.Strong, nil
+	}
+	return r.Fast, nil
+}
+
 // Answer scripts the reply to a document. Without that, the reply is the document.
 func (r *Rig) Answer(document string, turn repairtest.Turn) { r.turns.Store(document, turn) }
 
@@ -71,12 +78,7 @@ func (r *Rig) Answer(document string, turn repairtest.Turn) { r.turns.Store(docu
 func (r *Rig) Work(files ...string) {
 	r.Helper()
 	env := review.Env(r.Store)
-	env.Model = func(name string) (repair.Model, error) {
-		if name == "strong" {
-			return r.Strong, nil
-		}
-		return r.Fast, nil
-	}
+	env.Model = r.named
 	var tasks []*task.Task
 	for _, file := range files {
 		t, err := task.Parse("test.yaml", []byte(file), env)

@@ -1,5 +1,5 @@
 // The pages of an item's files, one at a time, with a box around each grounded value.
-import { $, $$, h } from "./page.js";
+import { $, $$, h, reveal } from "./dom.js";
 
 const percent = (fraction) => `${fraction * 100}%`;
 
@@ -22,14 +22,14 @@ export class Pages {
     this.#drawBoxes();
   }
 
-  // point picks out the box of one field's value, and with reveal turns and scrolls to it.
-  point(path, reveal) {
-    this.text.point(path, reveal);
+  // point picks out the box of one field's value, and with scroll turns and scrolls to it.
+  point(path, scroll) {
+    this.text.point(path, scroll);
     this.#path = path;
     const index = this.#indexOf(this.#spans.find((span) => span.path === path));
     if (index >= 0 && index !== this.#index) this.#turnTo(index);
     else this.#drawBoxes();
-    if (reveal) this.#reveal();
+    if (scroll) this.#reveal();
   }
 
   #indexOf(span) {
@@ -67,7 +67,6 @@ export class Pages {
   }
 
   #reveal() {
-    // At phone width the page would scroll away from the field.
-    if (matchMedia("(min-width: 801px)").matches) $(".box.current", this.sheet)?.scrollIntoView({ block: "nearest" });
+    reveal($(".box.current", this.sheet), this.element);
   }
 }

@@ -1,35 +1,47 @@
 // What all pages share. Text reaches the page through text nodes only.
+import { $, $$, h, patch } from "./dom.js";
+import { load, post, saved, sending, track } from "./server.js";
 
-export const $ = (selector, within = document) => within.querySelector(selector);
-export const $$ = (selector, within = document) => [...within.querySelectorAll(selector)];
+export { $, $$, h };
 
-export function h(tag, properties = {}, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children.filter(Boolean));
-  return element;
-}
-
-// post sends JSON text. It throws the server's message, with any verdict on the value.
-export async function post(url, body, signal) {
-  const response = await fetch(url, { method: "POST", headers: { "Content-Type": "application/json" }, body, signal });
-  const answer = await response.json().catch(() => ({ error: `the server answered ${response.status}` }));
-  if (response.status === 401) answer.error = "your session has ended: sign in again in another tab, and your edits stay here";
-  if (!response.ok) throw Object.assign(new Error(answer.error), { verdict: answer.verdict });
-  return { ...answer, deferred: response.status === 202 };
-}
-
+// toast says something for a few seconds. With undo, which names a decision, it offers to take that back.
 let toastTimer;
-export function toast(text, bad = false) {
-  Object.assign($("#toast"), { textContent: text, hidden: false, className: bad ? "bad sentence" : "" });
+export function toast(text, { bad, undo, until = Date.now() + (undo ? Number(document.body.dataset.undoTime) : bad ? 10000 : 4000) } = {}) {
+  const button = undo && h("button", { className: "small" }, "Undo", h("kbd", {}, "U"));
+  if (button) Object.assign(button.dataset, undo, { key: "u" });
+  $("#toast").replaceChildren(h("span", { className: "sentence" }, text), button ?? "");
+  Object.assign($("#toast"), { hidden: !text || until <= Date.now(), className: bad ? "bad" : "" });
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => ($("#toast").hidden = true), bad ? 10000 : 4000);
+  toastTimer = setTimeout(() => ($("#toast").hidden = true), until - Date.now());
+  if (!bad) saved.set("news", { text, undo, until });
 }
 
-// leave goes to another page, and says there what was done.
-export function leave(url, news) {
-  sessionStorage.setItem("news", news);
+// notify says something on every page of this tab, until it is dismissed. Without a text it withdraws what was said.
+export function notify(topic, text, link) {
+  saved.set("alerts", { ...saved.get("alerts"), [topic]: text && { text, link } });
+  showAlerts();
+}
+
+function showAlerts() {
+  const lines = Object.entries(saved.get("alerts") ?? {}).map(([topic, { text, link }]) =>
+    h("p", {}, text, " ", link && h("a", { href: link }, "Open it"), h("button", { className: "quiet small", onclick: () => notify(topic) }, "Dismiss")));
+  $("#alerts").replaceChildren(...lines);
+}
+
+// unsaved holds the tests for whether closing the tab would lose something.
+export const unsaved = [];
+let leaving = false;
+
+// leave goes to another page, once the server has every decision.
+export async function leave(url) {
+  while (sending.size) await Promise.allSettled(sending);
+  leaving = true;
   location.assign(url);
 }
+
+addEventListener("beforeunload", (event) => {
+  if (sending.size || unsaved.some((test) => test(leaving))) event.preventDefault();
+});
 
 // orderOf reads a dialog's form as the body of a decision.
 export function orderOf(form) {
@@ -37,26 +49,49 @@ export function orderOf(form) {
   for (const { name, value, type } of form.elements) {
     if (!name || !value) continue;
     const part = ["attempts", "tokens", "usd", "timeout"].includes(name) ? (order.budget ??= {}) : order;
-    part[name] = type === "number" ? Number(value) : value;
+    part[name] = name === "timeout" ? `${Number(value)}m` : type === "number" ? Number(value) : value;
   }
   return order;
 }
 
-// onSubmit runs a dialog's action once at a time, and shows its error in the dialog.
-export function onSubmit(form, action) {
-  const [button, error] = [$("footer button:last-child", form), $(".error", form)];
-  form.addEventListener("submit", async (event) => {
+async function showWarnings(form) {
+  const { warnings } = await post(form.dataset.warnings);
+  $(".warning[role=alert]", form).textContent = warnings?.join(".\n") ?? "";
+}
+
+// onSubmit runs the action of a dialog's form once at a time, and shows its error in the dialog.
+// A warning that was not yet in view when the form was sent stops it.
+export function onSubmit(selector, action) {
+  document.addEventListener("submit", async (event) => {
+    const form = event.target;
+    if (!form.matches(selector)) return;
     event.preventDefault();
+    const [button, error, warning] = ["footer button:last-child", ".error", ".warning[role=alert]"].map((part) => $(part, form));
+    const seen = warning.textContent;
     [button.disabled, error.textContent] = [true, ""];
     try {
-      await action(form);
+      if (form.dataset.warnings) await showWarnings(form);
+      const isNews = warning.textContent && warning.textContent !== seen;
+      if (!isNews && form.closest("dialog").open) await action(form);
     } catch (failure) {
-      [button.disabled, error.textContent] = [false, failure.message];
+      error.textContent = failure.message;
     }
+    button.disabled = false;
   });
 }
 
-const isTyping = () => document.activeElement.matches("input:not([type=radio], [type=checkbox][data-key]), textarea, select");
+async function undo({ undo: api, seq, link = api.replace("/api", "") }) {
+  const send = () => post(api + "/undo", `{"seq":${seq}}`, { keepalive: true });
+  try {
+    await track(Promise.allSettled(sending).then(send));
+  } catch ({ message }) {
+    return notify("undo", `The decision was not undone: ${message}.`, api.replace("/api/items", "/results"));
+  }
+  toast("Undone. Nothing was published.");
+  leave(link);
+}
+
+const isTyping = () => document.activeElement.matches("input:not([type=radio], [type=checkbox]), textarea, select");
 
 // keys holds the shortcuts that no element with a data-key stands for.
 export const keys = {};
@@ -70,22 +105,74 @@ document.addEventListener("keydown", (event) => {
   if (!target && !keys[event.key]) return;
   event.preventDefault();
   if (!target) keys[event.key]();
-  else if (target.matches("input:not([type=radio], [type=checkbox][data-key])")) target.focus();
+  else if (target.matches("input:not([type=radio], [type=checkbox])")) target.focus();
   else target.click();
 });
 
-document.addEventListener("click", ({ target }) => {
-  const opener = target.closest("[data-dialog]");
-  if (opener) $("#" + opener.dataset.dialog).showModal();
-  target.closest("[data-close]")?.closest("dialog").close();
+// The second click of a double click would hit whatever the first has put in its place.
+document.addEventListener("click", (event) => {
+  if (event.detail < 2 || !event.target.closest("button:not([data-turn]), .labels")) return;
+  event.preventDefault();
+  event.stopImmediatePropagation();
+}, { capture: true });
+
+document.addEventListener("click", ({ target, ctrlKey, metaKey, shiftKey }) => {
+  const control = target.closest("button");
+  const { dialog, post: url, undo: api } = control?.dataset ?? {};
+  if (target.closest("a[href]:not([download], #skip)")) leaving = !(ctrlKey || metaKey || shiftKey);
+  if (control?.matches("[data-close]")) control.closest("dialog").close();
+  if (url) post(url).then(refresh, ({ message }) => toast(message, { bad: true }));
+  if (api) {
+    control.disabled = true;
+    undo(control.dataset).finally(() => (control.disabled = false));
+  }
+  if (dialog) {
+    const form = $(`#${dialog} form`);
+    form.closest("dialog").showModal();
+    if (form.dataset.warnings) showWarnings(form).catch(() => {}); // sending the form asks again
+  }
 });
 
-for (const form of $$("[data-submit-on-change]")) form.addEventListener("change", () => form.submit());
+document.addEventListener("change", ({ target }) => target.closest("[data-submit-on-change]")?.submit());
+$("#signout")?.addEventListener("submit", () => sessionStorage.clear());
 
-if (sessionStorage.getItem("news")) toast(sessionStorage.getItem("news"));
-sessionStorage.removeItem("news");
+// After Back, a browser brings back a page as it was left, or what was last chosen in its controls.
+addEventListener("pageshow", ({ persisted }) => {
+  for (const form of $$("[data-submit-on-change]")) form.reset();
+  if (persisted) location.reload();
+});
 
-if (document.body.dataset.refresh) {
-  const idle = () => !document.hidden && !isTyping() && !$("dialog[open]") && getSelection().isCollapsed;
-  setInterval(() => idle() && location.reload(), 1000 * document.body.dataset.refresh);
+// update takes the parts that change from a newer copy of the page.
+function update(newer) {
+  for (const part of $$("[data-live]")) {
+    const fresh = newer.getElementById(part.id);
+    if (fresh) patch(part, fresh);
+  }
 }
+
+let refreshes = 0;
+export async function refresh() {
+  const [from, turn] = [document.body.dataset.from, ++refreshes];
+  let trouble = "";
+  try {
+    const newer = await load(from);
+    if (turn !== refreshes || from !== document.body.dataset.from) return;
+    update(newer);
+    document.body.dataset.refresh = newer.body.dataset.refresh;
+  } catch ({ message }) {
+    trouble = `This page may be out of date: ${message}.`;
+  }
+  Object.assign($("#offline"), { textContent: trouble, hidden: !trouble });
+}
+
+async function keepFresh() {
+  while (document.body.dataset.from) {
+    await new Promise((resume) => setTimeout(resume, document.body.dataset.refresh));
+    if (!document.hidden) await refresh();
+  }
+}
+
+const news = saved.get("news");
+if (news) toast(news.text, news);
+showAlerts();
+keepFresh();

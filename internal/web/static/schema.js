@@ -9,13 +9,16 @@ function follow(root, ref) {
   return steps.reduce((at, step) => (at instanceof Map ? at.get(step) : at?.[step]), root);
 }
 
-// shapeOf flattens references and combinations. Of a union it takes the branch that suits the value best.
-export function shapeOf(root, schema, value, seen = new Set()) {
+// shapeOf flattens references and combinations. Of a union it takes the branch
+// at the index that was picked, or else the one that suits the value best.
+export function shapeOf(root, schema, value, picked, seen = new Set()) {
   const shape = { types: [], properties: new Map(), required: [], nullable: false };
   if (!(schema instanceof Map) || seen.has(schema)) return shape;
-  const within = (part) => shapeOf(root, part, value, new Set(seen).add(schema));
+  const within = (part) => shapeOf(root, part, value, picked, new Set(seen).add(schema));
   const branches = [...list(schema.get("anyOf")), ...list(schema.get("oneOf"))].map(within);
-  const best = branches.toSorted((a, b) => suits(root, b, value) - suits(root, a, value))[0];
+  // A union within a union is one list of kinds. Null is no kind, but an empty field.
+  const kinds = branches.flatMap((branch) => branch.kinds ?? branch).filter((kind) => kind.types.length || kind.options || kind.required.length);
+  const best = kinds[picked] ?? kinds.toSorted((a, b) => suits(root, b, value) - suits(root, a, value))[0];
   for (const part of [within(follow(root, schema.get("$ref"))), ...list(schema.get("allOf")).map(within), best, own(schema)]) {
     if (!part) continue;
     const { types, properties, required, nullable, ...rest } = part;
@@ -28,6 +31,8 @@ export function shapeOf(root, schema, value, seen = new Set()) {
   shape.nullable ||= branches.some((branch) => branch.nullable);
   if (branches.length && branches.every((branch) => branch.options || !branch.types.length && branch.nullable)) {
     shape.options = branches.flatMap((branch) => branch.options ?? []);
+  } else if (kinds.length > 1) {
+    Object.assign(shape, { kinds, kindIndex: kinds.indexOf(best) });
   }
   return shape;
 }
@@ -45,7 +50,8 @@ function own(schema) {
     options: schema.has("const") ? [schema.get("const")] : schema.get("enum"),
     tuple: Array.isArray(items) ? items : schema.get("prefixItems"),
     items: Array.isArray(items) ? undefined : items,
-    others: schema.get("additionalProperties"),
+    others: [...(schema.get("patternProperties")?.values() ?? [])][0] ?? schema.get("additionalProperties"),
+    title: schema.get("title"),
     description: schema.get("description"),
     notes: Array.isArray(schema.get("labelDescriptions")) ? schema.get("labelDescriptions") : undefined,
     hint: schema.get("format") ?? schema.get("pattern"),
@@ -67,4 +73,17 @@ export function kindOf(shape, value) {
   const type = typeOf(value);
   if (shape.types.includes(type)) return type;
   return shape.types[0] ?? (type === "null" || type === "undefined" ? "string" : type);
+}
+
+// constantsOf returns the members of an object's shape that can have only one value, which tell it from its rivals.
+export function constantsOf(root, shape) {
+  const options = [...shape.properties].map(([key, schema]) => [key, shapeOf(root, schema).options]);
+  return options.filter(([, own]) => own?.length === 1).map(([key, [only]]) => [key, only]);
+}
+
+// nameOf is what a reviewer knows a union's branch by.
+export function nameOf(root, shape) {
+  const constants = constantsOf(root, shape).map(([key, only]) => `${key}: ${stringify(only)}`);
+  const members = shape.properties.size ? [...shape.properties.keys()] : shape.required;
+  return constants.join(", ") || shape.title || members.join(", ") || shape.options?.map((option) => stringify(option)).join(", ") || [...shape.types, shape.hint].filter(Boolean).join(", ");
 }

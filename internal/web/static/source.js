@@ -1,6 +1,6 @@
 // The document, with the grounded values marked. It is cut into blocks, so that
 // the browser lays out only those in view and an edit redraws only those it touches.
-import { $$, h } from "./page.js";
+import { $$, h, reveal } from "./dom.js";
 
 const blockSize = 4000;
 
@@ -74,10 +74,9 @@ export class Source {
     block.element.replaceChildren(...parts, slice(at, block.end));
   }
 
-  // point picks out the place of one field's value, and with reveal scrolls to it.
-  point(path, reveal) {
+  // point picks out the place of one field's value, and with scroll brings it into view.
+  point(path, scroll) {
     const marks = $$("mark", this.element).filter((mark) => mark.classList.toggle("current", mark.paths.includes(path)));
-    // At phone width the page would scroll away from the field.
-    if (reveal && matchMedia("(min-width: 801px)").matches) marks[0]?.scrollIntoView({ block: "nearest" });
+    if (scroll) reveal(marks[0], this.element);
   }
 }

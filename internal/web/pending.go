@@ -1,0 +1,168 @@
+package web
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/review"
+	"github.com/emend/emend/internal/store"
+)
+
+const (
+	// publishWait bounds the publishing of a decision, which no request waits for.
+	publishWait = 20 * time.Second
+
+	// keptFailures is how many failed decisions a reviewer is told of.
+	keptFailures = 100
+)
+
+var errTooLate = errors.New("it is too late to undo that decision: an approval can be reopened under Results")
+
+// pendingError reports an item that has a decision which can still be undone.
+type pendingError struct{ *wire.Outcome }
+
+func (e pendingError) Error() string {
+	return fmt.Sprintf("it has just been %s by %s, which takes effect in a moment", e.Status, e.Decision.By)
+}
+
+// pending has the decisions that can still be undone. They wait here and not
+// in the browser, so that they are published whatever becomes of the tab.
+type pending struct {
+	desk *review.Desk
+	live *live
+
+	mu    sync.Mutex
+	delay time.Duration
+
+	// waiting is by the sequence of the item.
+	waiting map[uint64]*waitingDecision
+
+	// failed has, by reviewer, the decisions that could not be published.
+	failed map[string][]failedDecision
+}
+
+type waitingDecision struct {
+	outcome *wire.Outcome
+	timer   *time.Timer
+	publish func()
+	show    func()
+
+	// begun says that it is being published.
+	begun bool
+}
+
+type failedDecision struct{ ID, Link, Why string }
+
+func newPending(desk *review.Desk, l *live, delay time.Duration) *pending {
+	return &pending{
+		desk: desk, live: l, delay: delay,
+		waiting: map[uint64]*waitingDecision{}, failed: map[string][]failedDecision{},
+	}
+}
+
+// add has an outcome published in an item's place after the delay. The item leaves the lists at once.
+func (p *pending) add(ctx context.Context, it *review.Item, o *wire.Outcome) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if first := p.waiting[it.Seq]; first != nil {
+		return pendingError{first.outcome}
+	}
+	d := &waitingDecision{outcome: o, show: p.live.soFar().Hide(it.Task, it.Key, it.Seq)}
+	d.publish = sync.OnceFunc(func() { p.publish(context.WithoutCancel(ctx), it, d) })
+	d.timer = time.AfterFunc(p.delay, d.publish)
+	p.waiting[it.Seq] = d
+	return nil
+}
+
+func (p *pending) publish(ctx context.Context, it *review.Item, d *waitingDecision) {
+	p.mu.Lock()
+	undone := p.waiting[it.Seq] != d
+	d.begun = true
+	p.mu.Unlock()
+	if undone {
+		return
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, publishWait)
+	defer cancel()
+	outcome := *d.outcome // which publishing stamps, while requests read it
+	err := p.desk.Publish(ctx, it, &outcome)
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	by := outcome.Decision.By
+	if err == nil || errors.Is(err, store.ErrDeferred) {
+		p.live.closed(it.Task, it.Key, it.Seq)
+	} else if len(p.failed[by]) < keptFailures {
+		p.failed[by] = append(p.failed[by], failedDecision{it.ID, itemPath(it), inPlainWords(err)})
+	}
+	delete(p.waiting, it.Seq)
+	d.show()
+}
+
+// undo takes back a reviewer's decision on the item at a sequence.
+func (p *pending) undo(seq uint64, reviewer string) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	d := p.waiting[seq]
+	if d == nil || d.begun {
+		return errTooLate
+	}
+	if d.outcome.Decision.By != reviewer {
+		return pendingError{d.outcome}
+	}
+	d.timer.Stop()
+	delete(p.waiting, seq)
+	d.show()
+	return nil
+}
+
+// on returns a [pendingError] if the item at a sequence has a decision that waits.
+func (p *pending) on(seq uint64) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if d := p.waiting[seq]; d != nil {
+		return pendingError{d.outcome}
+	}
+	return nil
+}
+
+// flush publishes all decisions now, and returns when that is done.
+func (p *pending) flush() {
+	p.mu.Lock()
+	all := slices.Collect(maps.Values(p.waiting))
+	p.mu.Unlock()
+	var publishing sync.WaitGroup
+	for _, d := range all {
+		publishing.Go(d.publish)
+	}
+	publishing.Wait()
+}
+
+// close is [pending.flush], after which no decision waits.
+func (p *pending) close() {
+	p.mu.Lock()
+	p.delay = 0
+	p.mu.Unlock()
+	p.flush()
+}
+
+func (p *pending) failures(reviewer string) []failedDecision {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Clone(p.failed[reviewer])
+}
+
+// dismiss forgets the first n of a reviewer's failures, which the reviewer has read.
+func (p *pending) dismiss(reviewer string, n int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	failed := p.failed[reviewer]
+	p.failed[reviewer] = failed[min(max(n, 0), len(failed)):]
+}
