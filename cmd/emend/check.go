@@ -76,7 +76,7 @@ func (a *app) check(ctx context.Context, o checkOptions) error {
 	if len(tasks) != 1 {
 		return usagef("--reply and --prompt need one task: name it with --task")
 	}
-	in, err := a.readInput(o.input)
+	in, err := a.readInput(ctx, o.input)
 	if err != nil {
 		return usage(err)
 	}

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding"
@@ -16,37 +18,74 @@ import (
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/engine"
 	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/document"
 	"github.com/emend/emend/repair/task"
 )
 
-// readText reads a file in UTF-8, or in UTF-16 with a byte order mark.
-func (a *app) readText(path string) (string, error) {
+// readBytes reads a file, or stdin, that is no larger than a job.
+func (a *app) readBytes(path string) ([]byte, error) {
 	from := a.stdin
 	if path != "-" {
 		f, err := os.Open(path)
 		if err != nil {
-			return "", err
+			return nil, err
 		}
 		defer f.Close()
 		from = f
 	}
-	text := transform.NewReader(from, unicode.BOMOverride(encoding.UTF8Validator))
-	data, err := io.ReadAll(io.LimitReader(text, wire.MaxJobBytes+1))
+	data, err := io.ReadAll(io.LimitReader(from, wire.MaxJobBytes+1))
 	if err == nil && len(data) > wire.MaxJobBytes {
 		err = fmt.Errorf("it is above the limit of %d bytes", wire.MaxJobBytes)
 	}
 	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return data, nil
+}
+
+func (a *app) readText(path string) (string, error) {
+	data, err := a.readBytes(path)
+	if err != nil {
+		return "", err
+	}
+	return decodeText(path, data)
+}
+
+// decodeText takes UTF-8, or UTF-16 with a byte order mark.
+func decodeText(path string, data []byte) (string, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
+	if err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
-	return string(data), nil
+	return string(text), nil
+}
+
+// documentText reads a file, such as a PDF, as a worker would without a model.
+func documentText(ctx context.Context, path string, data []byte) (string, error) {
+	doc, err := document.Read(ctx, []document.File{{Name: filepath.Base(path), Data: data}}, document.Options{})
+	if err != nil {
+		return "", err
+	}
+	if slices.ContainsFunc(doc.Pages, func(p document.Page) bool { return p.Picture }) {
+		return "", fmt.Errorf("%s has a scan or a photo, which only a model can read: give its text instead", path)
+	}
+	return doc.Text, nil
 }
 
 // readInput reads a document. A JSON object or list counts as JSON, as it would in a job.
-func (a *app) readInput(path string) (repair.Input, error) {
+func (a *app) readInput(ctx context.Context, path string) (repair.Input, error) {
 	if path == "" {
 		return repair.Input{}, nil
 	}
-	text, err := a.readText(path)
+	data, err := a.readBytes(path)
+	if err != nil {
+		return repair.Input{}, err
+	}
+	if document.IsDocument(path, data) {
+		text, err := documentText(ctx, path, data)
+		return repair.Input{Text: text}, err
+	}
+	text, err := decodeText(path, data)
 	if err != nil {
 		return repair.Input{}, err
 	}
