@@ -90,6 +90,34 @@ func TestRunTakesAMixedFolderAndPaysOnce(t *testing.T) {
 	expect(7)
 }
 
+func TestThePDFReaderIsKeptAndADamagedCopyDoesNoHarm(t *testing.T) {
+	t.Parallel()
+	s, _ := inboxSite(t)
+	cache := t.TempDir()
+	s.env = append(s.env, "XDG_CACHE_HOME="+cache, "HOME="+cache)
+	s.write("h.pdf", string(documenttest.TextPDF("Order 108")))
+	read := func() {
+		t.Helper()
+		out := s.run(0, "run", "--task", "order.yaml", "h.pdf", "--fresh").stdout.String()
+		if !strings.Contains(out, `{"n":108}`) {
+			t.Fatalf("got %s", out)
+		}
+	}
+	read()
+	read()
+
+	kept, _ := filepath.Glob(filepath.Join(cache, "emend", "pdf-reader", "*", "*"))
+	if len(kept) == 0 {
+		t.Fatal("the reader was not kept")
+	}
+	for _, file := range kept {
+		if err := os.Truncate(file, 100); err != nil {
+			t.Fatal(err)
+		}
+	}
+	read()
+}
+
 func TestForecastCountsPagesAndNamesWhatCannotBeRead(t *testing.T) {
 	t.Parallel()
 	s, model := inboxSite(t)

@@ -7,9 +7,11 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 
 	"github.com/emend/emend/internal/engine"
+	"github.com/emend/emend/repair/document"
 	"github.com/spf13/cobra"
 )
 
@@ -54,6 +56,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 		if err := refuseRepeats(cmd, args); err != nil {
 			return err
 		}
+		keepPDFReader(cmd)
 		return a.begin(cmd)
 	}
 	cmd, err := root.ExecuteContextC(ctx)
@@ -124,4 +127,12 @@ Exit status: 0 done, 1 failed, 2 wrong usage or config, 3 done with jobs left fo
 	acceptTaskFiles(root)
 	a.addCompletions(root)
 	return root
+}
+
+// keepPDFReader has the compiled PDF reader kept in the user's cache. The demo leaves nothing behind.
+func keepPDFReader(cmd *cobra.Command) {
+	cache, err := os.UserCacheDir()
+	if err == nil && cmd.Name() != "demo" {
+		document.KeepCodeIn(filepath.Join(cache, "emend", "pdf-reader"))
+	}
 }

@@ -27,7 +27,7 @@ const tutorialFolder = "../../examples/tutorial"
 
 var writePDFs = flag.Bool("write-pdfs", false, "write the tutorial's PDFs from their texts")
 
-// The tutorial's other documents are not PDFs, since each command that meets one takes seconds to start the reader.
+// tutorialPDFs has the texts from which the tutorial's PDFs are written.
 var tutorialPDFs = map[string]string{
 	"inbox/kiln.pdf": "Kiln Coffee\nInvoice 1042\nEspresso beans 80.00\nDelivery 6.00\nTotal 86.00",
 	"inbox/mill.pdf": "Mill Lane Bakery\nInvoice 77\nCroissants 38.40\nRye loaves 21.00\nTotal 59.40",

@@ -5,19 +5,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"reflect"
-	"runtime/debug"
-	"sync"
 	"time"
 	"unicode/utf16"
-
-	"github.com/klippa-app/go-pdfium"
-	"github.com/klippa-app/go-pdfium/webassembly"
-	"github.com/tetratelabs/wazero"
-	"github.com/tetratelabs/wazero/api"
-	"github.com/tetratelabs/wazero/experimental"
 )
 
 const (
@@ -28,22 +19,6 @@ const (
 
 // pageTime is how long PDFium may take to open a file, or to read or draw one page.
 var pageTime = 30 * time.Second
-
-// pdfiumPool compiles PDFium at the first PDF. Its instances have no files, no output and no real clock.
-var pdfiumPool = sync.OnceValues(func() (pdfium.Pool, error) {
-	defer debug.FreeOSMemory() // compiling takes several times the memory that reading does
-	return webassembly.Init(webassembly.Config{
-		Context:  experimental.WithCompilationWorkers(context.Background(), min(cap(slots), 2)),
-		MaxTotal: cap(slots),
-		FSConfig: wazero.NewFSConfig(),
-		Stdout:   io.Discard,
-		Stderr:   io.Discard,
-		RuntimeConfig: wazero.NewRuntimeConfig().
-			WithCoreFeatures(api.CoreFeaturesV2 | experimental.CoreFeaturesExceptionHandling).
-			WithMemoryLimitPages(pdfMemory / wasmPage).
-			WithCloseOnContextDone(true),
-	})
-})
 
 // An engine calls the C functions of one instance of PDFium, which is thrown away after one file.
 // It goes past go-pdfium's wrappers, since they take no context and make several calls for each of ours.
