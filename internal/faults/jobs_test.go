@@ -50,7 +50,8 @@ type job struct {
 	// copies counts the messages that were, or may have been, queued before it was answered.
 	copies atomic.Int32
 
-	// billed is the provider's count of tokens.
+	// calls and billed are the provider's counts of calls and tokens.
+	calls  atomic.Int32
 	billed atomic.Int64
 }
 

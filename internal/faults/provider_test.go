@@ -20,6 +20,9 @@ type provider struct {
 	// trouble, unless nil, is the answer to every call. Only one that drops the connection is billed.
 	trouble atomic.Pointer[repairtest.Turn]
 
+	// slowCalls is the plan's.
+	slowCalls int32
+
 	// batches is nil unless settings, further keys of the model's config, ask for them.
 	batches  *repairtest.Batches
 	settings string
@@ -71,6 +74,9 @@ func (p *provider) answer(c repairtest.Call) repairtest.Turn {
 		Input: int64(len(text)+3) / 4, Output: c.MaxOutput,
 	}
 	p.calls.Add(1)
+	if made := j.calls.Add(1); p.slowCalls > 0 && made > p.slowCalls {
+		turn.Delay = 0
+	}
 	j.billed.Add(turn.Input + turn.Output)
 	return turn
 }

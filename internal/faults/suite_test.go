@@ -31,12 +31,16 @@ type plan struct {
 	// haste divides the time between faults.
 	haste time.Duration
 
+	// slowCalls, unless zero, is how many calls of a slow job are slow. Under hasty faults a job that is always
+	// slow can lose its worker in four calls running, which nothing tells from a job that kills workers.
+	slowCalls int32
+
 	// limit is when the faults stop and, half as long again, when the run is given up.
 	limit time.Duration
 }
 
 var plans = map[string]plan{
-	"short": {jobs: 3000, faults: 30, haste: 2, limit: 2 * time.Minute},
+	"short": {jobs: 3000, faults: 30, haste: 2, slowCalls: 3, limit: 2 * time.Minute},
 	"long":  {jobs: 100_000, faults: 200, haste: 1, limit: 8 * time.Minute},
 }
 
@@ -45,7 +49,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 	if !ok {
 		t.Skip("set " + runEnv + " to short or long")
 	}
-	newRig(t, 3, &provider{jobs: newJobs(*seed, p.jobs)}, false).runAndCheck(p)
+	newRig(t, 3, &provider{jobs: newJobs(*seed, p.jobs), slowCalls: p.slowCalls}, false).runAndCheck(p)
 }
 
 // runAndCheck returns the outcomes by id, once it has checked them.
@@ -122,11 +126,12 @@ func (r *rig) run(p plan) *havoc {
 	})
 	stopHarm()
 	beside.Wait()
-	if !until(ctx, func() bool { return r.messages(ctx, r.store.Queue.Stream()) == 0 }) {
+	switch {
+	case !until(ctx, func() bool { return r.messages(ctx, r.store.Queue.Stream()) == 0 }):
 		r.t.Errorf("time is up with %d jobs still queued, which count as lost", r.messages(r.t.Context(), r.store.Queue.Stream()))
-	} else if !until(ctx, func() bool { return r.healthy(ctx) }) {
+	case !until(ctx, func() bool { return r.healthy(ctx) }):
 		r.t.Error("the replicas do not catch up")
-	} else if !until(ctx, func() bool { return r.hasNoBatches(ctx) }) {
+	case !until(ctx, func() bool { return r.hasNoBatches(ctx) }):
 		r.t.Error("batches are still under way")
 	}
 	stopSupervising()
