@@ -34,7 +34,7 @@ func TestBatchesAtARealServer(t *testing.T) {
 
 	// The first worker leaves its batch to a second one.
 	w := r.start(consumer.Config{})
-	r.awaitStage(store.Running)
+	r.awaitRunning()
 	w.stop()
 	r.must(w.wait())
 	r.start(consumer.Config{})

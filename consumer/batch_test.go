@@ -129,11 +129,11 @@ func (r *batchRig) die(w *worker) {
 	}))
 }
 
-func (r *batchRig) awaitStage(stage store.Stage) {
+func (r *batchRig) awaitRunning() {
 	r.Helper()
-	r.eventually("a batch that is "+string(stage), func() bool {
+	r.eventually("a running batch", func() bool {
 		batches, _ := r.store.Batches.List(r.Context(), "count")
-		return len(batches) > 0 && batches[0].Stage == stage
+		return len(batches) > 0 && batches[0].Stage == store.Running
 	})
 }
 
@@ -420,7 +420,7 @@ func TestASpendCapCountsEachLineOnceAcrossWorkers(t *testing.T) {
 	capped.Caps.Day.Tokens = affordable * lineTokens
 	r.sendNumbers(30)
 	w := r.start(capped, smallCap)
-	r.awaitStage(store.Running)
+	r.awaitRunning()
 	w.stop()
 	r.must(w.wait())
 	finish()
@@ -544,7 +544,7 @@ func TestForgetEndsAJobsBatchAndKeepsWhatTheOthersHavePaidFor(t *testing.T) {
 
 	r.send("count", job("private", "a private letter"))
 	r.startWithOneBatch(5)
-	r.awaitStage(store.Running)
+	r.awaitRunning()
 	_, err = r.store.Cleanup.Forget(r.Context(), "count", "private")
 	r.must(err)
 	r.expectNumbers(5)

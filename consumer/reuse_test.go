@@ -386,7 +386,7 @@ func TestAnUrgentJobDoesNotWaitForAnEqualOneInABatch(t *testing.T) {
 	r := newBatchRig(t, countsCalls, batchPlan{Wait: wait})
 	r.start(consumer.Config{})
 	r.send("count", job("slow", "sheep"))
-	r.awaitStage(store.Running)
+	r.awaitRunning()
 
 	soon := `"deadline":"` + time.Now().Add(time.Hour).UTC().Format(time.RFC3339) + `"`
 	r.send("count", job("urgent", "sheep", soon))

@@ -24,7 +24,7 @@ func startPostgres(t *testing.T) (env []string) {
 	if found == nil || noPsql != nil || noJQ != nil {
 		t.Skip("this needs PostgreSQL's programs and jq")
 	}
-	dir, err := os.MkdirTemp("", "pg") // short, for the socket
+	dir, err := os.MkdirTemp("", "pg") //nolint:usetesting // a socket needs a short path
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -56,7 +56,7 @@ func TestAResultThatTheWebhookRefusesComesAgain(t *testing.T) {
 			t.Errorf("got %s after %s", again, refused)
 		}
 		cancel()
-		<-ended
+		t.Log("the recipe ended with:", <-ended)
 	case err := <-ended:
 		t.Fatal(err)
 	}

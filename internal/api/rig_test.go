@@ -79,7 +79,7 @@ func newRig(t testing.TB) *rig {
 	go func() { ended <- r.worker.Run(t.Context(), nc) }()
 	t.Cleanup(func() {
 		r.worker.Abort()
-		<-ended
+		t.Log("the worker ended with:", <-ended)
 	})
 	<-r.worker.Ready()
 	return r.another(r.tasks)

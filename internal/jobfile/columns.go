@@ -106,8 +106,8 @@ func (e *columnError) Error() string {
 		e.column, strings.Join(quoted, ", "), e.flag)
 }
 
-// lacksColumn says that err is about a missing column, of the kind that flag names.
-func lacksColumn(err error, flag string) bool {
+// lacksInputColumn says that err is about a missing input column.
+func lacksInputColumn(err error) bool {
 	e, ok := errors.AsType[*columnError](err)
-	return ok && e.flag == flag
+	return ok && e.flag == inputFlag
 }

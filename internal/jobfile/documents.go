@@ -119,7 +119,7 @@ func (o *Options) takeFiles(r *Record, fields []field) ([]field, error) {
 		return fields, nil
 	}
 	_, err := o.findColumns(names)
-	lacksInput := len(o.InputColumns) == 0 && lacksColumn(err, inputFlag)
+	lacksInput := len(o.InputColumns) == 0 && lacksInputColumn(err)
 	err = nil
 	if i := slices.IndexFunc(fields, holdsFiles); i >= 0 {
 		var read *wire.Job

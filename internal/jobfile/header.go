@@ -83,7 +83,7 @@ func (o *Options) chooseHeader(candidates []*table) (*table, error) {
 		switch {
 		case err == nil && t.beats(best):
 			best = t
-		case err != nil && fault == nil && !lacksColumn(err, inputFlag):
+		case err != nil && fault == nil && !lacksInputColumn(err):
 			fault = &lineError{t.line, err}
 		}
 	}

@@ -41,11 +41,11 @@ func (s *source) checkWorkbook(o *Options) error {
 		return s.findSheet(book, o)
 	})
 	tableAsked := o.Format != "" || o.Sheet != "" || o.IDColumn != "" || o.InputColumns != nil
-	if s.found && !tableAsked && (!opened || lacksColumn(err, inputFlag)) {
+	if s.found && !tableAsked && (!opened || lacksInputColumn(err)) {
 		s.format = formatFile
 		return nil
 	}
-	if !tableAsked && lacksColumn(err, inputFlag) {
+	if !tableAsked && lacksInputColumn(err) {
 		return fmt.Errorf("%w, or pass --input-format file if this is one document", err)
 	}
 	return err
@@ -65,7 +65,7 @@ func (s *source) findSheet(book *xlsx.Workbook, o *Options) error {
 		if err != nil {
 			faults = append(faults, inSheet(sheet.Name, err))
 		}
-		if err != nil && !lacksColumn(err, inputFlag) { // it may be the one
+		if err != nil && !lacksInputColumn(err) { // it may be the one
 			return faults[len(faults)-1]
 		}
 		if err == nil {

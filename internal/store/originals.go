@@ -124,7 +124,7 @@ func (o Offer) Accepted(ctx context.Context) bool {
 	select {
 	case <-o.ack.Ok():
 		return true
-	case <-o.ack.Err():
+	case <-o.ack.Err(): //nolint:errcheck // whatever the cause, the offer was not accepted
 	case <-ctx.Done():
 	}
 	return false

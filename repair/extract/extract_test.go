@@ -166,7 +166,7 @@ func TestEachCallHasItsOwnChecks(t *testing.T) {
 	var calls sync.WaitGroup
 	for n := range 8 {
 		calls.Go(func() {
-			even := Check(func(b box[int]) error {
+			even := Check(func(box[int]) error {
 				if n%2 == 1 {
 					return errors.Join(errors.New("secret one"), errors.New("secret two"))
 				}

@@ -141,7 +141,7 @@ func (x *index) separator(text string, i int) byte {
 	}
 	this, next := x.tokens[i], x.tokens[i+1]
 	between := text[this.End:next.Start]
-	if !this.isDigits || !next.isDigits || len(between) != 1 || !strings.Contains(".,'", between) {
+	if !this.isDigits || !next.isDigits || len(between) != 1 || !strings.ContainsAny(between, ".,'") {
 		return 0
 	}
 	return between[0]

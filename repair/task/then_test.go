@@ -13,7 +13,7 @@ func TestChainsAtLoad(t *testing.T) {
 		{"in any order of files", "c: b:c a:b", "a b c"},
 		{"itself", "a:a", "a.yaml:1: then: the tasks make a cycle: a, then a"},
 		{"a cycle", "a:b b:c c:b", "cycle: c, then b, then c"},
-		{"a misspelt name", "a:reciept receipt:", `there is no task "reciept": did you mean "receipt"?`},
+		{"a misspelt name", "a:receipd receipt:", `there is no task "receipd": did you mean "receipt"?`},
 		{"twice", "a:b,b b:", "b is listed twice"},
 		{"no name", "a:inline", "want the name of a task"},
 	}
@@ -74,7 +74,7 @@ func TestThenIsRefusedWhereItCannotWork(t *testing.T) {
 func TestAConditionThatNoLabelMeetsIsRefused(t *testing.T) {
 	for when, refused := range map[string]bool{
 		`output == "Receipt"`:                    true,
-		`output in ["reciept", "bill"]`:          true,
+		`output in ["receipd", "bill"]`:          true,
 		`output == "receipt"`:                    false,
 		`output != "receipt"`:                    false,
 		`output == "other" && size(input) > 100`: false,
