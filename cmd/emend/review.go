@@ -56,7 +56,9 @@ func (a *app) deskCommand(
 			tasks, err := config.LoadTasks(files, review.Env(s))
 			return tasks, usage(err)
 		})
-		desk := review.NewDesk(s, review.Config{Tasks: tasks, Models: cfg.ModelNames, Ceiling: cfg.Ceiling()})
+		desk := review.NewDesk(s, review.Config{
+			Tasks: tasks, Models: cfg.ModelNames, Model: cfg.Describe, Ceiling: cfg.Ceiling(),
+		})
 		err := run(ctx, desk, args)
 		if errors.Is(err, review.ErrRefused) {
 			return usage(err)

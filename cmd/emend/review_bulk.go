@@ -69,7 +69,7 @@ func (b *bulkDecision) run(
 		fmt.Fprintf(b.stderr, "Skipped %d that had been decided or retried already.\n", tally.Skipped)
 	}
 	if tally.Refused > 0 {
-		fmt.Fprintf(b.stderr, "Left %d to be taken one by one, such as bad jobs and id conflicts.\n", tally.Refused)
+		fmt.Fprintf(b.stderr, "Left %d to be taken one by one. One was refused because %s.\n", tally.Refused, tally.Why)
 	}
 	if err == nil && b.asJSON {
 		err = b.printJSON(tally)

@@ -70,6 +70,22 @@ func (c *Config) newClient(i int) (*openai.Model, error) {
 	return client, err
 }
 
+// Describe returns a model by name, for its profile alone: nothing paces it. The empty name is the default.
+func (c *Config) Describe(name string) (repair.Model, error) {
+	i := c.modelIndex(name)
+	if name == "" && len(c.Models) > 0 {
+		i = 0
+	}
+	if i < 0 {
+		return nil, ErrNoModel
+	}
+	client, err := c.newClient(i)
+	if err != nil {
+		return nil, err
+	}
+	return client, nil
+}
+
 func (m Model) keyFromEnv() string { return strings.TrimSpace(os.Getenv(m.keyEnv())) }
 
 // RestoreLimits gives the fleet these models' limits again, after others were built on it and not used.
