@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/review"
 	"github.com/emend/emend/internal/store"
@@ -22,7 +24,10 @@ const (
 	keptFailures = 100
 )
 
-var errTooLate = errors.New("it is too late to undo that decision: an approval can be reopened under Results")
+var (
+	errTooLate  = errors.New("it is too late to undo that decision: an approval can be reopened under Results")
+	errStopping = errors.New("emend is stopping: decide again once it is back")
+)
 
 // pendingError reports an item that has a decision which can still be undone.
 type pendingError struct{ *wire.Outcome }
@@ -34,11 +39,13 @@ func (e pendingError) Error() string {
 // pending has the decisions that can still be undone. They wait here and not
 // in the browser, so that they are published whatever becomes of the tab.
 type pending struct {
-	desk *review.Desk
-	live *live
-
-	mu    sync.Mutex
+	desk  *review.Desk
+	live  *live
+	log   zerolog.Logger
 	delay time.Duration
+
+	mu     sync.Mutex
+	closed bool
 
 	// waiting is by the sequence of the item.
 	waiting map[uint64]*waitingDecision
@@ -59,9 +66,9 @@ type waitingDecision struct {
 
 type failedDecision struct{ ID, Link, Why string }
 
-func newPending(desk *review.Desk, l *live, delay time.Duration) *pending {
+func newPending(desk *review.Desk, l *live, log zerolog.Logger, delay time.Duration) *pending {
 	return &pending{
-		desk: desk, live: l, delay: delay,
+		desk: desk, live: l, log: log, delay: delay,
 		waiting: map[uint64]*waitingDecision{}, failed: map[string][]failedDecision{},
 	}
 }
@@ -70,6 +77,9 @@ func newPending(desk *review.Desk, l *live, delay time.Duration) *pending {
 func (p *pending) add(ctx context.Context, it *review.Item, o *wire.Outcome) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.closed {
+		return errStopping
+	}
 	if first := p.waiting[it.Seq]; first != nil {
 		return pendingError{first.outcome}
 	}
@@ -96,14 +106,23 @@ func (p *pending) publish(ctx context.Context, it *review.Item, d *waitingDecisi
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	by := outcome.Decision.By
 	if err == nil || errors.Is(err, store.ErrDeferred) {
 		p.live.closed(it.Task, it.Key, it.Seq)
-	} else if len(p.failed[by]) < keptFailures {
-		p.failed[by] = append(p.failed[by], failedDecision{it.ID, itemPath(it), inPlainWords(err)})
+	} else {
+		p.fail(it, outcome.Decision.By, err)
 	}
 	delete(p.waiting, it.Seq)
 	d.show()
+}
+
+// fail tells a reviewer of a decision that was not published. It tells the log too, which outlasts this worker.
+// The caller has the lock.
+func (p *pending) fail(it *review.Item, reviewer string, err error) {
+	p.log.Warn().Err(err).Str("task", it.Task).Str("key", it.Key).Str("reviewer", reviewer).
+		Msg("a decision on the review page was not published")
+	if len(p.failed[reviewer]) < keptFailures {
+		p.failed[reviewer] = append(p.failed[reviewer], failedDecision{it.ID, itemPath(it), inPlainWords(err)})
+	}
 }
 
 // undo takes back a reviewer's decision on the item at a sequence.
@@ -145,10 +164,10 @@ func (p *pending) flush() {
 	publishing.Wait()
 }
 
-// close is [pending.flush], after which no decision waits.
+// close is [pending.flush], after which no decision is taken: nothing would be left to publish it.
 func (p *pending) close() {
 	p.mu.Lock()
-	p.delay = 0
+	p.closed = true
 	p.mu.Unlock()
 	p.flush()
 }

@@ -81,7 +81,7 @@ type request struct {
 func New(ctx context.Context, c Config) (*Page, error) {
 	s := &server{desk: c.Desk, reviewers: c.Reviewers, log: c.Log, pace: cmp.Or(c.pace, usualPace)}
 	s.live = newLive(ctx, c.Desk, c.Log, s.pace.refresh)
-	s.pending = newPending(c.Desk, s.live, s.pace.undo)
+	s.pending = newPending(c.Desk, s.live, c.Log, s.pace.undo)
 	if err := s.reviewers.validate(); err != nil {
 		return nil, err
 	}
