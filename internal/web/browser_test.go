@@ -102,7 +102,15 @@ func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.Must(chromedp.Do(ctx, steps...))
 }
 
-func (b *browser) visit(path string) { b.Helper(); b.do(chromedp.Navigate(b.url + path)) }
+func (b *browser) visit(path string) { b.Helper(); b.load(chromedp.Navigate(b.url + path)) }
+
+// load takes steps that lead to another page, and waits until that has replaced this one.
+func (b *browser) load(steps ...chromedp.Action[chromedp.Void]) {
+	b.Helper()
+	b.run("window.isLeft = true")
+	b.do(steps...)
+	b.until("!window.isLeft")
+}
 
 // press types as a keyboard does. With chromedp.KeyEvent a shortcut's character would be typed as well.
 func (b *browser) press(keys string) {
@@ -120,7 +128,12 @@ func (b *browser) press(keys string) {
 	}
 }
 
-func (b *browser) click(selector string) { b.Helper(); b.do(chromedp.Click(chromedp.CSS(selector))) }
+// click waits for an element to be enabled, and for a verdict that is on its way and might move it.
+func (b *browser) click(selector string) {
+	b.Helper()
+	b.until("!document.querySelector(`" + selector + "`).disabled && !document.querySelector('#verdict.checking')")
+	b.do(chromedp.Click(chromedp.CSS(selector)))
+}
 
 // enter signs in by the link that emend prints.
 func (b *browser) enter() {
@@ -197,6 +210,7 @@ func (b *browser) inView(selector string) {
 // clickAgain sends the second click of a double click to an element.
 func (b *browser) clickAgain(selector string) {
 	b.Helper()
+	b.lacks("#verdict.checking")
 	middle, err := chromedp.Run(b.ctx, chromedp.Evaluate[[]float64](
 		fmt.Sprintf(`((r) => [r.x + r.width / 2, r.y + r.height / 2])(document.querySelector(%q).getBoundingClientRect())`, selector)))
 	b.Must(err)

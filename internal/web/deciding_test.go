@@ -9,6 +9,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+	"github.com/rs/zerolog"
 
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/natstest"
@@ -127,6 +128,30 @@ func TestADecisionIsPublishedWhenItsTimeIsUp(t *testing.T) {
 	s.call(409, "POST /api"+itemPath(it)+"/undo", fmt.Sprintf(`{"seq":%d}`, it.Seq), "too late")
 }
 
+func TestAWorkerThatStopsTakesNoDecisionThatItCouldNotPublish(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, noteTask)
+	it := s.notes(1)[0]
+	s.page.Close()
+	s.call(503, "POST /api"+itemPath(it)+"/approve", `{"undoable":true}`, "emend is stopping")
+	s.call(200, "GET /api/items", "", `"total":1`)
+}
+
+func TestADecisionThatFailsAsTheWorkerStopsIsLogged(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, noteTask)
+	var log strings.Builder
+	s.page.pending.log = zerolog.New(&log)
+	it := s.notes(1)[0]
+	s.call(202, "POST /api"+itemPath(it)+"/approve", `{"undoable":true}`, "seq")
+	_, err := s.Desk.Discard(t.Context(), it, "finance", "")
+	s.Must(err)
+	s.page.Close()
+	if said := log.String(); !strings.Contains(said, "was not published") || !strings.Contains(said, it.Key) {
+		t.Errorf("the log says %q", said)
+	}
+}
+
 func TestADecisionThatFailsIsToldOf(t *testing.T) {
 	b := newBrowser(t, noteTask)
 	items := b.notes(3)
@@ -186,7 +211,7 @@ func TestWhatWasTypedIsKept(t *testing.T) {
 	b.press("j")
 	b.has("#refile")
 	b.do(chromedp.SendKeys(chromedp.CSS("#refile textarea"), "mended"))
-	b.do(chromedp.Reload())
+	b.load(chromedp.Reload())
 	<-b.prompts
 	b.until(`document.querySelector("#refile textarea").value.includes("mended")`)
 
@@ -195,7 +220,7 @@ func TestWhatWasTypedIsKept(t *testing.T) {
 	b.holds("[data-path='/shop']", "Shop")
 	b.holds("#overrule input", "a gift")
 	b.press("v")
-	b.do(chromedp.SendKeys(chromedp.CSS("#raw"), "half"), chromedp.Reload())
+	b.load(chromedp.SendKeys(chromedp.CSS("#raw"), "half"), chromedp.Reload())
 	b.see("#verdict", "Not JSON")
 	b.until(`document.querySelector("#raw:not([hidden])").value.includes("half")`)
 	b.click("#kept button")
@@ -219,7 +244,7 @@ func TestARetryThatCannotRunIsRefusedInItsDialog(t *testing.T) {
 	b.do(chromedp.SendKeys(chromedp.CSS("[name=model]"), "s"), chromedp.SendKeys(chromedp.CSS("[name=timeout]"), "10"+kb.Enter))
 	b.see("#toast", "Sent again")
 	b.Drain()
-	b.call(200, "GET /api/items", "", `"total":0`)
+	b.see("h1", "Nothing to review")
 	if calls := len(b.Fast.Calls()) + len(b.Strong.Calls()); calls != 2 {
 		t.Errorf("%d calls were made", calls)
 	}

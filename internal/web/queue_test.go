@@ -24,9 +24,10 @@ func TestTheFilterThatIsShownIsTheOneThatIsApplied(t *testing.T) {
 	_, err := b.Desk.Retry(t.Context(), first, "finance", review.Changes{})
 	b.Must(err)
 	b.enter()
-	b.do(chromedp.SendKeys(chromedp.CSS("[name=older]"), "1"))
+	b.load(chromedp.SendKeys(chromedp.CSS("[name=older]"), "1"))
 	b.see(".heading", "0 open")
 	b.run("history.back()")
+	b.until("!window.isLeft") // a page that the browser has kept loads itself again
 	b.see(".heading", "4 open")
 	b.holds("[name=older]", "")
 	b.click("[data-dialog=discard]")

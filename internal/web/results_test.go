@@ -41,6 +41,7 @@ func TestAResultIsFoundReadAndReopenedAndCountsOnce(t *testing.T) {
 	b.see(".note", "reopened by support: disputed")
 	b.press("a")
 	b.wantValue("parcel", "P-1", `{"to":"Graz"}`)
+	b.see("h1", "Nothing to review")
 
 	b.call(200, "POST /api/results/parcel/"+wire.Key("P-1")+"/reopen", "", `"id":"P-1"`)
 	b.visit("/dashboard")
