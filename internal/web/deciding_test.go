@@ -3,7 +3,9 @@ package web
 import (
 	"fmt"
 	"net/http"
+	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -98,6 +100,43 @@ func TestADecisionIsUndoneWithItsEdits(t *testing.T) {
 	b.page.Close()
 	b.Item("note", "0")
 	b.Item("note", "1")
+}
+
+func TestAnUndoCallsOffAnApprovalThatWaitsForItsVerdict(t *testing.T) {
+	b := newBrowser(t, noteTask)
+	b.notes(3)
+	b.enter()
+	b.visit("/next")
+	b.at("0")
+	b.press("a")
+	b.at("1")
+	release := b.stall(func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/undo") })
+	b.run(`const field = $("[data-path='/amount']"); field.value = "7"; field.dispatchEvent(new Event("input"));
+		$("#approve").click(); $("#toast button").click()`)
+	b.see("#verdict", "Passes")
+	release()
+	b.at("0")
+	b.page.Close()
+	b.call(200, "GET /api/items", "", `"total":3`)
+}
+
+func TestAnUndoAtTheLastMomentSaysWhatHappened(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, noteTask)
+	for _, it := range s.notes(10) {
+		s.call(202, "POST /api"+itemPath(it)+"/approve", `{"undoable":true}`, "seq")
+		if err := s.page.pending.undo(it.Seq, "finance"); err == nil {
+			t.Fatal("another reviewer has undone it")
+		}
+		var timeUp sync.WaitGroup
+		timeUp.Go(s.page.pending.flush)
+		runtime.Gosched()
+		err := s.page.pending.undo(it.Seq, support.Name)
+		timeUp.Wait()
+		if published := s.Outcome("note", it.ID).Status == wire.StatusApproved; published == (err == nil) {
+			t.Errorf("the undo gave %v, and published is %v", err, published)
+		}
+	}
 }
 
 func TestADecisionOutlivesItsTab(t *testing.T) {

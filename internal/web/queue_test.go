@@ -30,12 +30,13 @@ func TestTheFilterThatIsShownIsTheOneThatIsApplied(t *testing.T) {
 	b.until("!window.isLeft") // a page that the browser has kept loads itself again
 	b.see(".heading", "4 open")
 	b.holds("[name=older]", "")
-	b.click("[data-dialog=discard]")
+	const open = `$("[data-dialog=discard]").click()` // the notice that no worker runs may move the button at any time
+	b.run(open)
 	b.see("#discard", "All items in the whole queue: no filter is set")
 	b.see("#discard .warning", "a retry is under way for 1 of these")
 
 	b.visit("/?task=order&reason=attempts&newer=1h&id=copy")
-	b.click("[data-dialog=discard]")
+	b.run(open)
 	b.see("#discard", "All items of the task order, with the reason “Failed its checks”, whose id contains “copy”, newer than 1h.")
 }
 

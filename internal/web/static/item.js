@@ -105,12 +105,16 @@ function decide(action, body, verb) {
   return goOn(track(taken));
 }
 
+// An undo also calls off an approval that still waits for its verdict, which is what the reviewer did last.
+let undos = 0;
+document.addEventListener("click", ({ target }) => target.closest("[data-undo]") && undos++);
+
 async function approve() {
-  const [pressed, button] = [item, $("#approve")];
+  const [pressed, button, undosBefore] = [item, $("#approve"), undos];
   const { editor } = item;
   if (button.ariaDisabled) return settle(); // presses in quick succession are one
   const text = editor.text();
-  const hasMovedOn = () => item !== pressed || item.done || editor.text() !== text || $("dialog[open]");
+  const hasMovedOn = () => item !== pressed || item.done || undos !== undosBefore || editor.text() !== text || $("dialog[open]");
   let verdict;
   try {
     verdict = await editor.verdict();
