@@ -100,7 +100,11 @@ func TestTheShippedFilesRunTogether(t *testing.T) {
 
 	// Jobs pass at once, after a repair, and not at all.
 	model := httptest.NewServer(repairtest.Func(func(c repairtest.Call) repairtest.Turn {
-		return repairtest.Turn{Text: []string{"billing", "?", "billing", "?", "?", "?"}[c.N%6]}
+		isRepair := strings.Contains(c.Text(), "nonsense")
+		if strings.HasSuffix(c.Input(), "9") || strings.HasSuffix(c.Input(), "5") && !isRepair {
+			return repairtest.Turn{Text: "nonsense"}
+		}
+		return repairtest.Turn{Text: "billing"}
 	}))
 	defer model.Close()
 	worker := natstest.FreeAddress(t)
@@ -122,7 +126,7 @@ func TestTheShippedFilesRunTogether(t *testing.T) {
 	const jobs = 30
 	for i := range jobs {
 		natstest.Eventually(t, "a stored job", func() bool {
-			return s.Queue.Enqueue(t.Context(), "triage", &wire.Job{ID: wire.ID(strconv.Itoa(i)), Input: []byte(`"text"`)}) == nil
+			return s.Queue.Enqueue(t.Context(), "triage", &wire.Job{ID: wire.ID(strconv.Itoa(i)), Input: wire.Text(fmt.Sprint("ticket ", i))}) == nil
 		})
 	}
 	natstest.Eventually(t, "all outcomes", func() bool {
