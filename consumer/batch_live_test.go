@@ -13,7 +13,6 @@ import (
 	"github.com/emend/emend/budget"
 	"github.com/emend/emend/consumer"
 	"github.com/emend/emend/consumer/wire"
-	"github.com/emend/emend/internal/store"
 )
 
 // The server must need no key, and finish a small batch within a minute.

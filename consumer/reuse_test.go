@@ -18,7 +18,6 @@ import (
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/natstest"
 	"github.com/emend/emend/internal/review"
-	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/repairtest"
 )
