@@ -91,7 +91,8 @@ async function undo({ undo: api, seq, link = api.replace("/api", "") }) {
   leave(link);
 }
 
-const isTyping = () => document.activeElement.matches("input:not([type=radio], [type=checkbox]), textarea, select");
+// A dialog's field keeps the focus for a moment after the dialog has closed.
+const isTyping = () => document.activeElement.matches(":is(input:not([type=radio], [type=checkbox]), textarea, select):not(dialog:not([open]) *)");
 
 // keys holds the shortcuts that no element with a data-key stands for.
 export const keys = {};
