@@ -152,6 +152,7 @@ func TestABulkDecisionThatStopsSaysHowFarItGot(t *testing.T) {
 	b.see("#alerts", "Stopped: emend cannot be reached")
 	b.see("#alerts", "Discarded: 200 of 410 · 210 left.")
 	b.see(".heading", "210 open")
+	b.has("#discard progress[max='210']") // a dialog is renewed only once it is closed
 
 	release := b.stall(isStep)
 	b.click("[data-dialog=discard]")
