@@ -15,23 +15,24 @@ import (
 
 // A Format is a kind of string.
 type Format struct {
-	// Example shows the format in a problem.
-	Example string
+	// Form shows the format in a problem, if its name is not enough. It is never
+	// a valid string, since a model that copied one would pass with a wrong value.
+	Form string
 
-	// Note follows the example, and begins with its own punctuation.
+	// Note follows the form, and begins with its own punctuation.
 	Note string
 
 	Valid func(string) bool
 }
 
-func plain(example string, valid func(string) bool) Format {
-	return Format{Example: example, Valid: valid}
-}
+func plain(valid func(string) bool) Format { return Format{Valid: valid} }
 
-// zoned is a format that needs a time zone. Its example has none, as a model would copy it.
-func zoned(example string, valid func(string) bool) Format {
+func written(form string, valid func(string) bool) Format { return Format{Form: form, Valid: valid} }
+
+// zoned is a format that needs a time zone. Its form has none, as a model would copy it.
+func zoned(form string, valid func(string) bool) Format {
 	const note = " and then the offset that the input states; never add one that it does not state"
-	return Format{Example: example, Note: note, Valid: valid}
+	return Format{Form: form, Note: note, Valid: valid}
 }
 
 const (
@@ -44,47 +45,45 @@ const (
 	template     = `([^\x00-\x20\x7f"%<>\\^\x60{|}]|` + escaped + `|` + expansion + `)*`
 	base64       = `([a-zA-Z\d+/]{4})*([a-zA-Z\d+/]{2}==|[a-zA-Z\d+/]{3}=)?`
 	beyondASCII  = `\x{a0}-\x{10fffd}`
-
-	exampleUUID = "123e4567-e89b-42d3-a456-426614174000"
 )
 
 // Known holds the formats that are checked, by name. It must not be changed.
 var Known = map[string]Format{
-	"date":                  plain("2024-01-31", Lenient("date")),
-	"time":                  zoned("14:30:00", all(shape(clock), Lenient("time"))),
-	"date-time":             zoned("2024-01-31T14:30:00", all(shape(`.{11}`+clock), Lenient("date-time"))),
-	"duration":              plain("P1DT2H30M", shape(duration)),
-	"email":                 plain("name@example.com", isEmail),
-	"idn-email":             plain("name@example.com", isInternationalEmail),
-	"hostname":              plain("example.com", isHostname),
-	"idn-hostname":          plain("example.com", isInternationalHostname),
-	"ipv4":                  plain("192.0.2.1", isIPv4),
-	"ipv6":                  plain("2001:db8::1", Lenient("ipv6")),
-	"uri":                   plain("https://example.com/page", all(reference(""), Lenient("uri"))),
-	"iri":                   plain("https://example.com/page", all(reference(beyondASCII), Lenient("iri"))),
-	"uri-reference":         plain("/page", all(reference(""), Lenient("uri-reference"))),
-	"iri-reference":         plain("/page", all(reference(beyondASCII), Lenient("iri-reference"))),
-	"uri-template":          plain("/users/{id}", shape(template)),
-	"json-pointer":          plain("/items/0", Lenient("json-pointer")),
-	"relative-json-pointer": plain("1/name", Lenient("relative-json-pointer")),
-	"regex":                 plain("^[a-z]+$", ecma.Valid),
-	"uuid":                  plain(exampleUUID, Lenient("uuid")),
+	"date":                  written("YYYY-MM-DD", Lenient("date")),
+	"time":                  zoned("hh:mm:ss", all(shape(clock), Lenient("time"))),
+	"date-time":             zoned("YYYY-MM-DDThh:mm:ss", all(shape(`.{11}`+clock), Lenient("date-time"))),
+	"duration":              written("PnDTnHnM", shape(duration)),
+	"email":                 plain(isEmail),
+	"idn-email":             plain(isInternationalEmail),
+	"hostname":              plain(isHostname),
+	"idn-hostname":          plain(isInternationalHostname),
+	"ipv4":                  plain(isIPv4),
+	"ipv6":                  plain(Lenient("ipv6")),
+	"uri":                   written("<scheme>://<host>/<path>", all(reference(""), Lenient("uri"))),
+	"iri":                   written("<scheme>://<host>/<path>", all(reference(beyondASCII), Lenient("iri"))),
+	"uri-reference":         plain(all(reference(""), Lenient("uri-reference"))),
+	"iri-reference":         plain(all(reference(beyondASCII), Lenient("iri-reference"))),
+	"uri-template":          plain(shape(template)),
+	"json-pointer":          plain(Lenient("json-pointer")),
+	"relative-json-pointer": plain(Lenient("relative-json-pointer")),
+	"regex":                 plain(ecma.Valid),
+	"uuid":                  plain(Lenient("uuid")),
 
 	// The names of Pydantic, Zod and OpenAPI.
 	"uuid1": uuid("1"), "uuid3": uuid("3"), "uuid4": uuid("4"), "uuid5": uuid("5"),
 	"uuid6": uuid("6"), "uuid7": uuid("7"), "uuid8": uuid("8"),
-	"base64":          plain("aGVsbG8=", shape(base64)),
-	"byte":            plain("aGVsbG8=", shape(base64)),
-	"base64url":       plain("aGVsbG8", shape(`([\w-]{4})*([\w-]{2}(==)?|[\w-]{3}=?)?`)),
-	"jwt":             plain("header.payload.signature", shape(`[\w-]+\.[\w-]+\.[\w-]*`)),
-	"name-email":      plain("Name <name@example.com>", isNamedEmail),
-	"ipvanyaddress":   plain("192.0.2.1", func(s string) bool { return isIPv4(s) || Lenient("ipv6")(s) }),
-	"ipv4interface":   plain("192.0.2.1/24", all(isIPInterface, withoutColon)),
-	"ipv6interface":   plain("2001:db8::1/32", all(isIPInterface, withColon)),
-	"ipvanyinterface": plain("192.0.2.1/24", isIPInterface),
-	"ipv4network":     plain("192.0.2.0/24", all(isIPNetwork, withoutColon)),
-	"ipv6network":     plain("2001:db8::/32", all(isIPNetwork, withColon)),
-	"ipvanynetwork":   plain("192.0.2.0/24", isIPNetwork),
+	"base64":          plain(shape(base64)),
+	"byte":            plain(shape(base64)),
+	"base64url":       plain(shape(`([\w-]{4})*([\w-]{2}(==)?|[\w-]{3}=?)?`)),
+	"jwt":             plain(shape(`[\w-]+\.[\w-]+\.[\w-]*`)),
+	"name-email":      plain(isNamedEmail),
+	"ipvanyaddress":   plain(func(s string) bool { return isIPv4(s) || Lenient("ipv6")(s) }),
+	"ipv4interface":   written("<address>/<bits>", all(isIPInterface, withoutColon)),
+	"ipv6interface":   written("<address>/<bits>", all(isIPInterface, withColon)),
+	"ipvanyinterface": written("<address>/<bits>", isIPInterface),
+	"ipv4network":     written("<address>/<bits>", all(isIPNetwork, withoutColon)),
+	"ipv6network":     written("<address>/<bits>", all(isIPNetwork, withColon)),
+	"ipvanynetwork":   written("<address>/<bits>", isIPNetwork),
 }
 
 // Lenient returns package jsonschema's own check of a standard format.
@@ -104,5 +103,5 @@ func shape(expr string) func(string) bool {
 }
 
 func uuid(version string) Format {
-	return plain(exampleUUID[:14]+version+exampleUUID[15:], all(Lenient("uuid"), shape(`.{14}`+version+`.*`)))
+	return plain(all(Lenient("uuid"), shape(`.{14}`+version+`.*`)))
 }

@@ -2,19 +2,63 @@ package format
 
 import "testing"
 
-func TestExamplesAreValid(t *testing.T) {
-	for name, f := range Known {
-		example := f.Example
-		if _, needsZone := Local[name]; needsZone {
-			example += "+01:00"
-		}
-		if !f.Valid(example) {
-			t.Errorf("%s refuses its example %q", name, example)
+const uuid4 = "123e4567-e89b-42d3-a456-426614174000"
+
+func TestAModelThatCopiesAFormDoesNotPass(t *testing.T) {
+	for _, formats := range []map[string]Format{Known, Local, Pydantic} {
+		for name, f := range formats {
+			if f.Form != "" && f.Valid(f.Form) {
+				t.Errorf("%s accepts its form %q", name, f.Form)
+			}
 		}
 	}
-	for name, f := range Pydantic {
-		if !f.Valid(f.Example) {
-			t.Errorf("Pydantic's %s refuses its example %q", name, f.Example)
+}
+
+func TestAccepts(t *testing.T) {
+	for name, value := range map[string]string{
+		"date":                  "2024-01-31",
+		"time":                  "14:30:00+01:00",
+		"date-time":             "2024-01-31T14:30:00+01:00",
+		"duration":              "P1DT2H30M",
+		"email":                 "name@example.com",
+		"idn-email":             "name@example.com",
+		"hostname":              "example.com",
+		"idn-hostname":          "example.com",
+		"ipv4":                  "192.0.2.1",
+		"ipv6":                  "2001:db8::1",
+		"uri":                   "https://example.com/page",
+		"iri":                   "https://example.com/page",
+		"uri-reference":         "/page",
+		"iri-reference":         "/page",
+		"uri-template":          "/users/{id}",
+		"json-pointer":          "/items/0",
+		"relative-json-pointer": "1/name",
+		"regex":                 "^[a-z]+$",
+		"uuid":                  uuid4,
+		"base64":                "aGVsbG8=",
+		"byte":                  "aGVsbG8=",
+		"base64url":             "aGVsbG8",
+		"jwt":                   "header.payload.signature",
+		"name-email":            "Name <name@example.com>",
+		"ipvanyaddress":         "192.0.2.1",
+		"ipv4interface":         "192.0.2.1/24",
+		"ipv6interface":         "2001:db8::1/32",
+		"ipvanyinterface":       "192.0.2.1/24",
+		"ipv4network":           "192.0.2.0/24",
+		"ipv6network":           "2001:db8::/32",
+		"ipvanynetwork":         "192.0.2.0/24",
+		"uuid4":                 uuid4,
+	} {
+		if !Known[name].Valid(value) {
+			t.Errorf("%s refuses %q", name, value)
+		}
+		if wider, ok := Pydantic[name]; ok && !wider.Valid(value) {
+			t.Errorf("Pydantic's %s refuses %q", name, value)
+		}
+	}
+	for name, value := range LocalExamples {
+		if !Local[name].Valid(value) {
+			t.Errorf("a local %s refuses %q", name, value)
 		}
 	}
 }
@@ -30,7 +74,7 @@ func TestRefuses(t *testing.T) {
 		"hostname":        {"", "a.-b.example", "a b"},
 		"ipv4":            {"+1.2.3.4", "1.2.3.00", "::1"},
 		"uri":             {"example.com", "note: see the site", "https://example.com/a b", "https://a@b@example.com/"},
-		"uuid4":           {Known["uuid1"].Example},
+		"uuid1":           {uuid4},
 		"base64":          {"aGVsbG8", "a b="},
 		"jwt":             {"a.b"},
 		"ipv4network":     {"192.0.2.1/24", "2001:db8::/32"},

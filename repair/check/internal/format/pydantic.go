@@ -14,15 +14,18 @@ const (
 
 // Local holds the formats of times in the form whose zone and seconds are optional.
 var Local = map[string]Format{
-	"time":      {Example: "14:30:00", Note: zoneIfStated, Valid: isLocalTime},
-	"date-time": {Example: "2024-01-31T14:30:00", Note: zoneIfStated, Valid: isLocalDateTime},
+	"time":      {Form: Known["time"].Form, Note: zoneIfStated, Valid: isLocalTime},
+	"date-time": {Form: Known["date-time"].Form, Note: zoneIfStated, Valid: isLocalDateTime},
 }
+
+// LocalExamples has a valid string for each format in [Local].
+var LocalExamples = map[string]string{"time": "14:30:00", "date-time": "2024-01-31T14:30:00"}
 
 // Pydantic holds the formats that Pydantic reads more widely than JSON Schema does.
 var Pydantic = map[string]Format{
 	"time":      Local["time"],
 	"date-time": Local["date-time"],
-	"duration":  {Example: Known["duration"].Example, Valid: all(shape(isoDuration), endsWithUnit)},
+	"duration":  {Form: Known["duration"].Form, Valid: all(shape(isoDuration), endsWithUnit)},
 	"uri":       Known["iri"],
 }
 

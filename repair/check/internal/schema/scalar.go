@@ -85,7 +85,10 @@ func (b *builder) addStringRules(n *node, s *jsonschema.Schema) {
 		addTest(n, "a string matching "+showPattern(re), func(r *run, v string) bool { return r.matches(re, v) })
 	}
 	if f, ok := b.format(s.Format, re); ok {
-		want := fmt.Sprintf("a valid %s, written like %q%s", s.Format, f.Example, f.Note)
+		want := "a valid " + s.Format
+		if f.Form != "" {
+			want += ", written as " + f.Form + f.Note
+		}
 		addTest(n, want, func(r *run, v string) bool { return r.spend(1) && r.hasFormat(f, v) })
 	}
 }
@@ -100,7 +103,7 @@ func (b *builder) format(name string, re *ecma.Regexp) (format.Format, bool) {
 	if wider, ok := format.Pydantic[name]; ok && !b.doc.namesDraft {
 		return wider, true
 	}
-	if local, ok := format.Local[name]; ok && re != nil && spellsOut(re, local.Example) {
+	if local, ok := format.Local[name]; ok && re != nil && spellsOut(re, format.LocalExamples[name]) {
 		return local, true
 	}
 	return f, known

@@ -76,7 +76,7 @@ func TestProblems(t *testing.T) {
 		{"length in characters", `{"minLength":3}`, `"éé"`, `expected at least 3 characters, got "éé" (2 characters)`},
 		{"a limit beyond int", `{"minItems":1e30}`, `[]`, `expected exactly 9223372036854775807 items, got [] (0 items)`},
 		{"format", `{"$schema":"https://json-schema.org/draft/2020-12/schema","format":"date"}`, `"2023-02-29"`,
-			`expected a valid date, written like "2024-01-31", got "2023-02-29"`},
+			`expected a valid date, written as YYYY-MM-DD, got "2023-02-29"`},
 		{"repeated item", `{"uniqueItems":true}`, `[{"a":10},2,{"a":1e1}]`, `/2: expected unique items, got {"a":1e1} again (first at index 0)`},
 		{"contains", `{"contains":{"const":1}}`, `[2]`, `expected at least 1 item matching {"const":1}, got 0`},
 		{"not", `{"not":{"pattern":"^(?!a)"}}`, `"b"`, `expected a value that does not match {"pattern":"^(?!a)"}, got "b"`},
