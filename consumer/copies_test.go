@@ -40,7 +40,6 @@ func TestCopiesOnSeveralWorkersArePaidForOnce(t *testing.T) {
 	const jobs = 60
 	wait, open := gate(t)
 	r := newRig(t, func(c call) turn { return turn{Text: document(c), Wait: wait} })
-	r.paysEach = true
 	for range 3 {
 		r.start(consumer.Config{})
 	}
@@ -63,7 +62,6 @@ func TestCopiesOnSeveralWorkersArePaidForOnce(t *testing.T) {
 func TestACopyThatComesAsItsJobEndsIsNotPaidFor(t *testing.T) {
 	const jobs = 300
 	r := newRig(t, echo)
-	r.paysEach = true
 	for range 3 {
 		r.start(consumer.Config{Concurrency: 4})
 	}

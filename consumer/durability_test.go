@@ -211,7 +211,6 @@ func TestADeletedConsumerIsMadeAnewAndTheBudgetSurvives(t *testing.T) {
 
 func TestAFullOutcomesStreamStopsTheSpendingAndTakesDecisions(t *testing.T) {
 	r := newRig(t, echo)
-	r.paysEach = true
 	limit := func(n int64) {
 		stream, err := natstest.JetStream(r.store).Stream(t.Context(), r.store.Outcomes.Stream())
 		r.must(err)

@@ -12,9 +12,7 @@ import (
 	"github.com/emend/emend/internal/review"
 )
 
-// learningTask reuses no answer, since its tests send one input again and again to see what it is shown.
-const learningTask = `{name: count, labels: [card, fee], flag: {when: "input.contains('help')"},
-  learn: {scope: tenant}, reuse: false}`
+const learningTask = `{name: count, labels: [card, fee], flag: {when: "input.contains('help')"}, learn: {scope: tenant}}`
 
 func saysFee(call) turn { return turn{Text: "fee"} }
 

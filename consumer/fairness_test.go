@@ -22,7 +22,6 @@ func TestATaskStartsWhileAnotherHasEverySlotOrByte(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			never, _ := gate(t)
 			r := newRig(t, func(call) turn { return turn{Wait: never} })
-			r.paysEach = true
 			r.addModel("other", echo)
 			r.sendMany(10, strings.Repeat("sheep ", 1000))
 			r.start(c.cfg, countTask, otherTask)
@@ -36,7 +35,6 @@ func TestATaskStartsWhileAnotherHasEverySlotOrByte(t *testing.T) {
 
 func TestHeldJobsLeaveTheWorker(t *testing.T) {
 	r := newRig(t, func(call) turn { return turn{Status: http.StatusUnauthorized} })
-	r.paysEach = true
 	r.sendMany(30, strings.Repeat("sheep ", 1000))
 	r.start(consumer.Config{})
 	r.awaitHold("bad_key")
@@ -45,7 +43,6 @@ func TestHeldJobsLeaveTheWorker(t *testing.T) {
 
 func TestJobsThatWaitOutADelayStopNoOthers(t *testing.T) {
 	r := newRig(t, echo)
-	r.paysEach = true
 	r.start(consumer.Config{Concurrency: 2}, strings.Replace(countTask, "{", "{models: [{}, {delay: 1h}], ", 1))
 	r.sendMany(50, `{"n":-1}`)
 	r.send("count", job("last", `{"n":1}`))

@@ -87,7 +87,7 @@ func TestARecheckIsFreeForAPDFAndNotForAScan(t *testing.T) {
 	}
 	r.drained()
 
-	r.must(w.SetTasks(w.env, r.parse(w, `{name: count, schema: {type: object}, grounded: [/n], reuse: false}`)...))
+	r.must(w.SetTasks(w.env, r.parse(w, `{name: count, schema: {type: object}, grounded: [/n]}`)...))
 	for _, job := range jobs {
 		before, err := r.store.Outcomes.Find(t.Context(), "count", string(job.ID))
 		r.must(err)

@@ -30,7 +30,6 @@ const otherTask = `{name: other, labels: [yes, no], models: [other]}`
 func TestAWorkerPullsOnlyForFreeSlots(t *testing.T) {
 	wait, open := gate(t)
 	r := newRig(t, func(c call) turn { return turn{Text: document(c), Wait: wait} })
-	r.paysEach = true
 	r.addModel("other", echo)
 	r.sendMany(20, `{"n":1}`)
 	r.start(consumer.Config{Concurrency: 3}, countTask, otherTask)
@@ -45,7 +44,6 @@ func TestAWorkerPullsOnlyForFreeSlots(t *testing.T) {
 
 func TestABackfillDoesNotStarveAnotherTask(t *testing.T) {
 	r := newRig(t, func(c call) turn { return turn{Text: document(c), Delay: 50 * time.Millisecond} })
-	r.paysEach = true
 	r.addModel("other", echo)
 	r.sendMany(500, `{"n":1}`)
 	r.start(consumer.Config{Concurrency: 2}, countTask, otherTask)
@@ -65,7 +63,6 @@ func TestAnOutageHoldsItsQueueAndNoOther(t *testing.T) {
 		}
 		return turn{Status: http.StatusUnauthorized}
 	})
-	r.paysEach = true
 	r.addModel("other", echo)
 	r.sendMany(100, `{"n":1}`)
 	r.start(consumer.Config{Concurrency: 4}, countTask, otherTask)
@@ -155,7 +152,6 @@ func TestCancelDropsJobsThatWait(t *testing.T) {
 
 func TestATaskThatAlwaysFailsIsPausedUntilItChanges(t *testing.T) {
 	r := newRig(t, echo)
-	r.paysEach = true
 	r.sendMany(400, `{"n":-1}`)
 	w := r.start(consumer.Config{Concurrency: 8})
 	r.awaitHold("failing")
@@ -179,7 +175,6 @@ func TestTasksThatCannotRunLeaveTheOldOnesInForce(t *testing.T) {
 
 func TestJobsThatAWorkingValidatorNeverJudgesGoToReview(t *testing.T) {
 	r := newRig(t, echo)
-	r.paysEach = true
 	_, err := r.store.Conn().Subscribe("checks.count", func(m *nats.Msg) {
 		if strings.Contains(string(m.Data), "13") {
 			_ = m.Respond([]byte("Traceback"))

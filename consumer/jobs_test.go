@@ -253,7 +253,6 @@ func TestACheckThatPanicsCostsOnlyItsJob(t *testing.T) {
 
 func TestOfTwoQueuedInputsUnderOneIDTheFirstIsAnswered(t *testing.T) {
 	r := newRig(t, echo)
-	r.paysEach = true
 	for i := range 200 {
 		r.send("count", job(fmt.Sprint(i/2), fmt.Sprintf(`{"n":%d}`, i%2)))
 	}

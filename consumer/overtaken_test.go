@@ -52,7 +52,6 @@ func TestAnAnswerThatWasCutOffReportsTheCallOfTheWorkerThatTookOver(t *testing.T
 func TestALargeJobThatIsAnsweredBeforeItIsFetchedIsNoBadJob(t *testing.T) {
 	held, release := gate(t)
 	r := newRig(t, func(call) turn { return turn{Text: `{"n":1}`, Wait: held} })
-	r.paysEach = true
 	r.start(consumer.Config{MaxBytes: 3 << 20})
 	var late *wire.Job
 	for i, id := range []wire.ID{"a", "b", "late"} { // two of them leave no room for the third

@@ -22,6 +22,12 @@ import (
 	"github.com/emend/emend/repair/repairtest"
 )
 
+func newReuseRig(t *testing.T, answer func(call) turn) *rig {
+	r := newRig(t, answer)
+	r.reuses = true
+	return r
+}
+
 // countsCalls gives each call another value, so that a value tells which call it is from.
 func countsCalls(c call) turn { return turn{Text: fmt.Sprintf(`{"n":%d}`, c.N)} }
 
@@ -107,7 +113,7 @@ func (r *rig) expectValues(outcomes []*wire.Outcome, want string) {
 }
 
 func TestACopyHasItsOwnNamesAndOutlivesItsWorker(t *testing.T) {
-	r := newRig(t, countsCalls)
+	r := newReuseRig(t, countsCalls)
 	w := r.start(quick)
 	first := r.ask("a", "sheep", `first_try 1 {"n":1}`, "", `"meta":{"of":"a"}`)
 	w.kill()
@@ -126,7 +132,7 @@ func TestACopyHasItsOwnNamesAndOutlivesItsWorker(t *testing.T) {
 
 func TestLargeJobsAndResultsAreReused(t *testing.T) {
 	large := fmt.Sprintf(`{"n":1,"text":%q}`, strings.Repeat("x", 1<<20))
-	r := newRig(t, func(call) turn { return turn{Text: large, Input: 10, Output: 10} })
+	r := newReuseRig(t, func(call) turn { return turn{Text: large, Input: 10, Output: 10} })
 	r.start(quick)
 	c, err := client.New(t.Context(), r.store.Conn(), wire.Layout{})
 	r.must(err)
@@ -144,7 +150,7 @@ func TestLargeJobsAndResultsAreReused(t *testing.T) {
 }
 
 func TestOnlyEqualFilesAreReused(t *testing.T) {
-	r := newRig(t, func(call) turn { return turn{Text: `{"n":2}`} })
+	r := newReuseRig(t, func(call) turn { return turn{Text: `{"n":2}`} })
 	r.start(quick, with(countTask, "grounded: [/n]"))
 	file := func(text string) string {
 		return fmt.Sprintf(`"files":[{"name":"a.txt","data":%q}]`, base64.StdEncoding.EncodeToString([]byte(text)))
@@ -157,7 +163,7 @@ func TestOnlyEqualFilesAreReused(t *testing.T) {
 }
 
 func TestOnlyTheSameQuestionIsReused(t *testing.T) {
-	r := newRig(t, countsCalls)
+	r := newReuseRig(t, countsCalls)
 	r.addModel("other", func(call) turn { return turn{Text: `{"n":77}`} })
 	scoped := with(countTask, "learn: {scope: tenant}")
 	w := r.start(quick, scoped)
@@ -193,7 +199,7 @@ func TestOnlyTheSameQuestionIsReused(t *testing.T) {
 func TestEqualJobsInFlightMakeOneCall(t *testing.T) {
 	const jobs, distinct = 200, 23
 	answers, open := gate(t)
-	r := newRig(t, func(c call) turn { return turn{Text: document(c), Wait: answers} })
+	r := newReuseRig(t, func(c call) turn { return turn{Text: document(c), Wait: answers} })
 	for range 2 {
 		r.start(consumer.Config{Concurrency: distinct + 1})
 	}
@@ -218,7 +224,7 @@ func TestEqualJobsInFlightMakeOneCall(t *testing.T) {
 
 func TestJobsThatWaitForAnEqualOneHoldNoOtherUp(t *testing.T) {
 	slow, open := gate(t)
-	r := newRig(t, func(c call) turn {
+	r := newReuseRig(t, func(c call) turn {
 		if document(c) == "slow" {
 			return turn{Text: `{"n":1}`, Wait: slow}
 		}
@@ -237,7 +243,7 @@ func TestJobsThatWaitForAnEqualOneHoldNoOtherUp(t *testing.T) {
 
 func TestAJobWithADeadlineDoesNotWaitItAway(t *testing.T) {
 	never, _ := gate(t)
-	r := newRig(t, func(c call) turn {
+	r := newReuseRig(t, func(c call) turn {
 		if c.N == 1 {
 			return turn{Wait: never}
 		}
@@ -257,7 +263,7 @@ func TestAJobWithADeadlineDoesNotWaitItAway(t *testing.T) {
 
 func TestCopiesWaitThroughTheOriginalsCrash(t *testing.T) {
 	never, _ := gate(t)
-	r := newRig(t, func(c call) turn {
+	r := newReuseRig(t, func(c call) turn {
 		if c.N == 1 {
 			return turn{Wait: never}
 		}
@@ -276,7 +282,7 @@ func TestCopiesWaitThroughTheOriginalsCrash(t *testing.T) {
 
 func TestNobodyWaitsForACancelledOriginal(t *testing.T) {
 	never, _ := gate(t)
-	r := newRig(t, func(c call) turn {
+	r := newReuseRig(t, func(c call) turn {
 		if c.N == 1 {
 			return turn{Wait: never}
 		}
@@ -306,7 +312,7 @@ func failsAtFirst(n int) func(call) turn {
 }
 
 func TestAFallbackIsNotReusedAndItsCorrectionIs(t *testing.T) {
-	r := newRig(t, failsAtFirst(3))
+	r := newReuseRig(t, failsAtFirst(3))
 	r.start(quick, with(countTask, "fallback: {value: {n: 0}}"))
 	for _, id := range []string{"a", "b", "c"} {
 		r.ask(id, "sheep", `fallback 1 attempts{"n":0}`, "", oneAttempt)
@@ -338,7 +344,7 @@ func TestAFallbackIsNotReusedAndItsCorrectionIs(t *testing.T) {
 }
 
 func TestAValueInDoubtOrGoneIsNotReused(t *testing.T) {
-	r := newRig(t, countsCalls)
+	r := newReuseRig(t, countsCalls)
 	r.start(quick, with(countTask, "keep: 1h"))
 	r.ask("a", "sheep", `first_try 1 {"n":1}`, "")
 	r.ask("b", "sheep", `first_try 0 {"n":1}`, "a")
@@ -362,7 +368,7 @@ func TestAValueInDoubtOrGoneIsNotReused(t *testing.T) {
 }
 
 func TestACopyOfAnApprovalStandsOnlyAsLongAsThatDoes(t *testing.T) {
-	r := newRig(t, countsCalls)
+	r := newReuseRig(t, countsCalls)
 	r.start(quick, with(countTask, "keep: 1h"))
 	again := func(ids ...string) []*wire.Outcome { return r.submit(client.Options{Again: true}, "sheep", ids...) }
 	r.ask("a", "sheep", `first_try 1 {"n":1}`, "")
@@ -383,6 +389,7 @@ func TestACopyOfAnApprovalStandsOnlyAsLongAsThatDoes(t *testing.T) {
 func TestAnUrgentJobDoesNotWaitForAnEqualOneInABatch(t *testing.T) {
 	wait, finish := gate(t)
 	r := newBatchRig(t, countsCalls, batchPlan{Wait: wait})
+	r.reuses = true
 	r.start(consumer.Config{})
 	r.send("count", job("slow", "sheep"))
 	r.awaitRunning()
@@ -409,7 +416,7 @@ func (r *rig) entries(filter string) int {
 }
 
 func TestAnExpiredResultIsNotReused(t *testing.T) {
-	r := newRig(t, countsCalls)
+	r := newReuseRig(t, countsCalls)
 	cfg := consumer.Config{}
 	r.must(cfg.Layout.ResultTTL.UnmarshalText([]byte("1s")))
 	r.start(cfg)
@@ -421,7 +428,7 @@ func TestAnExpiredResultIsNotReused(t *testing.T) {
 }
 
 func TestJobsThatAreDoneAnewShareOneNewAnswer(t *testing.T) {
-	r := newRig(t, countsCalls)
+	r := newReuseRig(t, countsCalls)
 	r.start(quick, with(countTask, "keep: 1h"))
 	r.expectValues(r.submit(client.Options{}, "sheep", "a", "b", "c"), `{"n":1}`)
 	r.expectValues(r.submit(client.Options{Again: true}, "sheep", "b", "a", "c", "d"), `{"n":2}`)
@@ -443,7 +450,7 @@ func TestJobsThatAreDoneAnewShareOneNewAnswer(t *testing.T) {
 }
 
 func TestACopyPassesTodaysRemoteCheck(t *testing.T) {
-	r := newRig(t, countsCalls)
+	r := newReuseRig(t, countsCalls)
 	nc := r.server.Connect()
 	var refused atomic.Value
 	refused.Store("nothing")
@@ -474,7 +481,7 @@ func TestACopyPassesTodaysRemoteCheck(t *testing.T) {
 }
 
 func TestACopyPassesChecksInGoAndTodaysThreshold(t *testing.T) {
-	r := newRig(t, func(c call) turn {
+	r := newReuseRig(t, func(c call) turn {
 		return repairtest.Doubting(fmt.Sprintf(`{"n":%d}`, c.N), map[string]float64{"2": 0.6})
 	})
 	w := r.start(quick, with(countTask, "confidence: {min: 0.5}"))
@@ -498,7 +505,7 @@ func TestACopyPassesChecksInGoAndTodaysThreshold(t *testing.T) {
 }
 
 func TestAFullObjectStoreStopsNoJob(t *testing.T) {
-	r := newRig(t, countsCalls)
+	r := newReuseRig(t, countsCalls)
 	r.start(quick)
 	js := natstest.JetStream(r.store)
 	stream, err := js.Stream(t.Context(), "OBJ_EMEND_OBJECTS")

@@ -58,8 +58,8 @@ type rig struct {
 	model  *repairtest.Model
 	urls   map[string]string
 
-	// paysEach turns reuse off in every task, for tests that send one input as many jobs.
-	paysEach bool
+	// reuses leaves reuse on. Most tests send one input as many jobs, and timing would decide which of them pay.
+	reuses bool
 }
 
 func newRig(t *testing.T, answer func(call) turn) *rig {
@@ -128,7 +128,7 @@ func (r *rig) parse(w *worker, files ...string) (tasks []*task.Task) {
 	for _, file := range files {
 		t, err := task.Parse("test.yaml", []byte(file), w.env)
 		r.must(err)
-		if r.paysEach {
+		if !r.reuses {
 			t.Definition.Reuse = new(false)
 		}
 		tasks = append(tasks, t)
