@@ -181,6 +181,7 @@ func TestThePartsOfALongInputShareTheirBatches(t *testing.T) {
 
 func TestEqualJobsAndCopiesTakeOneLine(t *testing.T) {
 	r := newBatchRig(t, echo, batchPlan{Delay: 200 * time.Millisecond})
+	r.reuses = true
 	r.start(consumer.Config{})
 	ids := []string{"a", "b", "a", "c", "b"}
 	for _, id := range ids {

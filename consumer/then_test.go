@@ -41,6 +41,7 @@ func (r *rig) expectQueued(n uint64) {
 
 func TestAResultStartsTheTasksWhoseConditionHolds(t *testing.T) {
 	r := newRig(t, echo)
+	r.reuses = true
 	r.start(quick, chain...)
 	r.send("count", job("one", `{"n":1}`))
 	r.send("count", job("two", `{"n":2}`, `"meta":{"row":2}`, oneAttempt))
