@@ -79,6 +79,7 @@ func TestFollowsChange(t *testing.T) {
 			expectRate(t, p, headers, l.rate, length)
 			w.board.cutOff(first[0].name)
 			first[0].stop()
+			expectRate(t, p, false, l.rate, length) // its share lies unused until the others miss it
 			expectRate(t, p, headers, l.rate, length)
 		})
 		story("uneven demand", func(t *testing.T, w *world, p *provider, l *limiter) {
