@@ -114,9 +114,16 @@ func (j *job) answer() error {
 	if err != nil {
 		return err
 	}
-	if claimed {
-		j.reuse.makeOffer(j.msg.sent)
+	if !claimed {
+		return j.leaveToCopy()
 	}
+	if err := j.runAloneIfSuspect(); err != nil {
+		return err
+	}
+	if err := j.fetch(); err != nil {
+		return err
+	}
+	j.reuse.makeOffer() // whose answer comes in with that of the next step
 	isConflict, err := j.findPrior()
 	if err != nil {
 		return err
@@ -124,17 +131,7 @@ func (j *job) answer() error {
 	if isConflict {
 		return j.fileConflict()
 	}
-	if !claimed {
-		return j.waitForCopy()
-	}
 
-	if err := j.runAloneIfSuspect(); err != nil {
-		return err
-	}
-	if err := j.fetch(); err != nil {
-		return err
-	}
-	j.reuse.makeOffer(j.whole) // a large job can only now
 	if err := j.readFiles(); err != nil {
 		return err
 	}
@@ -234,13 +231,24 @@ func (j *job) claim() (bool, error) {
 }
 
 func (j *job) fileConflict() error {
-	if err := j.fetch(); err != nil {
-		return err
-	}
 	return j.outcome.fileConflict(j.waits, j.whole, j.assignment.version())
 }
 
-// waitForCopy leaves the job to another message for it. This one comes back, ever later, to find the outcome.
+// leaveToCopy ends a message whose job another message has claimed. It comes back, ever later, until it finds the outcome.
+func (j *job) leaveToCopy() error {
+	isConflict, err := j.findPrior()
+	if err != nil {
+		return err
+	}
+	if !isConflict {
+		return j.waitForCopy()
+	}
+	if err := j.fetch(); err != nil {
+		return err
+	}
+	return j.fileConflict()
+}
+
 func (j *job) waitForCopy() error {
 	doublings := min(j.msg.Meta.NumDelivered-1, 6)
 	if j.checkpoint.copyIsBatched {
@@ -315,74 +323,4 @@ func (j *job) fetch() error {
 		return cmp.Or(answered, err)
 	}
 	return nil
-}
-
-// settle is the one place that decides between acknowledging and handing back.
-// If either is lost the job is delivered again, and nothing is lost with it.
-func (j *job) settle(err error) {
-	if err == nil || errors.Is(err, errAnswered) || j.lane.isCancelled(j.msg) {
-		err = j.cleanUp()
-	} else if !errors.Is(err, errTakenOver) {
-		err = j.saveForNextWorker(err)
-	}
-	j.lane.remove(j.msg)
-	if err == nil {
-		_ = j.msg.Ack()
-		return
-	}
-	if errors.Is(err, errTakenOver) {
-		return
-	}
-	var delay time.Duration
-	if w, ok := errors.AsType[*wait](err); ok {
-		if w.forBatch {
-			j.handBackForBatch(w.delay)
-			return
-		}
-		delay = w.delay
-		j.lane.countWaiting(w)
-		j.parkFiles()
-	}
-	_ = j.msg.HandBack(context.WithoutCancel(j.calls), delay)
-}
-
-// cleanUp deletes what an answered job no longer needs. It comes before the
-// ack, so that if this worker dies the next delivery does it.
-func (j *job) cleanUp() error {
-	if j.msg.sent == nil {
-		return nil
-	}
-	s, ctx, id := j.w.store, j.w.working, j.msg.id
-	return j.w.persist(ctx, "cleaning up", func() error {
-		err := errors.Join(j.checkpoint.remove(ctx), s.Queue.Release(ctx, id.Task, j.msg.sent))
-		if id.After > 0 {
-			err = errors.Join(err, s.Outcomes.CloseReview(ctx, id.Task, id.Key, id.After))
-		}
-		return err
-	})
-}
-
-// lastWriteTime bounds the last write for a job that is being handed back.
-const lastWriteTime = 3 * time.Second
-
-// saveForNextWorker leaves an idle checkpoint, so that the job's next delivery is not taken for
-// a crash. It returns cause, or [errTakenOver] when the job is no longer this worker's to hand back.
-func (j *job) saveForNextWorker(cause error) error {
-	c := &j.checkpoint
-	w, isWait := errors.AsType[*wait](cause)
-	if isWait && w.forBatch {
-		return cause
-	}
-	owned := c.owned
-	couldClaim := j.msg.sent != nil && !j.hasTwin && !j.msg.redelivered()
-	recalledBeforeClaim := couldClaim && !owned && !isWait
-	if !owned && !recalledBeforeClaim {
-		return cause // the next delivery finds the checkpoint, or its absence, as this one did
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(j.calls), lastWriteTime)
-	defer cancel()
-	if err := c.save(ctx, true); errors.Is(err, errTakenOver) && owned {
-		return err
-	}
-	return cause
 }

@@ -31,13 +31,13 @@ type reuse struct {
 	passedOver *store.Original
 }
 
-// makeOffer does nothing the second time. The job must be claimed, so that whoever finds the entry finds the claim.
-func (r *reuse) makeOffer(job *wire.Job) {
-	if r.self.ReuseKey != "" || job.Ref != nil || r.checkpoint.Crashes >= soloCrashes {
+// makeOffer comes after the claim, so that whoever finds the entry finds the claim.
+func (r *reuse) makeOffer() {
+	if r.checkpoint.Crashes >= soloCrashes {
 		return
 	}
 	id := r.msg.id
-	key := r.assignment.reuseKey(job, id.Fingerprint)
+	key := r.assignment.reuseKey(r.whole, id.Fingerprint)
 	if key == "" {
 		return
 	}

@@ -241,27 +241,8 @@ func TestJobsThatWaitForAnEqualOneHoldNoOtherUp(t *testing.T) {
 	r.expectCalls(2)
 }
 
-func TestAJobWithADeadlineDoesNotWaitItAway(t *testing.T) {
-	never, _ := gate(t)
-	r := newReuseRig(t, func(c call) turn {
-		if c.N == 1 {
-			return turn{Wait: never}
-		}
-		return countsCalls(c)
-	})
-	r.start(quick)
-	r.send("count", job("a", "sheep"))
-	r.awaitCalls(1)
-	deadline := time.Now().Add(10 * time.Second)
-	r.send("count", job("b", "sheep", fmt.Sprintf(`"deadline":%q`, deadline.Format(time.RFC3339Nano))))
-	if o := r.outcomeAt("count", wire.Key("b")); o.Attempts == 0 && time.Now().Before(deadline) {
-		t.Errorf("got %+v", o.Outcome)
-	} else if o.Attempts == 0 {
-		t.Skip("the machine stood still for half of the job's time")
-	}
-}
-
-func TestCopiesWaitThroughTheOriginalsCrash(t *testing.T) {
+// newRigWithAStuckOriginal has the job "a" in a call that never ends. Later calls are counted.
+func newRigWithAStuckOriginal(t *testing.T) (*rig, *worker) {
 	never, _ := gate(t)
 	r := newReuseRig(t, func(c call) turn {
 		if c.N == 1 {
@@ -272,6 +253,25 @@ func TestCopiesWaitThroughTheOriginalsCrash(t *testing.T) {
 	w := r.start(quick)
 	r.send("count", job("a", "sheep"))
 	r.awaitCalls(1)
+	return r, w
+}
+
+func TestAJobWithADeadlineDoesNotWaitItAway(t *testing.T) {
+	r, _ := newRigWithAStuckOriginal(t)
+	// A job that waits its time away fails with any deadline. One on a busy machine only needs a later one.
+	for _, allowed := range []time.Duration{2 * time.Second, 8 * time.Second, 24 * time.Second} {
+		id := allowed.String()
+		deadline := time.Now().Add(allowed).Format(time.RFC3339Nano)
+		r.send("count", job(id, "sheep", fmt.Sprintf(`"deadline":%q`, deadline)))
+		if r.outcomeAt("count", wire.Key(id)).Status == repair.FirstTry {
+			return
+		}
+	}
+	t.Error("no job was answered before its deadline")
+}
+
+func TestCopiesWaitThroughTheOriginalsCrash(t *testing.T) {
+	r, w := newRigWithAStuckOriginal(t)
 	w.kill()
 	r.start(quick)
 	r.send("count", job("b", "sheep"))
@@ -281,16 +281,7 @@ func TestCopiesWaitThroughTheOriginalsCrash(t *testing.T) {
 }
 
 func TestNobodyWaitsForACancelledOriginal(t *testing.T) {
-	never, _ := gate(t)
-	r := newReuseRig(t, func(c call) turn {
-		if c.N == 1 {
-			return turn{Wait: never}
-		}
-		return countsCalls(c)
-	})
-	w := r.start(quick)
-	r.send("count", job("a", "sheep"))
-	r.awaitCalls(1)
+	r, w := newRigWithAStuckOriginal(t)
 	w.kill()
 	_, err := r.store.Cleanup.Cancel(t.Context(), "count")
 	r.must(err)
