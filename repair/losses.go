@@ -36,7 +36,9 @@ func (r *run) losses(ctx context.Context, i int, v Verdict) ([]Problem, error) {
 	}
 	var problems []Problem
 	for _, l := range loss.Find(repaired, r.heldBefore(i)) {
-		problems = append(problems, Problem{Path: l.Path, Message: describeLoss(l), Check: CheckDropped})
+		if !r.wasMisquoted(l.Path) {
+			problems = append(problems, Problem{Path: l.Path, Message: describeLoss(l), Check: CheckDropped})
+		}
 	}
 	return problems, failure
 }

@@ -153,7 +153,7 @@ func (r *run) partRun(n int) *run {
 	part := r.Parts.Open[n]
 	in := r.job.Input.part(part.Part)
 	_, isBegun := r.Branches[n]
-	b := r.branch(n, r.task.forPart(part, in.Text, r.Parts.isFirst(part.Part)), in)
+	b := r.branch(n, r.task.forPart(part, in, r.Parts.isFirst(part.Part)), in)
 	if !isBegun {
 		b.Cap = r.Cap
 	}

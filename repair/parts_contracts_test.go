@@ -25,19 +25,27 @@ var clauses = []string{
 
 // read gives what a part shows: a clause or the law if one of its passages is there whole, and the parties that it names.
 func (c contract) read(text, part string) turn {
-	shows := func(key string) bool {
-		return slices.ContainsFunc(c.Evidence[key], func(at [2]int) bool { return strings.Contains(part, text[at[0]:at[1]]) })
+	passage := func(key string) string {
+		for _, at := range c.Evidence[key] {
+			if strings.Contains(part, text[at[0]:at[1]]) {
+				return text[at[0]:at[1]]
+			}
+		}
+		return ""
 	}
 	folded := strings.ToLower(strings.Join(strings.Fields(part), " "))
 	parties := slices.DeleteFunc(slices.Clone(c.Truth["parties"].([]any)), func(party any) bool {
 		return !strings.Contains(folded, strings.ToLower(party.(string)))
 	})
 	value := map[string]any{"parties": parties, "governing_law": nil}
-	if shows("governing_law") {
+	if passage("governing_law") != "" {
 		value["governing_law"] = c.Truth["governing_law"]
 	}
 	for _, clause := range clauses {
-		value[clause] = shows(clause)
+		value[clause] = passage(clause) != ""
+		if part != text {
+			value[clause+"_quote"] = passage(clause)
+		}
 	}
 	reply, _ := json.Marshal(value)
 	return turn{Text: string(reply)}

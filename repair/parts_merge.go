@@ -125,9 +125,11 @@ func (r *run) judgeMerged(ctx context.Context, merged split.Merged, read []*Ende
 	if errors.Is(err, ErrTooLarge) {
 		return v, r.tooLargeToCheck(0, v, err)
 	}
+	evidence := quotedEvidence(merged)
 	if isAsRead {
-		v.Evidence = append(mergedEvidence(merged, read, r.job.Input.Text), v.Evidence...)
+		evidence = append(foundEvidence(merged, read), evidence...)
 	}
+	v.Evidence = append(inCodePoints(evidence, r.job.Input.Text), v.Evidence...)
 	return v, endIfLate(ctx, timed, err)
 }
 
@@ -151,16 +153,13 @@ func inSource(evidence []Span, part split.Part, text string) []Span {
 	return spans
 }
 
-// mergedEvidence gives each value the place that the earliest part to have it found, in code points.
-func mergedEvidence(merged split.Merged, read []*EndedPart, text string) (evidence []Span) {
+// foundEvidence gives each value the place that the earliest part to have it found, in bytes.
+func foundEvidence(merged split.Merged, read []*EndedPart) (evidence []Span) {
 	found := map[split.Origin]Span{}
 	for i, part := range read {
 		for _, span := range part.Evidence {
 			found[split.Origin{Reading: i, Path: span.Path}] = span
 		}
-	}
-	if len(found) == 0 {
-		return nil
 	}
 	for path, origins := range merged.Origins() {
 		if len(origins) == 0 {
@@ -171,7 +170,19 @@ func mergedEvidence(merged split.Merged, read []*EndedPart, text string) (eviden
 			evidence = append(evidence, span)
 		}
 	}
+	return evidence
+}
 
+// quotedEvidence gives each yes or no the place of its quote, in bytes.
+func quotedEvidence(merged split.Merged) (evidence []Span) {
+	for path, quote := range merged.Quotes() {
+		evidence = append(evidence, Span{Path: path, Start: quote.Start, End: quote.End})
+	}
+	return evidence
+}
+
+// inCodePoints turns evidence in the bytes of a text into that in its code points.
+func inCodePoints(evidence []Span, text string) []Span {
 	var offsets []*int
 	for i := range evidence {
 		offsets = append(offsets, &evidence[i].Start, &evidence[i].End)

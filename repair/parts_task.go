@@ -16,7 +16,7 @@ import (
 type PartialOutput interface {
 	Output
 
-	// Partial returns the output for a part, in which every key is optional, or nil if there is none.
+	// Partial returns the output for a part, which has the [PartialSchema] of its own, or nil if there is none.
 	Partial() Output
 }
 
@@ -38,19 +38,26 @@ const (
 	partNote     = "The input is only one part of a longer document."
 	optionalNote = "Give only what this part states, and leave out every key that it says nothing about. " +
 		"Do not guess, count or add up."
+	quoteNote = "Before each true or false, copy into its " + split.QuoteSuffix + " key a few words of this part " +
+		`that show it. If this part does not speak of the matter, give "" and false.`
 
 	// tellingPart is the [Task.Abstain] of a part that could not otherwise say that it has nothing.
 	tellingPart = "a part that tells the answer"
 )
 
-// PartialSchemaPrompt is [SchemaPrompt] for optional, the schema for a part of a value that fits whole.
-// It keeps the outline of the whole, which a small model needs.
-func PartialSchemaPrompt(whole, optional json.RawMessage) string {
-	prompt := SchemaPrompt(optional)
-	if form := outline(whole); form != outline(optional) {
+// PartialSchema returns the schema for a part of a value that fits whole, and the prompt that asks for it.
+// The prompt keeps the outline of the whole, which a small model needs.
+func PartialSchema(whole json.RawMessage) (schema json.RawMessage, prompt string) {
+	quoting := split.WithQuotes(whole)
+	schema = split.Optional(quoting)
+	prompt = SchemaPrompt(schema)
+	if form := outline(quoting); form != outline(schema) {
 		prompt += "\nGive the keys that this part states" + form
 	}
-	return prompt
+	if !bytes.Equal(schema, split.Optional(whole)) {
+		prompt += "\n" + quoteNote
+	}
+	return schema, prompt
 }
 
 // partTasks are the tasks by which the parts of a task's long inputs are read.
@@ -59,36 +66,43 @@ type partTasks struct {
 	first, later *Task
 
 	// schema is that of the whole value, decoded, or nil.
-	schema     any
+	schema any
+
+	// isPartial says that parts give a [PartialSchema], and so quote for each yes.
+	isPartial bool
+
 	promptHash string
 }
 
 func (t *Task) parts() *partTasks {
 	t.partsOnce.Do(func() {
-		later := t.partTask()
+		var partial Output
+		if whole, ok := t.Output.(PartialOutput); ok {
+			partial = whole.Partial()
+		}
+		later := t.partTask(partial)
 		first := later
 		if t.Abstain != "" {
-			first = t.partTask()
+			first = t.partTask(partial)
 			first.Abstain = t.Abstain
 		}
 		sum := sha256.Sum256([]byte(first.compiled().prefix[0].Text))
-		t.partTasks = partTasks{first, later, parseValue(t.Output.Schema()).Data, hex.EncodeToString(sum[:6])}
+		t.partTasks = partTasks{
+			first: first, later: later, schema: parseValue(t.Output.Schema()).Data,
+			isPartial: partial != nil, promptHash: hex.EncodeToString(sum[:6]),
+		}
 	})
 	return &t.partTasks
 }
 
-// partTask is the task without what needs the whole input or the whole value.
-func (t *Task) partTask() *Task {
+// partTask is the task without what needs the whole input or the whole value. Partial may be nil.
+func (t *Task) partTask(partial Output) *Task {
 	part := t.withOutput(t.Output)
 	part.Instructions = joinLines(strings.TrimSpace(t.Instructions), partNote)
 	part.Abstain = ""
 	part.Checks = slices.DeleteFunc(slices.Clone(t.Checks), func(c Check) bool { return !judgesParts(c) })
 	if t.Confidence != nil {
 		part.Confidence = &Confidence{Votes: t.Confidence.Votes}
-	}
-	var partial Output
-	if whole, ok := t.Output.(PartialOutput); ok {
-		partial = whole.Partial()
 	}
 	_, isChoice := t.Output.(Choice)
 	switch isListOfLabels := isChoice && t.Output.Schema() != nil; {
@@ -119,8 +133,8 @@ func (p *partTasks) promptTokens(profile Profile, count counter) int64 {
 	return profile.input(&Request{Messages: prompt.prefix, Format: prompt.format}, count) + 2*messageFraming
 }
 
-// forPart returns the task that reads one part, which has that text.
-func (t *Task) forPart(part OpenPart, text string, isFirst bool) *Task {
+// forPart returns the task that reads one part, which is that input.
+func (t *Task) forPart(part OpenPart, in Input, isFirst bool) *Task {
 	shared := t.parts().later
 	if isFirst {
 		shared = t.parts().first
@@ -128,7 +142,8 @@ func (t *Task) forPart(part OpenPart, text string, isFirst bool) *Task {
 	own := shared.withOutput(shared.Output)
 	own.once.Do(func() { own.prompt = *shared.compiled() })
 	if _, isChoice := shared.Output.(Choice); !isChoice && shared.Output.Schema() != nil {
-		own.Output = partOutput{shared.Output, text, t.parts().schema}
+		mustQuote := t.parts().isPartial && part.Question == ""
+		own.Output = partOutput{shared.Output, in, t.parts().schema, mustQuote}
 	}
 	if part.Question != "" { // its answer counts only where it repeats a value that has passed
 		own.Checks = nil
@@ -136,19 +151,48 @@ func (t *Task) forPart(part OpenPart, text string, isFirst bool) *Task {
 	return own
 }
 
-// partOutput takes a placeholder for what it is: a key that the part leaves out.
+// partOutput takes a placeholder for what it is: a key that the part leaves out. It also grounds the part's quotes.
 type partOutput struct {
 	Output
-	text   string
-	schema any
+	in        Input
+	schema    any
+	mustQuote bool
 }
 
 func (o partOutput) Read(reply string, mend bool) Reading {
+	r := o.readWithoutPlaceholders(reply, mend)
+	if r.Value.JSON == nil || !o.mustQuote {
+		return r
+	}
+	for _, m := range split.Misquotes(r.Value.JSON, o.in.Text, o.in.IsJSON, o.schema) {
+		r.Problems = append(r.Problems, Problem{Path: m.Path, Message: m.Message, Check: CheckGrounded})
+	}
+	return r
+}
+
+// wasMisquoted reports whether a path is that of a quote which the part's text does not have. It may be taken back.
+func (r *run) wasMisquoted(path string) bool {
+	if _, isPart := r.task.Output.(partOutput); !isPart || !strings.HasSuffix(path, split.QuoteSuffix) {
+		return false
+	}
+	isAtPath := func(p Problem) bool { return p.Path == path && p.Check == CheckGrounded }
+	return slices.ContainsFunc(r.History, func(a Attempt) bool { return slices.ContainsFunc(a.Problems, isAtPath) })
+}
+
+// answerIn returns what is scored of a value. Two readings of a part agree, whatever they quote.
+func (t *Task) answerIn(v Value) any {
+	if part, ok := t.Output.(partOutput); ok {
+		return parseValue(split.WithoutQuotes(v.JSON, part.schema)).Data
+	}
+	return v.Data
+}
+
+func (o partOutput) readWithoutPlaceholders(reply string, mend bool) Reading {
 	r := o.Output.Read(reply, mend)
 	if r.Value.JSON == nil {
 		return r
 	}
-	without := split.WithoutPlaceholders(r.Value.JSON, o.text, o.schema)
+	without := split.WithoutPlaceholders(r.Value.JSON, o.in.Text, o.schema)
 	if bytes.Equal(without, r.Value.JSON) {
 		return r
 	}

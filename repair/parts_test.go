@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -67,8 +68,11 @@ func readStatement(c repairtest.Call) turn {
 	for _, found := range statementTotal.FindAllStringSubmatch(text, -1) {
 		total = `,"total":` + found[1]
 	}
-	return turn{Text: fmt.Sprintf(`{"owner":"Zoë Ltd","frozen":%t,"lines":[%s]%s}`,
-		strings.Contains(text, "frozen"), strings.Join(lines, ","), total)}
+	frozen := fmt.Sprintf(`"frozen":%t`, strings.Contains(text, "frozen"))
+	if strings.Contains(text, "frozen") && strings.Contains(c.Text(), "frozen_quote") {
+		frozen = `"frozen_quote":"account is frozen",` + frozen
+	}
+	return turn{Text: fmt.Sprintf(`{"owner":"Zoë Ltd",%s,"lines":[%s]%s}`, frozen, strings.Join(lines, ","), total)}
 }
 
 func taskOf(t testing.TB, file string, model repair.Model) *repair.Task {
@@ -157,7 +161,7 @@ func TestEvidenceOfPartsPointsIntoTheWholeText(t *testing.T) {
 			t.Fatalf("line %d starts at %d, and its evidence is %+v", i, rowStarts[i+2], span)
 		}
 	}
-	if total := places["/total"]; total.End != len(text)-1 || len(places) != 602 {
+	if total := places["/total"]; total.End != len(text)-1 || len(places) != 603 {
 		t.Errorf("%d places, and the total at %+v of %d", len(places), total, len(text))
 	}
 }
@@ -255,6 +259,51 @@ func TestNullsAndPlaceholdersOfPartsThatSawNothingCostNoRepair(t *testing.T) {
 		return readStatement(c)
 	})
 	expect(t, run(t, taskOf(t, statementTask+inParts, model), repair.Job{Input: in}), "first_try 1 "+value)
+}
+
+const clauseTask = "name: clause\nschema: {type: object, required: [insured], properties: {insured: {type: boolean}}}\n" + inParts
+
+func TestAYesOfAPartCountsOnlyWithWordsThatThePartHas(t *testing.T) {
+	filler := strings.Repeat("The weather was mild.\n", 200)
+	in := repair.Input{Text: filler + "Zoë shall insure the goods.\n" + filler}
+	for name, tt := range map[string]struct{ first, repaired, want string }{
+		"a quote":        {`{"insured_quote":"zoë shall insure","insured":true}`, "", `first_try 1 {"insured":true}`},
+		"no quote":       {`{"insured":true}`, `{"insured":true}`, "fallback 3 attempts"},
+		"invented words": {`{"insured_quote":"must insure","insured":true}`, `{"insured_quote":"is insured","insured":true}`, "fallback 3 attempts"},
+		"a late quote":   {`{"insured":true}`, `{"insured_quote":"Zoë shall insure","insured":true}`, `repaired 2 {"insured":true}`},
+		"taken back":     {`{"insured_quote":"must insure","insured":true}`, `{"insured_quote":"","insured":false}`, `repaired 2 {"insured":false}`},
+	} {
+		model := repairtest.Func(func(c repairtest.Call) turn {
+			switch {
+			case !strings.Contains(c.Input(), "Zoë"):
+				return turn{Text: `{"insured_quote":"","insured":false}`}
+			case strings.Contains(c.Text(), "copy a few words exactly"):
+				return turn{Text: tt.repaired}
+			}
+			return turn{Text: tt.first}
+		})
+		t.Run(name, func(t *testing.T) {
+			out := run(t, taskOf(t, clauseTask, model), repair.Job{Input: in})
+			expect(t, out, tt.want)
+			var want []repair.Span
+			if strings.HasSuffix(tt.want, "true}") {
+				want = []repair.Span{{Path: "/insured", Start: len(filler), End: len(filler) + 16}}
+			}
+			if !slices.Equal(out.Evidence, want) {
+				t.Errorf("evidence %+v", out.Evidence)
+			}
+		})
+	}
+}
+
+func TestVotesOfAPartAgreeWhateverTheyQuote(t *testing.T) {
+	in := repair.Input{Text: strings.Repeat("The goods are insured by the seller.\n", 100)}
+	model := repairtest.Func(func(c repairtest.Call) turn {
+		words := strings.Fields(in.Text)[:3+c.N]
+		return turn{Text: fmt.Sprintf(`{"insured_quote":%q,"insured":true}`, strings.Join(words, " "))}
+	})
+	out := run(t, taskOf(t, clauseTask+"confidence: {min: 0.7, votes: 3}", model), repair.Job{Input: in})
+	expect(t, out, `first_try 1 {"insured":true}`)
 }
 
 func TestLabelsOfParts(t *testing.T) {
@@ -418,7 +467,7 @@ func TestAJobInPartsGoesOnUnlessItsTaskAsksForSomethingElse(t *testing.T) {
 		if readsAgain {
 			want = out.Parts
 		}
-		if len(model.Calls()) != want || received == 0 || out.Usage.UnconfirmedTokens == 0 || len(out.Evidence) != 5002 {
+		if len(model.Calls()) != want || received == 0 || out.Usage.UnconfirmedTokens == 0 || len(out.Evidence) != 5003 {
 			t.Errorf("with %q: %d calls for %d parts, of which %d were done", keys, len(model.Calls()), out.Parts, received)
 		}
 	}

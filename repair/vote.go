@@ -26,13 +26,14 @@ type poll struct {
 // A ballot is a reading, and the number of readings that have its value.
 type ballot struct {
 	Verdict
-	count int
+	answer any
+	count  int
 }
 
 func (r *run) newPoll() *poll {
 	own := Reading{Value: parseValue(r.Last.JSON), Fixes: r.History[r.Last.Attempt].Fixes}
 	p := &poll{run: r, known: r.signals(), size: 1}
-	p.ballots = []*ballot{{Verdict: Verdict{Reading: own, Evidence: r.Last.Evidence}}}
+	p.ballots = []*ballot{{Verdict: Verdict{Reading: own, Evidence: r.Last.Evidence}, answer: r.task.answerIn(own.Value)}}
 	if r.Scoring.Likelihood.Covers(own.Value.Data) {
 		return p
 	}
@@ -43,7 +44,7 @@ func (r *run) newPoll() *poll {
 			continue
 		}
 		if reading := r.task.read(vote.Reply); reading.Value.JSON != nil {
-			p.ballots = append(p.ballots, &ballot{Verdict: Verdict{Reading: reading}})
+			p.ballots = append(p.ballots, &ballot{Verdict: Verdict{Reading: reading}, answer: r.task.answerIn(reading.Value)})
 		}
 	}
 	for _, b := range p.ballots {
@@ -57,7 +58,7 @@ func (r *run) newPoll() *poll {
 }
 
 func (b *ballot) agreesWith(other *ballot) bool {
-	return jsonvalue.Equal(b.Value.Data, other.Value.Data)
+	return jsonvalue.Equal(b.answer, other.answer)
 }
 
 // leader returns the earliest reading of the valid value that most readings have.
@@ -83,16 +84,16 @@ func (p *poll) leader(ctx context.Context) (*ballot, error) {
 func (p *poll) score(b *ballot, agreeing int) (whole float64, fields map[string]float64) {
 	signals := p.known
 	signals.Readings = p.size
-	signals.Others = slices.Repeat([]any{b.Value.Data}, agreeing)
+	signals.Others = slices.Repeat([]any{b.answer}, agreeing)
 	for _, other := range p.ballots {
 		if other != b {
-			signals.Others = append(signals.Others, other.Value.Data)
+			signals.Others = append(signals.Others, other.answer)
 		}
 	}
 	if b == p.ballots[0] {
 		signals.Likelihood = p.Scoring.Likelihood
 	}
-	return confidence.Score(b.Value.Data, signals)
+	return confidence.Score(b.answer, signals)
 }
 
 // needsVote reports whether another reading could change what becomes of the job.

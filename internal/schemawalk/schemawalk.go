@@ -89,6 +89,9 @@ func (p Place) Step(token string) Place {
 	return next
 }
 
+// Pointers returns where the subschemas at p are in the schema.
+func (p Place) Pointers() []string { return slices.Clone(p.all) }
+
 // Values returns what the subschemas at p give for a keyword.
 func (p Place) Values(keyword string) []any {
 	var values []any

@@ -6,7 +6,6 @@ import (
 	"github.com/emend/emend/internal/jsonvalue"
 	"github.com/emend/emend/internal/schemawalk"
 	"github.com/emend/emend/repair"
-	"github.com/emend/emend/repair/split"
 )
 
 // Partial implements [repair.PartialOutput], for objects and lists.
@@ -17,11 +16,12 @@ func (o jsonOutput) Partial() repair.Output {
 	if !hasMembers && len(root.Keys()) == 0 {
 		return nil
 	}
-	optional, err := CompileSchema(split.Optional(o.schema.JSON()))
+	optional, prompt := repair.PartialSchema(o.schema.JSON())
+	compiled, err := CompileSchema(optional)
 	if err != nil { // it refers to one of its own conditions
 		return nil
 	}
-	return partialOutput{JSON(optional), repair.PartialSchemaPrompt(o.schema.JSON(), optional.JSON())}
+	return partialOutput{JSON(compiled), prompt}
 }
 
 type partialOutput struct {

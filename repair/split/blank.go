@@ -33,19 +33,23 @@ const (
 	hollow weight = iota
 	null
 
-	// silent is what a part says that has seen nothing: a placeholder, no, or a zero that it does not have.
+	// silent is what a part says that has seen nothing: a placeholder, or a zero that it does not have.
 	silent
 	stated
+
+	// quoted is a yes or a no with the words that it rests on. A no without them may come from not seeing the clause.
+	quoted
 )
 
-// weight is that of a value. Of a list's item, both parts have seen all, so there no means no.
-func (n *node) weight(inItem bool) weight {
+func (n *node) weight() weight {
 	switch {
+	case n.quote.Len() > 0:
+		return quoted
 	case !n.isScalar() && n.isBlank():
 		return hollow
 	case n.kind == jsontext.KindNull:
 		return null
-	case n.isBlank(), n.kind == jsontext.KindFalse && !inItem:
+	case n.isBlank():
 		return silent
 	}
 	return stated

@@ -79,7 +79,7 @@ func (m *merger) mergeItem(items []*node, listPath string, place schemawalk.Plac
 		merged.sources = items
 		return &merged
 	}
-	trial := merger{doc: m.doc, inItem: true}
+	trial := merger{doc: m.doc}
 	if merged := trial.merge(items, "", place); len(trial.conflicts) == 0 {
 		return merged
 	}
@@ -87,7 +87,7 @@ func (m *merger) mergeItem(items []*node, listPath string, place schemawalk.Plac
 	if list := m.settlement.at(listPath); list != nil {
 		answers = list.children
 	}
-	return m.settle(listPath, distinct(items), answers)
+	return m.settle(listPath, items, answers)
 }
 
 // likeness is the same for items that the text cannot tell apart.

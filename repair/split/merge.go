@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/emend/emend/internal/jsonvalue"
 	"github.com/emend/emend/internal/schemawalk"
 )
@@ -48,7 +46,7 @@ type Conflict struct {
 	// Values are those that differ. There is only one for an item of which it is unclear how often the text has it.
 	Values []json.RawMessage
 
-	options []*node
+	readings []*node
 }
 
 // Merged is what a document's readings say together.
@@ -67,17 +65,21 @@ func Merge(doc Document) Merged {
 		return Merged{}
 	}
 	m := merger{doc: doc}
+	place := schemawalk.Root(doc.Schema)
 	if doc.Settlement != nil {
 		m.settlement = parse(doc.Settlement, len(doc.Readings))
+		m.settlement.takeQuotes(place)
 	}
 	values := make([]*node, len(doc.Readings))
 	for i, reading := range doc.Readings {
 		values[i] = parse(reading.Value, i)
-		if values[i].needsText() {
-			newIndex(doc.Text, reading.Part, doc.IsJSON).annotate(values[i])
+		claims := values[i].takeQuotes(place)
+		if len(claims) > 0 || values[i].needsText() {
+			x := newIndex(doc.Text, reading.Part, doc.IsJSON)
+			x.placeQuotes(claims)
+			x.annotate(values[i])
 		}
 	}
-	place := schemawalk.Root(doc.Schema)
 	root := m.merge(values, "", place)
 	root.fill(place, 0)
 	return Merged{Value: root.appendJSON(nil), Conflicts: m.conflicts, doc: doc, root: root}
@@ -97,19 +99,13 @@ type merger struct {
 	doc        Document
 	settlement *node
 	conflicts  []Conflict
-
-	// inItem says that the values are readings of one item of a list.
-	inItem bool
 }
 
 // merge returns the one value for what several readings have at a path.
 func (m *merger) merge(all []*node, path string, place schemawalk.Place) *node {
-	values := m.heaviest(all)
+	values := heaviest(all)
 	first := values[0]
 	isAlike := !slices.ContainsFunc(values, func(n *node) bool { return n.kind != first.kind })
-	if isAlike && first.kind == jsontext.KindTrue {
-		m.checkYes(values, all, path)
-	}
 	switch {
 	case len(values) == 1:
 		return first
@@ -118,20 +114,16 @@ func (m *merger) merge(all []*node, path string, place schemawalk.Place) *node {
 	case isAlike && first.isList():
 		return m.mergeLists(values, path, place)
 	}
-	options := distinct(values)
-	chosen := first
-	if len(options) > 1 {
-		chosen = m.settle(path, options, []*node{m.settlement.at(path)})
-	}
+	chosen := m.settle(path, values, []*node{m.settlement.at(path)})
 	merged := *chosen
 	merged.sources = slices.DeleteFunc(values, func(n *node) bool { return n.meaning() != chosen.meaning() })
 	return &merged
 }
 
-func (m *merger) heaviest(values []*node) (heaviest []*node) {
+func heaviest(values []*node) (heaviest []*node) {
 	most := hollow
 	for _, n := range values {
-		w := n.weight(m.inItem)
+		w := n.weight()
 		if w > most {
 			most = w
 			heaviest = nil
@@ -154,21 +146,26 @@ func distinct(values []*node) (options []*node) {
 	return options
 }
 
-// settle returns the one option that is among the answers. Failing that it notes the conflict, and returns the first.
-func (m *merger) settle(path string, options, answers []*node) *node {
+// settle returns the value that all readings have, or the only one of theirs that is among the answers.
+// Failing that it notes the conflict, and returns the first.
+func (m *merger) settle(path string, readings, answers []*node) *node {
+	options := distinct(readings)
+	if len(options) == 1 {
+		return options[0]
+	}
 	confirmed := slices.DeleteFunc(slices.Clone(options), func(option *node) bool {
 		return !slices.ContainsFunc(answers, func(a *node) bool { return a != nil && a.meaning() == option.meaning() })
 	})
 	if len(confirmed) == 1 {
 		return confirmed[0]
 	}
-	m.addConflict(path, options)
+	m.addConflict(path, readings)
 	return options[0]
 }
 
-func (m *merger) addConflict(path string, options []*node) {
-	c := Conflict{Path: path, options: options}
-	for _, option := range options {
+func (m *merger) addConflict(path string, readings []*node) {
+	c := Conflict{Path: path, readings: slices.Clone(readings)}
+	for _, option := range distinct(readings) {
 		c.Values = append(c.Values, option.appendJSON(nil))
 	}
 	m.conflicts = append(m.conflicts, c)

@@ -36,6 +36,9 @@ type node struct {
 
 	// unstated marks a zero that the part does not have.
 	unstated bool
+
+	// quote is the place of the words that a yes or a no rests on, or empty.
+	quote Range
 }
 
 // parse reads valid JSON, which is the value of a reading.
@@ -71,10 +74,10 @@ func (n *node) isObject() bool { return n.kind == jsontext.KindBeginObject }
 func (n *node) isList() bool   { return n.kind == jsontext.KindBeginArray }
 func (n *node) isScalar() bool { return !n.isObject() && !n.isList() }
 
-// at returns the value that a JSON Pointer names through objects alone, or nil.
+// at returns the value that a JSON Pointer names in one that was parsed, or nil.
 func (n *node) at(pointer string) *node {
 	for _, key := range jsonvalue.Tokens(pointer) {
-		if n == nil || !n.isObject() {
+		if n == nil {
 			return nil
 		}
 		n = n.member(key)

@@ -11,9 +11,6 @@ const (
 	// A passage reaches at least and at most so many bytes to either side of a value.
 	minReach = 40
 	maxReach = 400
-
-	// placesShown is the most places that are shown for one value.
-	placesShown = 2
 )
 
 // Passages returns a part of at most size bytes that shows where each of the conflicting values was read. It reports
@@ -21,18 +18,10 @@ const (
 func (m Merged) Passages(size int) (Part, bool) {
 	var places []Range
 	for _, c := range m.Conflicts {
-		if len(c.options) < 2 {
+		found := m.places(c)
+		places = append(places, found...)
+		if len(found) == 0 || len(places) > size/minReach {
 			return Part{}, false
-		}
-		for _, option := range c.options {
-			found := m.source(option, c.Path)
-			if len(found) == 0 || len(places) > size/minReach {
-				return Part{}, false
-			}
-			places = append(places, found[0].Range)
-			if len(found) >= placesShown {
-				places = append(places, found[len(found)-1].Range)
-			}
 		}
 	}
 	text := m.doc.Text
@@ -49,10 +38,32 @@ func (m Merged) Passages(size int) (Part, bool) {
 	return Part{}, false
 }
 
-func (m Merged) source(option *node, path string) []occurrence {
-	if option.isYesOrNo() {
-		return m.doc.sourceOfYesOrNo(option)
+// places returns what to show of a conflict, or nothing if it cannot be settled. Of a yes/no that is
+// every quote, since any one may decide it. Of other values it is the first and the last place of each.
+func (m Merged) places(c Conflict) (places []Range) {
+	if len(c.Values) < 2 {
+		return nil
 	}
+	if c.readings[0].weight() == quoted {
+		for _, reading := range c.readings {
+			places = append(places, reading.quote)
+		}
+		return places
+	}
+	for _, option := range distinct(c.readings) {
+		found := m.source(option, c.Path)
+		if len(found) == 0 {
+			return nil
+		}
+		places = append(places, found[0].Range)
+		if len(found) > 1 {
+			places = append(places, found[len(found)-1].Range)
+		}
+	}
+	return places
+}
+
+func (m Merged) source(option *node, path string) []occurrence {
 	key := strings.Join(jsonvalue.Tokens(path), " ")
 	return newIndex(m.doc.Text, m.doc.Readings[option.origin.Reading].Part, m.doc.IsJSON).source(option, key)
 }

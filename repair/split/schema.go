@@ -10,6 +10,7 @@ var (
 	wholeKeywords = []string{
 		"required", "minProperties", "dependentRequired", "dependentSchemas", "dependencies", "minItems",
 		"contains", "minContains", "maxContains", "if", "then", "else", "not", "unevaluatedProperties",
+		"maxProperties", "propertyNames", // by its quotes
 	}
 
 	// The keywords that hold a subschema or a list of them, and those that hold subschemas by name.

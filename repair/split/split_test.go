@@ -3,6 +3,7 @@ package split_test
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"regexp"
 	"slices"
@@ -281,14 +282,23 @@ func TestMerge(t *testing.T) {
 	tests := []struct {
 		name, schema, text, first, second, want, conflict string
 	}{
-		{name: "one yes outweighs no", first: `{"a":false,"b":true}`, second: `{"a":true,"b":false}`, want: `{"a":true,"b":true}`},
 		{
-			name: "a no of a part that denies the matter conflicts", text: "It renews automatically.||||Automatic renewal is struck out.",
-			first: `{"autoRenews":true}`, second: `{"autoRenews":false}`, conflict: "/autoRenews",
+			name: "a quoted yes outweighs a bare no", schema: required, text: "||||It renews.",
+			first: `{"a_quote":"","a":false}`, second: `{"a_quote":"it renews","a":true,"e":{"f_quote":"renews","f":true}}`,
+			want: `{"a":true,"e":{"f":true},"b":[],"c":null}`,
 		},
 		{
-			name: "a no of a part that only mentions the matter gives way", text: "It renews automatically.||||See Automatic Renewal.",
-			first: `{"has_auto_renewal":true}`, second: `{"has_auto_renewal":false}`, want: `{"has_auto_renewal":true}`,
+			name: "a quoted no conflicts in any language", schema: required, text: "Er verlängert sich.||||Absatz 1 entfällt.",
+			first: `{"a_quote":"verlängert sich","a":true}`, second: `{"a_quote":"Absatz 1 entfällt","a":false}`, conflict: "/a",
+		},
+		{name: "a bare yes does not outweigh a no", first: `{"a":false}`, second: `{"a":true}`, conflict: "/a"},
+		{
+			name: "a quote from another part is none", schema: required, text: "It renews.",
+			first: `{"a":false}`, second: `{"a_quote":"it renews","a":true}`, conflict: "/a",
+		},
+		{
+			name: "no quote is left in a list", schema: `{"properties":{"a":{"type":"boolean"},"l":{"items":{"$ref":"#"}}}}`,
+			first: `{"l":[{"a_quote":"x","a":true}]}`, second: `{}`, want: `{"l":[{"a":true}]}`,
 		},
 		{name: "nested objects join", first: `{"o":{"a":1}}`, second: `{"o":{"b":2}}`, want: `{"o":{"a":1,"b":2}}`},
 		{
@@ -391,25 +401,60 @@ func TestAConflictIsSettledOnlyByOneOfItsValues(t *testing.T) {
 	}
 }
 
-func TestADeniedYesStandsOnlyIfItsPassagesConfirmIt(t *testing.T) {
+const insuredSchema = `{"properties":{"insured":{"type":"boolean"}}}`
+
+func TestAYesAndANoAreSettledOnAllTheirQuotes(t *testing.T) {
 	filler := strings.Repeat("Nothing of note. ", 100)
-	pieces := []string{filler + "The seller shall insure the goods.", filler, "", filler, "No insurance is owed." + filler}
-	doc := document(t, `{}`, pieces, `{"insured":true}`, `{"insured":false}`)
-	passages, ok := split.Merge(doc).Passages(2000)
-	if shown := passages.Text(doc.Text); !ok || !strings.Contains(shown, "shall insure") || !strings.Contains(shown, "No insurance") {
+	pieces := []string{"Goods are sold." + filler, filler, "", "Seller shall insure them." + filler, "", filler + "Clause 2 is void.", ""}
+	doc := document(t, insuredSchema, pieces, `{"insured_quote":"Goods are sold","insured":true}`,
+		`{"insured_quote":"shall insure","insured":true}`, `{"insured_quote":"Clause 2 is void","insured":false}`)
+	passages, ok := split.Merge(doc).Passages(3000)
+	if shown := passages.Text(doc.Text); !ok || !strings.Contains(shown, "shall insure") || !strings.Contains(shown, "is void") {
 		t.Fatalf("the passages (%t) are:\n%s", ok, shown)
 	}
-	for settlement, conflicts := range map[string]int{`{"insured":true}`: 0, `{"insured":false}`: 1, `{}`: 1} {
+	for settlement, want := range map[string]string{
+		`{"insured":true}`:                       `{"insured":true} 0 Goods are sold`,
+		`{"insured_quote":"no","insured":false}`: `{"insured":false} 0 Clause 2 is void`,
+		`{}`:                                     `{"insured":true} 1 Goods are sold`,
+	} {
 		doc.Settlement = []byte(settlement)
-		if merged := split.Merge(doc); len(merged.Conflicts) != conflicts || string(merged.Value) != `{"insured":true}` {
-			t.Errorf("with %s: %s and %d conflicts", settlement, merged.Value, len(merged.Conflicts))
+		merged := split.Merge(doc)
+		quote := maps.Collect(merged.Quotes())["/insured"]
+		if got := fmt.Sprintf("%s %d %s", merged.Value, len(merged.Conflicts), doc.Text[quote.Start:quote.End]); got != want {
+			t.Errorf("with %s: %s", settlement, got)
 		}
 	}
+}
 
-	pieces[0] = filler
-	unfounded := split.Merge(document(t, `{}`, pieces, `{"insured":true}`, `{"insured":false}`))
-	if _, ok := unfounded.Passages(2000); ok || len(unfounded.Conflicts) != 1 {
-		t.Errorf("a yes from a part that never speaks of it has passages (%t), and %d conflicts", ok, len(unfounded.Conflicts))
+func TestMisquotes(t *testing.T) {
+	for value, want := range map[string]string{
+		`{"insured_quote":"SELLER shall, insure","insured":true}`: "",
+		`{"insured_quote":"N/A","insured":false}`:                 "",
+		`{"insured":false}`:                     "",
+		`{}`:                                    "",
+		`{"insured":true}`:                      "/insured_quote",
+		`{"insured_quote":"?!","insured":true}`: "/insured_quote",
+		`{"insured_quote":"Buyer shall insure","insured":true}`: "/insured_quote",
+		`{"insured_quote":"It is waived","insured":false}`:      "/insured_quote",
+		`{"insured_quote":"shall insure"}`:                      "/insured",
+	} {
+		got := ""
+		for _, m := range split.Misquotes([]byte(value), "Seller shall\ninsure them.", false, decode(t, insuredSchema)) {
+			got += m.Path
+		}
+		if got != want {
+			t.Errorf("%s has a problem at %q, want %q", value, got, want)
+		}
+	}
+}
+
+func TestWithQuotesAddsAKeyForEachYesOrNoOutsideLists(t *testing.T) {
+	const schema = `{"required":[%s"a"],"properties":{%s"a":{"type":"boolean"},"a_quote":{"type":"number"},` +
+		`"o":{"anyOf":[{"$ref":"#/$defs/o"},{"type":"null"}]},"l":{"items":{"properties":{"c":{"type":"boolean"}}}}},` +
+		`"$defs":{"o":{"properties":{%s"b":{"type":["boolean","null"]},"next":{"$ref":"#/$defs/o"}}}}}`
+	want := fmt.Sprintf(schema, `"a_quote_quote",`, `"a_quote_quote":{"type":"string"},`, `"b_quote":{"type":"string"},`)
+	if got := split.WithQuotes(fmt.Appendf(nil, schema, "", "", "")); string(got) != want {
+		t.Errorf("got %s", got)
 	}
 }
 
