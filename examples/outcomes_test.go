@@ -46,6 +46,7 @@ func actOut(c repairtest.Call) repairtest.Turn {
 
 func TestJobsAndOutcomesOfEveryKindFitTheSchemas(t *testing.T) {
 	r := newRig(t, actOut)
+	r.reuses = true
 	r.model.Price = &budget.Price{Input: budget.Dollar, Output: budget.Dollar}
 	stop, err := r.work(write(t, "count.yaml", countTask))
 	check(t, err)

@@ -39,8 +39,8 @@ type rig struct {
 	store  *store.Store
 	model  *repairtest.Model
 
-	// paysEach turns reuse off, for tests that count the calls for equal inputs.
-	paysEach bool
+	// reuses leaves reuse on. Without it, a test can count the calls for equal inputs.
+	reuses bool
 }
 
 func newRig(t *testing.T, answer func(repairtest.Call) repairtest.Turn) *rig {
@@ -59,7 +59,7 @@ func (r *rig) work(taskFiles ...string) (stop func(), err error) {
 	tasks, err := config.LoadTasks(taskFiles, env)
 	check(r.t, err)
 	for _, t := range tasks {
-		if r.paysEach {
+		if !r.reuses {
 			t.Definition.Reuse = new(false)
 		}
 	}

@@ -30,7 +30,6 @@ func helpDesk(t *testing.T, retention jetstream.RetentionPolicy) (*rig, jetstrea
 		}
 		return repairtest.Turn{Refusal: "this is not the input that the task's source names"}
 	})
-	r.paysEach = true
 	support, err := natstest.JetStream(r.store).CreateStream(r.ctx, jetstream.StreamConfig{Name: "SUPPORT", Subjects: []string{"support.>"}, Retention: retention})
 	check(t, err)
 	return r, support

@@ -5,7 +5,7 @@ import "testing"
 const uuid4 = "123e4567-e89b-42d3-a456-426614174000"
 
 func TestAModelThatCopiesAFormDoesNotPass(t *testing.T) {
-	for _, formats := range []map[string]Format{Known, Local, Pydantic} {
+	for _, formats := range []map[string]Format{Known, Pydantic} { // Pydantic has the local ones
 		for name, f := range formats {
 			if f.Form != "" && f.Valid(f.Form) {
 				t.Errorf("%s accepts its form %q", name, f.Form)
@@ -56,9 +56,9 @@ func TestAccepts(t *testing.T) {
 			t.Errorf("Pydantic's %s refuses %q", name, value)
 		}
 	}
-	for name, value := range LocalExamples {
-		if !Local[name].Valid(value) {
-			t.Errorf("a local %s refuses %q", name, value)
+	for name, local := range Local {
+		if !local.Valid(local.Example) {
+			t.Errorf("a local %s refuses %q", name, local.Example)
 		}
 	}
 }

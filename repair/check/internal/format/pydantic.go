@@ -12,19 +12,30 @@ const (
 	zoneIfStated = ", with an offset only if the input states one"
 )
 
-// Local holds the formats of times in the form whose zone and seconds are optional.
-var Local = map[string]Format{
-	"time":      {Form: Known["time"].Form, Note: zoneIfStated, Valid: isLocalTime},
-	"date-time": {Form: Known["date-time"].Form, Note: zoneIfStated, Valid: isLocalDateTime},
+// LocalFormat is the format of a time whose zone and seconds are optional.
+type LocalFormat struct {
+	Format
+
+	// Example is a valid string without a zone. It is for testing a pattern, and never for a problem.
+	Example string
 }
 
-// LocalExamples has a valid string for each format in [Local].
-var LocalExamples = map[string]string{"time": "14:30:00", "date-time": "2024-01-31T14:30:00"}
+// Local holds the local form of each format that has one.
+var Local = map[string]LocalFormat{
+	"time": {
+		Format:  Format{Form: Known["time"].Form, Note: zoneIfStated, Valid: isLocalTime},
+		Example: "14:30:00",
+	},
+	"date-time": {
+		Format:  Format{Form: Known["date-time"].Form, Note: zoneIfStated, Valid: isLocalDateTime},
+		Example: "2024-01-31T14:30:00",
+	},
+}
 
 // Pydantic holds the formats that Pydantic reads more widely than JSON Schema does.
 var Pydantic = map[string]Format{
-	"time":      Local["time"],
-	"date-time": Local["date-time"],
+	"time":      Local["time"].Format,
+	"date-time": Local["date-time"].Format,
 	"duration":  {Form: Known["duration"].Form, Valid: all(shape(isoDuration), endsWithUnit)},
 	"uri":       Known["iri"],
 }

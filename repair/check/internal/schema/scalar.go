@@ -103,8 +103,8 @@ func (b *builder) format(name string, re *ecma.Regexp) (format.Format, bool) {
 	if wider, ok := format.Pydantic[name]; ok && !b.doc.namesDraft {
 		return wider, true
 	}
-	if local, ok := format.Local[name]; ok && re != nil && spellsOut(re, format.LocalExamples[name]) {
-		return local, true
+	if local, ok := format.Local[name]; ok && re != nil && spellsOut(re, local.Example) {
+		return local.Format, true
 	}
 	return f, known
 }
