@@ -24,8 +24,9 @@ type placer struct {
 	source string
 	taken  map[int]bool
 
-	// breaks are the positions of the source's line breaks, once they are needed.
+	// breaks are the positions of the source's line breaks, once they are needed. lines are the texts that follow them.
 	breaks []int
+	lines  []string
 
 	// last is the furthest place of the siblings that were placed before.
 	last place
@@ -94,6 +95,7 @@ func (p *placer) best(u *use, neighbor place, onward bool) place {
 		return places[0]
 	}
 	wantsAmount := u.asNumber != nil && strings.Contains(u.Text, ".")
+	label := labelOf(u.Pointer)
 	flaws := func(at place) []int {
 		isBefore := at.start < neighbor.start
 		gap := at.start - neighbor.end
@@ -102,13 +104,29 @@ func (p *placer) best(u *use, neighbor place, onward bool) place {
 		}
 		lines := p.line(at.start) - p.line(neighbor.start)
 		return []int{
-			count(wantsAmount && !at.isAmount), count(p.taken[at.start]), count(onward && isBefore),
-			max(lines, -lines), gap,
+			count(wantsAmount && !at.isAmount), count(p.taken[at.start]), count(!p.isLabelled(at, label)),
+			count(onward && isBefore), max(lines, -lines), gap,
 		}
 	}
 	next := sort.Search(len(places), func(i int) bool { return places[i].start >= neighbor.start })
 	places = places[max(next-nearby, 0):min(next+nearby, len(places))]
 	return slices.MinFunc(places, func(a, b place) int { return slices.Compare(flaws(a), flaws(b)) })
+}
+
+// labelOf returns the words that may name a value in the input, which are its key. A member of a list's entry has none:
+// its key heads a column.
+func labelOf(pointer string) string {
+	if isListEntry(pointer) || isListEntry(parent(pointer)) {
+		return ""
+	}
+	return strings.ReplaceAll(pointer[strings.LastIndexByte(pointer, '/')+1:], "_", " ")
+}
+
+// isLabelled reports whether a place's line starts with a label, in any letter case.
+func (p *placer) isLabelled(at place, label string) bool {
+	number := p.line(at.start)
+	line := strings.TrimLeft(p.lines[number-1], " \t|*")
+	return len(line) >= len(label) && strings.EqualFold(line[:len(label)], label)
 }
 
 func count(flaw bool) int {
@@ -121,10 +139,12 @@ func count(flaw bool) int {
 func (p *placer) line(position int) int {
 	if p.breaks == nil {
 		p.breaks = []int{-1}
+		p.lines = []string{p.source}
 		at := 0
-		for _, r := range p.source {
+		for i, r := range p.source {
 			if r == '\n' || r == '\f' {
 				p.breaks = append(p.breaks, at)
+				p.lines = append(p.lines, p.source[i+1:])
 			}
 			at++
 		}
