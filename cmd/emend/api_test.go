@@ -36,7 +36,7 @@ func callAPI(t *testing.T, url, token, body string, want int) (a apiAnswer) {
 		t.Fatal(err)
 	}
 	defer response.Body.Close()
-	_ = json.NewDecoder(response.Body).Decode(&a) // some answers have no body
+	_ = json.NewDecoder(response.Body).Decode(&a) // some answers are a page, or have no body
 	if response.StatusCode != want {
 		t.Fatalf("%s: status %d, want %d: %+v", url, response.StatusCode, want, a)
 	}
@@ -58,7 +58,7 @@ func TestServeTakesJobsWithItsProducerTokenAlone(t *testing.T) {
 		t.Errorf("got %+v", a)
 	}
 	callAPI(t, address+"/api/items", token, "", http.StatusUnauthorized)
-	wantPageStatus(t, address, token, http.StatusUnauthorized)
+	callAPI(t, address, token, "", http.StatusUnauthorized)
 	if strings.Contains(serve.stderr.String(), token) {
 		t.Error("the token is in the log")
 	}

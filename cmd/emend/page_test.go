@@ -10,23 +10,6 @@ import (
 	"github.com/emend/emend/internal/natstest"
 )
 
-func wantPageStatus(t *testing.T, address, token string, want int) {
-	t.Helper()
-	r, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+address+"/", nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	r.Header.Set("Authorization", "Bearer "+token)
-	response, err := http.DefaultClient.Do(r)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer response.Body.Close()
-	if response.StatusCode != want {
-		t.Errorf("status %d, want %d", response.StatusCode, want)
-	}
-}
-
 const tokenFile = "review-token"
 
 const pageModel = "models: [{model: m, base_url: 'http://127.0.0.1:1/v1'}]\n"
@@ -48,8 +31,8 @@ func TestAGeneratedTokenGoesToAPrivateFileAndNotTheLog(t *testing.T) {
 		t.Fatal(err)
 	}
 	token := strings.TrimSpace(string(data))
-	wantPageStatus(t, address, token, http.StatusOK)
-	wantPageStatus(t, address, "the-token-of-an-earlier-start", http.StatusUnauthorized)
+	callAPI(t, address, token, "", http.StatusOK)
+	callAPI(t, address, "the-token-of-an-earlier-start", "", http.StatusUnauthorized)
 	if info, _ := os.Stat(file); info.Mode().Perm() != 0o600 || strings.Contains(p.stderr.String()+p.stdout.String(), token) {
 		t.Errorf("the token is not private: mode %v", info.Mode())
 	}
@@ -64,12 +47,12 @@ func TestAWorkerTakesTokensFromItsConfig(t *testing.T) {
 	p := s.start("worker", "--http", address)
 	p.await("add http.reviewers")
 	p.await("HTTP is listening")
-	wantPageStatus(t, address, "", http.StatusUnauthorized)
+	callAPI(t, address, "", "", http.StatusUnauthorized)
 
 	s.write("emend.yaml", pageModel+"http: {reviewers: [{name: support, token_env: SUPPORT_TOKEN}]}")
 	address = natstest.FreeAddress(t)
 	s.run(exitUsage, "worker", "--http", address).await("set SUPPORT_TOKEN")
 	s.env = append(s.env, "SUPPORT_TOKEN="+token)
 	s.start("worker", "--http", address).await("HTTP is listening")
-	wantPageStatus(t, address, token, http.StatusOK)
+	callAPI(t, address, token, "", http.StatusOK)
 }

@@ -74,7 +74,13 @@ func (b *bulkDecision) run(
 	if err == nil && b.asJSON {
 		err = b.printJSON(tally)
 	}
-	return err
+	switch {
+	case err != nil || tally.Refused == 0:
+		return err
+	case tally.Done == 0:
+		return usagef("nothing was done")
+	}
+	return errLeftForReview
 }
 
 func (b *bulkDecision) preview(items []review.Summary) {

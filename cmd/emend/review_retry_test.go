@@ -24,6 +24,22 @@ models:
 		}
 	}
 	retry(exitUsage, "has no price", "a")
-	retry(0, "has no price", "--yes")
+	retry(exitUsage, "has no price", "--yes")
 	retry(0, "Warning: the file of task n has changed", "a", "--model=priced")
+}
+
+func TestReviewRetryOfManySaysByItsStatusThatSomeWereRefused(t *testing.T) {
+	s := newRunSite(t, echo)
+	s.write("in.csv", `{"id":"a","input":"x"}`+"\n"+`{"id":"b","input":"y","budget":{"attempts":1},"model":"m"}`)
+	s.expect(exitReview, "a=attempts b=attempts", 4, "--state=state", "--input-format=jsonl")
+	s.write("workers.yaml", `
+models:
+  - {model: unpriced, base_url: "http://127.0.0.1:1/v1"}
+  - {model: m, base_url: "http://127.0.0.1:1/v1", price: {input: 1, output: 1}}
+`)
+	retry := s.run(exitReview, "review", "retry", "--config=workers.yaml", "--state=state", "--usd=1", "--all", "--yes")
+	said := retry.stderr.String()
+	if !strings.Contains(said, "Queued 1 item.") || !strings.Contains(said, "Left 1 ") {
+		t.Errorf("it said %q", said)
+	}
 }
