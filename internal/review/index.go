@@ -56,6 +56,9 @@ type entry struct {
 	path, message unique.Handle[string]
 	attempts      int32
 	closed        bool
+
+	// shownAgain is when the item last came back from being hidden, in Unix nanoseconds.
+	shownAgain int64
 }
 
 func (e *entry) summary() Summary {
@@ -169,6 +172,9 @@ func (x *Index) Hide(task, key string, seq uint64) (show func()) {
 		x.mu.Lock()
 		defer x.mu.Unlock()
 		delete(x.hidden, keyOf(task, key))
+		if e := x.open[keyOf(task, key)]; e != nil {
+			e.shownAgain = time.Now().UnixNano()
+		}
 	}
 }
 

@@ -15,8 +15,10 @@ type Query struct {
 	// After is the sequence that the page follows.
 	After uint64
 
-	// Through, unless zero, leaves out newer items, so that a bulk decision keeps to its preview.
+	// Through and At, unless zero, are those of an earlier [Page]. They keep a bulk decision to the items of that
+	// preview: ages are as they were then, and an item that has been listed only since is left out.
 	Through uint64
+	At      time.Time
 
 	Limit int
 }
@@ -32,6 +34,9 @@ type Page struct {
 	// Next is the After of the following page, or zero. Through is the sequence of the newest item picked.
 	Next    uint64 `json:"next,omitzero"`
 	Through uint64 `json:"through,omitzero"`
+
+	// At is the time for which the items were picked.
+	At time.Time `json:"at"`
 
 	// Prior is the item just before the page, if any.
 	Prior *Summary `json:"-"`
@@ -66,10 +71,10 @@ func (x *Index) each(q Query, visit func(*entry)) {
 	for _, c := range x.causes {
 		picked[c] = q.picksCause(c)
 	}
-	now := time.Now().UnixMilli()
+	at := cmp.Or(q.At, time.Now())
 	for _, e := range x.entries {
-		tooNew := q.Through != 0 && e.seq > q.Through
-		age := time.Duration(now-e.millis) * time.Millisecond
+		tooNew := (q.Through != 0 && e.seq > q.Through) || e.shownAgain > at.UnixNano()
+		age := time.Duration(at.UnixMilli()-e.millis) * time.Millisecond
 		if !tooNew && picked[e.cause] && x.lists(e) && q.picksItem(e.id, age) {
 			visit(e)
 		}
@@ -107,6 +112,8 @@ func (x *Index) Retrying(ctx context.Context, q Query) (int, error) {
 }
 
 func (x *Index) pick(q Query) (page Page) {
+	q.At = cmp.Or(q.At, time.Now().UTC())
+	page.At = q.At
 	var prior *entry
 	x.each(q, func(e *entry) {
 		page.Total++

@@ -56,7 +56,7 @@ func (e badRequest) Unwrap() error { return e.error }
 var (
 	errSignIn    = errors.New("sign in, or send a reviewer's token as Authorization: Bearer")
 	errUndoable  = errors.New("the decision can be undone for a few seconds")
-	errNoPreview = errors.New("a bulk decision needs a preview: list the items, and pass that list's `through`")
+	errNoPreview = errors.New("a bulk decision needs a preview: list the items, and pass that list's `through` and `at`")
 )
 
 func statusOf(err error) int {
@@ -213,8 +213,8 @@ func (s *server) undo(r request) (any, error) {
 }
 
 func (s *server) dismiss(r request) (any, error) {
-	n, _ := strconv.Atoi(r.URL.Query().Get("n")) // or else none
-	s.pending.dismiss(r.reviewer, n)
+	seq, _ := strconv.ParseUint(r.URL.Query().Get("seq"), 10, 64) // or else none
+	s.pending.dismiss(r.reviewer, seq)
 	return struct{}{}, nil
 }
 

@@ -102,6 +102,39 @@ func TestADecisionIsUndoneWithItsEdits(t *testing.T) {
 	b.Item("note", "1")
 }
 
+func TestOtherNewsLeavesTheOfferToUndo(t *testing.T) {
+	b := newBrowser(t, noteTask)
+	b.notes(2)
+	b.enter()
+	b.visit("/next")
+	b.at("0")
+	b.press("a")
+	b.at("1")
+	b.run(`const field = $("[data-path='/amount']"); field.value = "2.675"; field.dispatchEvent(new Event("input")); $("#approve").click()`)
+	b.see("#toast", "clean-ups change this value")
+	b.inView("#undo button")
+	b.press("u")
+	b.at("0")
+	b.has("#undo[hidden]")
+	b.page.Close()
+	b.Item("note", "0")
+}
+
+func TestDismissTakesOnlyItsOwnNotice(t *testing.T) {
+	b := newBrowser(t, noteTask)
+	for _, it := range b.notes(3) {
+		b.call(202, "POST /api"+itemPath(it)+"/approve", `{"undoable":true}`, "seq")
+		_, err := b.Desk.Discard(t.Context(), it, "finance", "")
+		b.Must(err)
+		b.page.pending.flush()
+	}
+	b.enter()
+	const failed = `[...document.querySelectorAll("#notices a")].map((a) => a.textContent).join()`
+	b.until(failed + ` === "0,1,2"`)
+	b.click("#notices p:nth-child(2) button")
+	b.until(failed + ` === "0,2"`)
+}
+
 func TestAnUndoCallsOffAnApprovalThatWaitsForItsVerdict(t *testing.T) {
 	b := newBrowser(t, noteTask)
 	b.notes(3)
@@ -112,7 +145,7 @@ func TestAnUndoCallsOffAnApprovalThatWaitsForItsVerdict(t *testing.T) {
 	b.at("1")
 	release := b.stall(func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/undo") })
 	b.run(`const field = $("[data-path='/amount']"); field.value = "7"; field.dispatchEvent(new Event("input"));
-		$("#approve").click(); $("#toast button").click()`)
+		$("#approve").click(); $("#undo button").click()`)
 	b.see("#verdict", "Passes")
 	release()
 	b.at("0")

@@ -65,7 +65,7 @@ func TestReviewByKeyboard(t *testing.T) {
 
 	b.press("d" + "spam" + kb.Enter)
 	b.see("h1", "Nothing to review")
-	b.see("#toast", "Discarded junk")
+	b.see("#undo", "Discarded junk")
 }
 
 func TestTheFormEditsStructure(t *testing.T) {

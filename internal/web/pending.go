@@ -64,7 +64,10 @@ type waitingDecision struct {
 	begun bool
 }
 
-type failedDecision struct{ ID, Link, Why string }
+type failedDecision struct {
+	Seq           uint64
+	ID, Link, Why string
+}
 
 func newPending(desk *review.Desk, l *live, log zerolog.Logger, delay time.Duration) *pending {
 	return &pending{
@@ -121,7 +124,7 @@ func (p *pending) fail(it *review.Item, reviewer string, err error) {
 	p.log.Warn().Err(err).Str("task", it.Task).Str("key", it.Key).Str("reviewer", reviewer).
 		Msg("a decision on the review page was not published")
 	if len(p.failed[reviewer]) < keptFailures {
-		p.failed[reviewer] = append(p.failed[reviewer], failedDecision{it.ID, itemPath(it), inPlainWords(err)})
+		p.failed[reviewer] = append(p.failed[reviewer], failedDecision{it.Seq, it.ID, itemPath(it), inPlainWords(err)})
 	}
 }
 
@@ -178,10 +181,9 @@ func (p *pending) failures(reviewer string) []failedDecision {
 	return slices.Clone(p.failed[reviewer])
 }
 
-// dismiss forgets the first n of a reviewer's failures, which the reviewer has read.
-func (p *pending) dismiss(reviewer string, n int) {
+// dismiss forgets a reviewer's failures on the item at a sequence.
+func (p *pending) dismiss(reviewer string, seq uint64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	failed := p.failed[reviewer]
-	p.failed[reviewer] = failed[min(max(n, 0), len(failed)):]
+	p.failed[reviewer] = slices.DeleteFunc(p.failed[reviewer], func(f failedDecision) bool { return f.Seq == seq })
 }

@@ -9,28 +9,35 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/emend/emend/internal/review"
 	"github.com/emend/emend/repair"
 )
 
-var filterNames = []string{"task", "reason", "path", "id", "older", "newer"}
+var (
+	filterNames = []string{"task", "reason", "path", "id", "older", "newer"}
+	pagingNames = []string{"after", "through", "at"}
+)
 
 // parseQuery refuses a name that it does not know: a misspelt filter must not pick everything.
 func parseQuery(v url.Values, limit int) (review.Query, error) {
 	q := review.Query{Limit: limit, Filter: review.Filter{
 		Task: v.Get("task"), Reason: repair.Reason(v.Get("reason")), Path: v.Get("path"), ID: v.Get("id"),
 	}}
-	var faults [4]error
+	var faults [5]error
 	q.OlderThan, faults[0] = review.ParseAge(v.Get("older"))
 	q.NewerThan, faults[1] = review.ParseAge(v.Get("newer"))
 	q.After, faults[2] = strconv.ParseUint(cmp.Or(v.Get("after"), "0"), 10, 64)
 	q.Through, faults[3] = strconv.ParseUint(cmp.Or(v.Get("through"), "0"), 10, 64)
+	if v.Has("at") {
+		q.At, faults[4] = time.Parse(time.RFC3339, v.Get("at"))
+	}
 	if err := errors.Join(faults[:]...); err != nil {
 		return q, badRequest{err}
 	}
 	for name := range v {
-		if !slices.Contains(filterNames, name) && name != "after" && name != "through" {
+		if !slices.Contains(filterNames, name) && !slices.Contains(pagingNames, name) {
 			return q, badRequest{fmt.Errorf("%.40q is no filter: want one of %v", name, filterNames)}
 		}
 	}

@@ -2,6 +2,7 @@ package web
 
 import (
 	"net/http"
+	"time"
 
 	"github.com/emend/emend/internal/review"
 )
@@ -17,6 +18,11 @@ type queueView struct {
 
 	// Loading says that the first scan is still under way.
 	Loading bool
+}
+
+// Previewed is a path with the query that picks just the items which this view counts.
+func (v queueView) Previewed(path string) string {
+	return v.Filter.Link(path, "through", v.Through, "at", v.At.Format(time.RFC3339Nano))
 }
 
 func (s *server) queue(w http.ResponseWriter, r request) error {

@@ -40,6 +40,20 @@ func TestTheFilterThatIsShownIsTheOneThatIsApplied(t *testing.T) {
 	b.see("#discard", "All items of the task order, with the reason “Failed its checks”, whose id contains “copy”, newer than 1h.")
 }
 
+func TestDiscardAllLeavesAnItemThatItsDialogDidNotCount(t *testing.T) {
+	b := newBrowser(t, noteTask)
+	first := b.notes(3)[0]
+	b.enter()
+	b.call(202, "POST /api"+itemPath(first)+"/approve", `{"undoable":true}`, "seq")
+	b.has("#discard progress[max='2']")
+	b.click("[data-dialog=discard]")
+	b.see("#discard[open]", "Discard 2 items?")
+	b.Must(b.page.pending.undo(first.Seq, support.Name))
+	b.click("#discard .danger")
+	b.see("#toast", "Discarded: 2 of 2")
+	b.Item("note", "0")
+}
+
 func TestARetryWarnsOfATaskFileThatWorkersHaveNotRead(t *testing.T) {
 	b := newBrowser(t)
 	it := b.Fallback("order", "1", document, wrong)

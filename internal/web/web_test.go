@@ -255,6 +255,19 @@ func TestBulkGoesInStepsAndKeepsToItsPreview(t *testing.T) {
 	s.Item("order", "later")
 }
 
+func TestBulkGoesByTheAgesOfItsPreview(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, noteTask)
+	it := s.notes(1)[0]
+	natstest.Eventually(t, "the item to age", func() bool {
+		return strings.Contains(s.call(200, "GET /api/items?older=1ms", "", `"at":"`), `"total":1`)
+	})
+	request := fmt.Sprint("POST /api/discard?older=1ms&through=", it.Seq, "&at=")
+	s.call(400, request+"yesterday", "", "yesterday")
+	s.call(200, request+it.Time.Format(time.RFC3339Nano), "", `"done":0`)
+	s.call(200, request+it.Time.Add(time.Second).Format(time.RFC3339Nano), "", `"done":1`)
+}
+
 func TestNextPassesOverRetries(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)

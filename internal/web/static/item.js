@@ -1,7 +1,7 @@
 // One item after another. The next is loaded ahead, and takes the screen as soon as this one is decided.
 import { Pages } from "./document.js";
 import { Editor, problemItem } from "./editor.js";
-import { $, $$, h, keys, leave, notify, onSubmit, orderOf, refresh, toast, unsaved } from "./page.js";
+import { $, $$, h, keys, leave, notify, offerUndo, onSubmit, orderOf, refresh, toast, unsaved, withdrawUndo } from "./page.js";
 import { load, post, saved, track } from "./server.js";
 import { Source } from "./source.js";
 
@@ -96,10 +96,10 @@ function decide(action, body, verb) {
   if (item.done) return;
   const name = id.length > 60 ? `…${id.slice(-60)}` : id;
   notify(api);
-  toast(`${verb} ${name}`, { undo: { undo: api, seq, link } });
+  offerUndo(`${verb} ${name}`, { undo: api, seq, link });
   const taken = post(`${api}/${action}`, body, { keepalive: body.length < keptAliveLength }).then(() => true, ({ message, cut }) => {
     notify(api, `Your decision on ${name} ${cut ? "may not have been" : "was not"} saved: ${message}.`, link);
-    if ($("#toast button")?.dataset.undo === api) toast("");
+    withdrawUndo(api);
     return false;
   });
   return goOn(track(taken));

@@ -4,16 +4,30 @@ import { load, post, saved, sending, track } from "./server.js";
 
 export { $, $$, h };
 
-// toast says something for a few seconds. With undo, which names a decision, it offers to take that back.
-let toastTimer;
-export function toast(text, { bad, undo, until = Date.now() + (undo ? Number(document.body.dataset.undoTime) : bad ? 10000 : 4000) } = {}) {
+// flash fills one of the two places for passing news, until a time. All but bad news stays when the tab goes to another page.
+const timers = {};
+function flash(place, { text, bad, undo, until = 0 } = {}) {
+  const box = $(`#${place}`);
   const button = undo && h("button", { className: "small" }, "Undo", h("kbd", {}, "U"));
   if (button) Object.assign(button.dataset, undo, { key: "u" });
-  $("#toast").replaceChildren(h("span", { className: "sentence" }, text), button ?? "");
-  Object.assign($("#toast"), { hidden: !text || until <= Date.now(), className: bad ? "bad" : "" });
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => ($("#toast").hidden = true), until - Date.now());
-  if (!bad) saved.set("news", { text, undo, until });
+  box.replaceChildren(h("span", { className: "sentence" }, text), button ?? "");
+  Object.assign(box, { hidden: !text || until <= Date.now(), className: bad ? "bad" : "" });
+  clearTimeout(timers[place]);
+  timers[place] = setTimeout(() => (box.hidden = true), until - Date.now());
+  saved.set(place, bad ? undefined : { text, undo, until });
+}
+
+// toast says something for a few seconds.
+export const toast = (text, { bad } = {}) => flash("toast", { text, bad, until: Date.now() + (bad ? 10000 : 4000) });
+
+// offerUndo tells of a decision, and offers to take it back. Only the next decision takes its place.
+export function offerUndo(text, undo) {
+  flash("toast");
+  flash("undo", { text, undo, until: Date.now() + Number(document.body.dataset.undoTime) });
+}
+
+export function withdrawUndo(api) {
+  if ($("#undo button")?.dataset.undo === api) flash("undo");
 }
 
 // notify says something on every page of this tab, until it is dismissed. Without a text it withdraws what was said.
@@ -85,8 +99,9 @@ async function undo({ undo: api, seq, link = api.replace("/api", "") }) {
   try {
     await track(Promise.allSettled(sending).then(send));
   } catch ({ message }) {
-    return notify("undo", `The decision was not undone: ${message}.`, api.replace("/api/items", "/results"));
+    return notify(`undo ${api}`, `The decision was not undone: ${message}.`, api.replace("/api/items", "/results"));
   }
+  withdrawUndo(api);
   toast("Undone. Nothing was published.");
   leave(link);
 }
@@ -173,7 +188,6 @@ async function keepFresh() {
   }
 }
 
-const news = saved.get("news");
-if (news) toast(news.text, news);
+for (const place of ["undo", "toast"]) flash(place, saved.get(place) ?? {});
 showAlerts();
 keepFresh();
