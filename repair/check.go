@@ -64,6 +64,14 @@ type Problem struct {
 	Check string `json:"check,omitzero"`
 }
 
+// Describe returns the message, after the path if there is one.
+func (p Problem) Describe() string {
+	if p.Path == "" {
+		return p.Message
+	}
+	return p.Path + ": " + p.Message
+}
+
 // The values of [Problem.Check].
 const (
 	// CheckSyntax is a reply that holds no value that can be read.

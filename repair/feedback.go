@@ -59,11 +59,7 @@ func listProblems(problems []Problem) string {
 			fmt.Fprintf(&b, "- and %d more\n", len(problems)-i)
 			break
 		}
-		b.WriteString("- ")
-		if p.Path != "" {
-			b.WriteString(p.Path + ": ")
-		}
-		b.WriteString(p.Message + "\n")
+		b.WriteString("- " + p.Describe() + "\n")
 	}
 	return b.String()
 }

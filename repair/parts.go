@@ -237,16 +237,9 @@ func (r *run) partFailed(n int, part split.Part, out *Outcome) error {
 	end := start + utf8.RuneCountInString(text[part.Start:part.End])
 	detail := fmt.Sprintf("part %d, characters %d to %d: %s", n, start, end, out.Detail)
 	if first := out.Problems[0]; first.Message != out.Detail {
-		detail += "; " + describeProblem(first)
+		detail += "; " + first.Describe()
 	}
 	return &ending{out.Reason, detail}
-}
-
-func describeProblem(p Problem) string {
-	if p.Path == "" {
-		return p.Message
-	}
-	return p.Path + ": " + p.Message
 }
 
 // partReplies returns the attempts and the votes of all parts, each part's together.

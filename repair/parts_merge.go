@@ -84,7 +84,7 @@ func (r *run) askToSettle(ctx context.Context, merged split.Merged) error {
 	}
 	question := "These passages give different values:\n"
 	for _, c := range merged.Conflicts {
-		question += "- " + describeProblem(Problem{Path: c.Path, Message: listValues(c)}) + "\n"
+		question += "- " + Problem{Path: c.Path, Message: listValues(c)}.Describe() + "\n"
 	}
 	question += "Reply with the one that holds for the whole document. Give neither if the passages leave it open."
 	_, err := r.stepPart(ctx, r.Parts.open(OpenPart{Part: passages, Question: question}))

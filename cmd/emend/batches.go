@@ -35,7 +35,7 @@ func (a *app) showBatches() func([]store.Batch) {
 }
 
 // tellOfBatchesLeft follows a run that has stopped early.
-func (r *batchRun) tellOfBatchesLeft(ctx context.Context) {
+func (r *fileRun) tellOfBatchesLeft(ctx context.Context) {
 	s := r.engine.Store()
 	if s == nil {
 		return

@@ -34,15 +34,6 @@ func sureCases(prefix string, n int, answers string) string {
 	return lines.String()
 }
 
-func wantAll(t *testing.T, got *syncBuffer, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(got.String(), part) {
-			t.Errorf("no %q in:\n%.3000s", part, got.String())
-		}
-	}
-}
-
 const calibratedTask = "name: answer\nlabels: ['yes', 'no']\nconfidence: {calibration: promise.json}\n"
 
 func calibrateWith(more ...string) []string {
@@ -61,22 +52,22 @@ func TestCalibrationFollowsTheLadderAndGoesStale(t *testing.T) {
 	s.write("cases.jsonl", sureCases("a", 40, "yes 0.9, yes 0.9")+sureCases("b", 30, "no 0.5, yes 0.95")+
 		sureCases("c", 20, "no 0.5, no 0.6"))
 
-	wantAll(t, &s.run(2, "eval", "--task", "tasks/answer.yaml", "cases.jsonl").stderr, "promise.json")
-	wantAll(t, &s.run(0, calibrateWith("cases.jsonl", "--max-wrong=5%")...).stdout,
+	expectText(t, &s.run(2, "eval", "--task", "tasks/answer.yaml", "cases.jsonl").stderr, "promise.json")
+	expectText(t, &s.run(0, calibrateWith("cases.jsonl", "--max-wrong=5%")...).stdout,
 		"Threshold 0.9 publishes 70 of 90 cases, with 0 wrong", "<- chosen", "20 (22.22%)", "50 (55.56%)")
-	wantAll(t, &s.run(0, "eval", "--task", "tasks/answer.yaml", "cases.jsonl", "--json").stdout,
+	expectText(t, &s.run(0, "eval", "--task", "tasks/answer.yaml", "cases.jsonl", "--json").stdout,
 		`"valid":70,"correct":70,`, `"wholes":{"scored":90,"wrong":20,"auroc":1}`, `"tokens_per_job":16`,
 		`{"threshold":0.5,"published":90,"published_percent":100,"wrong":50,`)
 
 	s.write("chosen.jsonl", `{"input":"a: yes 0.99","model":"other"}`)
-	wantAll(t, &s.run(3, "run", "--task", "tasks/answer.yaml", "chosen.jsonl").stdout, `"reason":"unsure"`)
+	expectText(t, &s.run(3, "run", "--task", "tasks/answer.yaml", "chosen.jsonl").stdout, `"reason":"unsure"`)
 
 	s.write("tasks/answer.yaml", task+"instructions: Be brief.\ntemperature: 1\n")
-	wantAll(t, &s.run(2, "run", "--task", "tasks/answer.yaml", "cases.jsonl").stderr,
+	expectText(t, &s.run(2, "run", "--task", "tasks/answer.yaml", "cases.jsonl").stderr,
 		"answer.yaml:3", "stale", "instructions, temperature changed")
 	s.write("tasks/answer.yaml", task)
 	s.write("emend.yaml", strings.Replace(config, "large", "larger", 1))
-	wantAll(t, &s.run(2, "run", "--task", "tasks/answer.yaml", "cases.jsonl").stderr,
+	expectText(t, &s.run(2, "run", "--task", "tasks/answer.yaml", "cases.jsonl").stderr,
 		"stale", `["small" "large"] to ["small" "larger"]`)
 }
 
@@ -97,10 +88,10 @@ func TestCalibrateSaysWhatItLacksAndDestroysNothing(t *testing.T) {
 	if len(model.Calls()) > 0 {
 		t.Error("calls were paid for before a mistake was found")
 	}
-	wantAll(t, &s.run(1, calibrateWith("few.jsonl", "--max-wrong=5%")...).stderr, "19 more cases")
-	wantAll(t, &s.run(1, calibrateWith("few.jsonl", "--max-wrong=5%", "--json")...).stdout,
+	expectText(t, &s.run(1, calibrateWith("few.jsonl", "--max-wrong=5%")...).stderr, "19 more cases")
+	expectText(t, &s.run(1, calibrateWith("few.jsonl", "--max-wrong=5%", "--json")...).stdout,
 		`"threshold":null`, `"more_cases_needed":19`)
-	wantAll(t, &s.run(1, calibrateWith("bad.jsonl", "--max-wrong=5%")...).stderr, "too frequent")
+	expectText(t, &s.run(1, calibrateWith("bad.jsonl", "--max-wrong=5%")...).stderr, "too frequent")
 	if _, err := os.Stat(filepath.Join(s.dir, "tasks/promise.json")); err == nil {
 		t.Error("a calibration was written with no threshold")
 	}
@@ -116,14 +107,14 @@ func TestAuditsMakeAPromiseAndHoldTheTaskThatBreaksIt(t *testing.T) {
 	}
 	worker := f.start("worker")
 	submit("a", 20, "yes 0.9")
-	wantAll(t, &f.run(1, calibrateWith("--max-wrong=20%")...).stderr, "no decided audits")
+	expectText(t, &f.run(1, calibrateWith("--max-wrong=20%")...).stderr, "no decided audits")
 	for i := range 20 {
 		f.run(0, "review", "approve", "answer", fmt.Sprint("a", i))
 	}
 	submit("b", 10, "no 0.4")
 	f.run(0, "review", "discard", "answer", "--all", "--yes")
-	wantAll(t, &f.run(0, calibrateWith("--max-wrong=20%")...).stdout, "Threshold 0.9 publishes 20 of 30 audits")
-	wantAll(t, &f.run(0, "stats", "--json").stdout,
+	expectText(t, &f.run(0, calibrateWith("--max-wrong=20%")...).stdout, "Threshold 0.9 publishes 20 of 30 audits")
+	expectText(t, &f.run(0, "stats", "--json").stdout,
 		`"audited":30,"wrong":10,"wrong_percent":33.33,"low_percent":17.29,"high_percent":52.81,"promise_broken":false`)
 
 	worker.signal(os.Interrupt)
@@ -138,7 +129,7 @@ func TestAuditsMakeAPromiseAndHoldTheTaskThatBreaksIt(t *testing.T) {
 	}
 	f.run(0, "review", "discard", "answer", "--all", "--yes")
 	worker.await("promise_broken")
-	wantAll(t, &f.run(0, "stats", "answer").stdout, "12 (100%)", "73.54% to 100%", "under 20%, broken")
+	expectText(t, &f.run(0, "stats", "answer").stdout, "12 (100%)", "73.54% to 100%", "under 20%, broken")
 	natstest.Eventually(t, "the hold in the status", func() bool {
 		return strings.Contains(f.run(0, "status").stdout.String(), "promise_broken")
 	})

@@ -25,7 +25,7 @@ func TestCheckReadsItsInputAsAWorkerWould(t *testing.T) {
 		return s.run(status, "check", "task.yaml", "--reply", "reply.json", "--input", input)
 	}
 
-	wantAll(t, &check(0, "bill.docx").stdout, `"total":86`)
-	wantAll(t, &check(1, "bill.html").stdout, "does not occur in the input")
-	wantAll(t, &check(2, "bill.png").stderr, "bill.png has a scan or a photo")
+	expectText(t, &check(0, "bill.docx").stdout, `"total":86`)
+	expectText(t, &check(1, "bill.html").stdout, "does not occur in the input")
+	expectText(t, &check(2, "bill.png").stderr, "bill.png has a scan or a photo")
 }

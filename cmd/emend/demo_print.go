@@ -121,14 +121,11 @@ func describeAttempt(o *wire.Outcome, a repair.Attempt, last bool) string {
 		}
 		return fmt.Sprintf("mended in code (%s): %s", strings.Join(slices.Compact(kinds), ", "), o.Value)
 	}
-	if o.Status == repair.Fallback {
-		return string(o.Candidate)
-	}
-	return string(o.Value)
+	return string(o.ValueOrCandidate())
 }
 
 func describeFirst(problems []repair.Problem) string {
-	text := describeProblem(problems[0])
+	text := problems[0].Describe()
 	if len(problems) > 1 {
 		text += fmt.Sprintf(" (and %d more)", len(problems)-1)
 	}

@@ -15,7 +15,7 @@ import (
 const forecastHelp = "estimate tokens and cost, and make no call"
 
 // foresee prints a run's forecast.
-func (r *batchRun) foresee(ctx context.Context) error {
+func (r *fileRun) foresee(ctx context.Context) error {
 	f, err := r.forecastOf(ctx, r.engine, r.input.Records())
 	if err != nil {
 		return err

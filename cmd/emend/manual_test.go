@@ -226,6 +226,6 @@ func TestTheRecipesFilesLoad(t *testing.T) {
 	}
 	checked := s.run(0, append([]string{"check", "--strict"}, tasks...)...)
 	for _, file := range tasks {
-		wantAll(t, &checked.stdout, "task "+strings.TrimSuffix(file, ".yaml"))
+		expectText(t, &checked.stdout, "task "+strings.TrimSuffix(file, ".yaml"))
 	}
 }

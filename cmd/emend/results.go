@@ -104,7 +104,7 @@ func (p *resultPrinter) withhold(ctx context.Context, r *store.Record, o *wire.O
 	}
 	p.withheld++
 	if p.withheld <= shownWithheld {
-		p.say("Left out %s %.80q: %s", o.Task, o.ID, oneLine(describeProblem(o.Problems[0])))
+		p.say("Left out %s %.80q: %s", o.Task, o.ID, oneLine(o.Problems[0].Describe()))
 	}
 	return nil
 }

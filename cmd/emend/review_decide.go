@@ -20,21 +20,6 @@ func byFlag(cmd *cobra.Command) func() string {
 	return func() string { return cmp.Or(*by, engine.UserName()) }
 }
 
-// readFlagFile reads the file that a flag names, or stdin for "-". It returns nil if the flag is not set.
-func (a *app) readFlagFile(cmd *cobra.Command, flag string) ([]byte, error) {
-	if !cmd.Flags().Changed(flag) {
-		return nil, nil
-	}
-	text, err := a.readText(cmd.Flag(flag).Value.String())
-	if err == nil && text == "" {
-		err = errors.New("it is empty")
-	}
-	if err != nil {
-		return nil, usagef("--%s: %w", flag, err)
-	}
-	return []byte(text), nil
-}
-
 func (a *app) reviewApprove() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "approve TASK ID",

@@ -83,7 +83,7 @@ func itemRows(items []review.Summary) [][]any {
 		if s.Retrying != nil {
 			reason += " (retrying)"
 		}
-		headline := fmt.Sprintf("%.100s", describeProblem(problem))
+		headline := fmt.Sprintf("%.100s", problem.Describe())
 		rows = append(rows, []any{s.Task, id, reason, review.Age(s.Time), headline})
 	}
 	return rows
@@ -140,7 +140,7 @@ func describeItem(it *review.Item) string {
 func problemLines(bullet string, problems []repair.Problem) string {
 	var b strings.Builder
 	for _, p := range problems {
-		b.WriteString(bullet + oneLine(describeProblem(p)) + "\n")
+		b.WriteString(bullet + oneLine(p.Describe()) + "\n")
 	}
 	return b.String()
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/emend/emend/internal/runstate"
 )
 
-// batchRun is one `emend run`.
-type batchRun struct {
+// fileRun is one `emend run`.
+type fileRun struct {
 	*app
 	files           fileFlags
 	limits          limitFlags
@@ -31,12 +31,13 @@ type batchRun struct {
 }
 
 func (a *app) runCommand() *cobra.Command {
-	r := batchRun{app: a}
+	r := fileRun{app: a}
 	cmd := &cobra.Command{
 		Use:   "run --task FILE [INPUT…]",
 		Short: "Run a task on files, with no broker",
 		Long: fmt.Sprintf(`Run gives one outcome for each record, in input order. It reads JSON Lines, JSON,
-CSV, TSV and Excel files, the text files of a folder or pattern, or stdin.
+CSV, TSV and Excel files, or stdin. A folder or a pattern gives a record for each
+document, such as a PDF, a scan, a mail or a text file.
 
 Answers are saved by their input, so another run pays only for new rows, or for a
 changed task or model. Reviewers' decisions stand even then. Without --state, the
@@ -73,7 +74,7 @@ answers are kept in your cache folder for %d days; documents are kept only for r
 }
 
 // run finds all that is wrong with the config, the task and the input before it makes a call.
-func (r *batchRun) run(ctx context.Context, paths []string) error {
+func (r *fileRun) run(ctx context.Context, paths []string) error {
 	cfg, err := r.config()
 	if err != nil {
 		return err
@@ -130,7 +131,7 @@ func (r *batchRun) run(ctx context.Context, paths []string) error {
 }
 
 // stateConfig names the command, so that it finds its folder again.
-func (r *batchRun) stateConfig(paths []string) runstate.Config {
+func (r *fileRun) stateConfig(paths []string) runstate.Config {
 	inputColumns := strings.Join(r.files.InputColumns, "\n")
 	command := []string{r.model, r.configPath, r.files.IDColumn, inputColumns, r.input.Piped(), absolute(r.taskFile)}
 	for _, path := range paths {
@@ -151,7 +152,7 @@ func absolute(path string) string {
 }
 
 // runIn writes the output, closes the folder and reports.
-func (r *batchRun) runIn(ctx context.Context, folder *runstate.Folder) error {
+func (r *fileRun) runIn(ctx context.Context, folder *runstate.Folder) error {
 	began := time.Now()
 	tally, err := r.work(ctx, folder)
 	if err != nil {
@@ -171,10 +172,10 @@ func (r *batchRun) runIn(ctx context.Context, folder *runstate.Folder) error {
 	return cmp.Or(folder.Close(ctx, ending), verdict)
 }
 
-func (r *batchRun) rows() int { return min(cmp.Or(r.sample, r.input.Rows), r.input.Rows) }
+func (r *fileRun) rows() int { return min(cmp.Or(r.sample, r.input.Rows), r.input.Rows) }
 
 // taskFiles lists those of the run's task, and of the tasks that follow it.
-func (r *batchRun) taskFiles() (files []string) {
+func (r *fileRun) taskFiles() (files []string) {
 	for _, t := range r.engine.Chain() {
 		files = append(files, r.engine.Files[t.Name])
 	}
@@ -182,7 +183,7 @@ func (r *batchRun) taskFiles() (files []string) {
 }
 
 // plan readies the folder for each of the run's tasks.
-func (r *batchRun) plan(ctx context.Context, folder *runstate.Folder) (*runstate.Plan, error) {
+func (r *fileRun) plan(ctx context.Context, folder *runstate.Folder) (*runstate.Plan, error) {
 	e := r.engine
 	plan, err := folder.Prepare(ctx, runstate.NewMaker(e.Task, e.Config()), r.input.Records(), r.redo)
 	if err != nil {
@@ -199,7 +200,7 @@ func (r *batchRun) plan(ctx context.Context, folder *runstate.Folder) (*runstate
 	return plan, nil
 }
 
-func (r *batchRun) work(ctx context.Context, folder *runstate.Folder) (jobfile.Tally, error) {
+func (r *fileRun) work(ctx context.Context, folder *runstate.Folder) (jobfile.Tally, error) {
 	var tally jobfile.Tally
 	plan, err := r.plan(ctx, folder)
 	if errors.Is(err, runstate.ErrNotARun) {

@@ -9,7 +9,7 @@ import (
 )
 
 // advise says what is kept of a run that has written all its rows, and what to do next.
-func (r *batchRun) advise(tally *jobfile.Tally, dir string) {
+func (r *fileRun) advise(tally *jobfile.Tally, dir string) {
 	if r.sample > 0 && tally.Rows > 0 {
 		scale := float64(r.input.Rows) / float64(tally.Rows)
 		r.say("All %s would take about %s.", plural(r.input.Rows, "row"), describeUsage(tally.Used, scale))

@@ -149,6 +149,14 @@ func (o *Outcome) Kind() Kind { return KindOf(o.Status) }
 // Shelf is the first release's name for [Outcome.Kind].
 func (o *Outcome) Shelf() Kind { return o.Kind() }
 
+// ValueOrCandidate is a result's value, or a fallback's candidate, which may be invalid.
+func (o *Outcome) ValueOrCandidate() stdjson.RawMessage {
+	if o.Status == repair.Fallback {
+		return o.Candidate
+	}
+	return o.Value
+}
+
 // KindOf is the kind of an outcome with that status.
 func KindOf(status repair.Status) Kind {
 	switch status {

@@ -230,7 +230,7 @@ func (l *layout) itemCells(items []jsontext.Value, i int) []value {
 func endCells(o *wire.Outcome, item int) []value {
 	var problems []string
 	for _, p := range o.Problems {
-		problems = append(problems, strings.TrimPrefix(p.Path+": "+p.Message, ": "))
+		problems = append(problems, p.Describe())
 	}
 	var attempts, tokens, usd value
 	if item == 0 {

@@ -16,7 +16,7 @@ import (
 // Judge runs t's checks on the value of a result, or on the reviewer's value in an outdated item.
 // What the reviewer has overruled is no problem. An error means that a check could not judge now.
 func Judge(ctx context.Context, t *repair.Task, in repair.Input, o *wire.Outcome) (repair.Verdict, error) {
-	v, err := t.JudgeValue(ctx, in, valueOf(o))
+	v, err := t.JudgeValue(ctx, in, o.ValueOrCandidate())
 	if err != nil {
 		return v, err
 	}
@@ -29,13 +29,6 @@ func Judge(ctx context.Context, t *repair.Task, in repair.Input, o *wire.Outcome
 		})
 	}
 	return v, nil
-}
-
-func valueOf(o *wire.Outcome) []byte {
-	if o.Status == repair.Fallback {
-		return o.Candidate
-	}
-	return o.Value
 }
 
 // overruled reports whether the approval behind o has accepted p. A place may have
@@ -52,7 +45,7 @@ func overruled(o *wire.Outcome, p repair.Problem) bool {
 
 // Outdate turns o into a fallback, with the value that has its problems as the candidate.
 func Outdate(o *wire.Outcome) {
-	o.Candidate = valueOf(o)
+	o.Candidate = o.ValueOrCandidate()
 	o.Value = nil
 	o.Status = repair.Fallback
 	o.Reason = wire.ReasonOutdated

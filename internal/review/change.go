@@ -34,17 +34,10 @@ type FieldChange struct {
 // Field is the path with * for each position in a list.
 func (f FieldChange) Field() string { return field(f.Path) }
 
-func valueOrCandidate(o *wire.Outcome) json.RawMessage {
-	if o.Status == repair.Fallback {
-		return o.Candidate
-	}
-	return o.Value
-}
-
 // changeOf compares outcomes. A result that took more or fewer attempts to the same value does not differ.
 func changeOf(was repair.Status, value json.RawMessage, now *wire.Outcome) (_ Change, differs bool) {
 	c := Change{ID: now.ID, Was: was, Status: now.Status, Reason: now.Reason}
-	c.Fields = appendChanges(nil, "", parse(value), parse(valueOrCandidate(now)))
+	c.Fields = appendChanges(nil, "", parse(value), parse(now.ValueOrCandidate()))
 	return c, len(c.Fields) > 0 || wire.KindOf(was) != wire.KindOf(now.Status)
 }
 

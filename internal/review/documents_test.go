@@ -15,7 +15,6 @@ import (
 	"github.com/emend/emend/internal/natstest"
 	"github.com/emend/emend/internal/review"
 	"github.com/emend/emend/internal/review/reviewtest"
-	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/repairtest"
 )
@@ -44,13 +43,6 @@ func scanRig(t *testing.T) (*reviewtest.Rig, wire.Job) {
 	return r, wire.Job{ID: "scan", Input: wire.Text(scanNote), Files: []wire.File{{Name: "scan.png", Data: data.Bytes()}}}
 }
 
-func scanRecord(r *reviewtest.Rig) *store.Record {
-	r.Helper()
-	record, err := r.Store.Outcomes.Find(r.Context(), "shop", "scan")
-	r.Must(err)
-	return record
-}
-
 func TestAScanGoesThroughRetryApprovalExportAndLearning(t *testing.T) {
 	t.Parallel()
 	r, job := scanRig(t)
@@ -68,7 +60,7 @@ func TestAScanGoesThroughRetryApprovalExportAndLearning(t *testing.T) {
 	if it.Reason != repair.ReasonAttempts || it.Source() != scanText {
 		t.Fatalf("after the retry: %s, with the text %q", it.Reason, it.Source())
 	}
-	calls, err := r.Desk.Transcript(t.Context(), scanRecord(r))
+	calls, err := r.Desk.Transcript(t.Context(), r.Record("shop", "scan"))
 	r.Must(err)
 	page, attempt := calls.Calls[0], calls.Calls[1]
 	if page.Purpose != repair.PurposeTranscribe || !slices.Equal(page.Images, []string{"scan.png, page 1"}) ||
@@ -84,7 +76,7 @@ func TestAScanGoesThroughRetryApprovalExportAndLearning(t *testing.T) {
 	if span := approval.Evidence[0]; span.File != "scan.png" || span.Page != 1 || !span.Transcribed {
 		t.Errorf("the approval's evidence is %+v", span)
 	}
-	message := string(scanRecord(r).Data)
+	message := string(r.Record("shop", "scan").Data)
 	if strings.Contains(message, base64.StdEncoding.EncodeToString(job.Files[0].Data)) || !strings.Contains(message, cornerShop) {
 		t.Errorf("a subscriber gets %s", message)
 	}
@@ -113,7 +105,7 @@ func TestAKeptScanCanBeRerunReopenedAndForgotten(t *testing.T) {
 	job.Model = "strong"
 	r.Answer(scanText, repairtest.Turn{Text: cornerShop})
 	r.SendJob("shop", job)
-	if message := string(scanRecord(r).Data); strings.Contains(message, "open every day") {
+	if message := string(r.Record("shop", "scan").Data); strings.Contains(message, "open every day") {
 		t.Errorf("the result holds the document: %s", message)
 	}
 
@@ -123,7 +115,7 @@ func TestAKeptScanCanBeRerunReopenedAndForgotten(t *testing.T) {
 		t.Errorf("the rerun: %+v, after %d calls", tally, len(r.Strong.Calls()))
 	}
 
-	_, err = r.Desk.Reopen(t.Context(), scanRecord(r), "support", "")
+	_, err = r.Desk.Reopen(t.Context(), r.Record("shop", "scan"), "support", "")
 	r.Must(err)
 	it := r.Item("shop", "scan")
 	if it.Source() != scanText || it.Job.Fingerprint() != job.Fingerprint() {
@@ -147,7 +139,7 @@ func TestAStoredJobHasNoInputWithoutItsFiles(t *testing.T) {
 	t.Parallel()
 	r, job := scanRig(t)
 	r.SendJob("shop", job)
-	body, err := r.Store.Outcomes.Body(t.Context(), scanRecord(r))
+	body, err := r.Store.Outcomes.Body(t.Context(), r.Record("shop", "scan"))
 	r.Must(err)
 	var lenient struct{ Job struct{ Input any } }
 	r.Must(json.Unmarshal(body, &lenient))

@@ -105,7 +105,7 @@ func (d *Desk) lookUpExamples(ctx context.Context, t *task.Task, name string, id
 			return nil, err
 		}
 		if err == nil && reviewed.Job != nil {
-			found = append(found, Example{id, reviewed.Job.Document().Text, valueOrCandidate(reviewed)})
+			found = append(found, Example{id, reviewed.Job.Document().Text, reviewed.ValueOrCandidate()})
 		}
 		if t == nil || t.Learner == nil || slices.Contains(forgotten, wire.Key(id)) {
 			continue

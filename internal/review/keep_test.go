@@ -41,14 +41,7 @@ func (r keepRig) answer(task, id, document, reply string) *store.Record {
 	r.Answer(document, repairtest.Turn{Text: reply})
 	r.Must(r.Store.Queue.Enqueue(r.Context(), task, &wire.Job{ID: wire.ID(id), Input: wire.Text(document)}))
 	r.Drain()
-	return r.record(task, id)
-}
-
-func (r keepRig) record(task, id string) *store.Record {
-	r.Helper()
-	record, err := r.Store.Outcomes.Find(r.Context(), task, id)
-	r.Must(err)
-	return record
+	return r.Record(task, id)
 }
 
 // copies counts a text in all that a stream has.
@@ -151,7 +144,7 @@ func TestNoResultIsWrittenBeforeWhatIsKept(t *testing.T) {
 	limit(-1)
 	r.Work(parcelTask("parcel", "keep: 30d"))
 	r.Drain()
-	transcript, err := r.Desk.Transcript(t.Context(), r.record("parcel", "1"))
+	transcript, err := r.Desk.Transcript(t.Context(), r.Record("parcel", "1"))
 	r.Must(err)
 	if len(r.Fast.Calls()) != 1 || len(transcript.Calls) != 1 || *transcript.Calls[0].Reply != `{"kg":4}` {
 		t.Errorf("after %d calls the next worker kept %+v", len(r.Fast.Calls()), transcript)
@@ -167,7 +160,7 @@ func TestAResultIsReopenedOnceAndThenApproved(t *testing.T) {
 			r.Answer(waybill, repairtest.Turn{Text: "Here: {\"kg\": 4}"})
 			r.Must(r.Store.Queue.Enqueue(t.Context(), "parcel", job))
 			r.Drain()
-			result := r.record("parcel", "1")
+			result := r.Record("parcel", "1")
 			errs := make([]error, 4)
 			var racing sync.WaitGroup
 			for i := range errs {
@@ -188,7 +181,7 @@ func TestAResultIsReopenedOnceAndThenApproved(t *testing.T) {
 			})
 			_, err := r.Desk.Approve(t.Context(), it, "bo", []byte(`{"kg":40}`), "")
 			r.Must(err)
-			_, err = r.Desk.Transcript(t.Context(), r.record("parcel", "1"))
+			_, err = r.Desk.Transcript(t.Context(), r.Record("parcel", "1"))
 			r.Must(err)
 			if o := r.Outcome("parcel", "1"); o.Status != wire.StatusApproved || string(o.Value) != `{"kg":40}` {
 				t.Errorf("the outcome is %s %s", o.Status, o.Value)
@@ -202,7 +195,7 @@ func TestAReopenedApprovalIsNoLongerExported(t *testing.T) {
 	_, err := r.Desk.Approve(t.Context(), r.Fallback("parcel", "1", waybill, "{}"), "ana", []byte(`{"kg":4}`), "")
 	r.Must(err)
 	r.rerun(review.Rerun{Task: "parcel"}) // which publishes the approval a second time
-	_, err = r.Desk.Reopen(t.Context(), r.record("parcel", "1"), "bo", "")
+	_, err = r.Desk.Reopen(t.Context(), r.Record("parcel", "1"), "bo", "")
 	r.Must(err)
 	r.Must(r.Desk.Export(t.Context(), "parcel", func(c review.Case) error { return fmt.Errorf("exported %s", c.Truth) }))
 	if it := r.Item("parcel", "1"); string(it.Candidate) != `{"kg":4}` || it.Usage.Tokens() != 0 {
@@ -223,7 +216,7 @@ func TestRerunSaysWhatChangedAndLeavesDecisions(t *testing.T) {
 	r.Answer("broken", repairtest.Turn{Text: `{"kg":"1"x`})
 	_, err1 := r.Desk.Approve(t.Context(), r.Item("parcel", "approved"), "ana", []byte(`{"kg":9}`), "")
 	_, err2 := r.Desk.Discard(t.Context(), r.Item("parcel", "discarded"), "ana", "")
-	_, err3 := r.Desk.Reopen(t.Context(), r.record("parcel", "reopened"), "ana", "")
+	_, err3 := r.Desk.Reopen(t.Context(), r.Record("parcel", "reopened"), "ana", "")
 	r.Must(errors.Join(err1, err2, err3))
 
 	tally, changes := r.rerun(review.Rerun{Task: "parcel", Model: "strong"})

@@ -234,7 +234,7 @@ func (r *rerunning) read(ctx context.Context, seq uint64) (redo, error) {
 		job.Redo.OwnModel = cmp.Or(job.Model, wire.TaskModels)
 		job.Model = r.Model
 	}
-	return redo{job: job, status: o.Status, value: valueOrCandidate(o), decided: o.Decided()}, nil
+	return redo{job: job, status: o.Status, value: o.ValueOrCandidate(), decided: o.Decided()}, nil
 }
 
 func (r *rerunning) submit(ctx context.Context, redos []redo) (round, error) {

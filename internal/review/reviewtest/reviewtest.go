@@ -160,12 +160,18 @@ func (r *Rig) Item(task, idOrKey string) *review.Item {
 	return it
 }
 
-// Outcome returns a job's current outcome.
-func (r *Rig) Outcome(task, idOrKey string) *wire.Outcome {
+// Record returns a job's current outcome as it is stored.
+func (r *Rig) Record(task, idOrKey string) *store.Record {
 	r.Helper()
 	record, err := r.Store.Outcomes.Find(r.Context(), task, idOrKey)
 	r.Must(err)
-	o, err := r.Store.Outcomes.Load(r.Context(), record)
+	return record
+}
+
+// Outcome returns a job's current outcome.
+func (r *Rig) Outcome(task, idOrKey string) *wire.Outcome {
+	r.Helper()
+	o, err := r.Store.Outcomes.Load(r.Context(), r.Record(task, idOrKey))
 	r.Must(err)
 	return o
 }
