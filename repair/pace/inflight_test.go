@@ -74,6 +74,7 @@ type queueingServer struct {
 	next    func(waiting int) int
 	latency time.Duration
 	timeout time.Duration // of its client
+	hangsOn string        // a job
 
 	mu        sync.Mutex
 	waiting   []chan struct{}
@@ -100,7 +101,9 @@ func (s *queueingServer) Complete(ctx context.Context, req *repair.Request) (rep
 	defer cancel()
 	answered := make(chan struct{})
 	s.mu.Lock()
-	s.waiting = append(s.waiting, answered)
+	if req.Messages[0].Text != s.hangsOn {
+		s.waiting = append(s.waiting, answered)
+	}
 	s.mu.Unlock()
 	select {
 	case <-answered:
@@ -109,27 +112,30 @@ func (s *queueingServer) Complete(ctx context.Context, req *repair.Request) (rep
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.abandoned++
+		if req.Messages[0].Text == s.hangsOn {
+			return repair.Reply{}, errHang
+		}
 		return repair.Reply{}, &repair.CallError{Fault: repair.Down, Cause: "timeout", Unconfirmed: true}
 	}
 }
 
 // pickers are the orders in which a server may take the calls that wait.
 func pickers() map[string]func(waiting int) int {
-	return map[string]func(int) int{
+	all := map[string]func(int) int{
 		"oldest": func(int) int { return 0 },
 		"newest": func(n int) int { return n - 1 },
-		"any":    rand.New(rand.NewPCG(1, 2)).IntN,
 	}
+	for seed := range uint64(4) {
+		all[fmt.Sprintf("any%d ", seed)] = rand.New(rand.NewPCG(seed, 2)).IntN
+	}
+	return all
 }
 
 func TestCallsInAServersQueueAreNotGivenUp(t *testing.T) {
-	for _, order := range []string{"oldest", "newest", "any"} {
+	for order := range pickers() {
 		for _, latency := range []time.Duration{time.Second, 3 * time.Second, 7 * time.Second} {
 			for _, timeout := range []time.Duration{jobTimeout * 3 / 4, time.Hour} {
 				bubble(t, fmt.Sprint(order, latency, timeout), func(t *testing.T, w *world) {
-					if order == "any" && 3*latency > timeout {
-						t.Skip("a known weakness: by chance such a server answers only abandoned calls, and is taken for down")
-					}
 					const jobs = 150
 					s := &queueingServer{next: pickers()[order], latency: latency, timeout: timeout}
 					w.wg.Go(func() { s.serve(w.ctx) })
@@ -145,6 +151,24 @@ func TestCallsInAServersQueueAreNotGivenUp(t *testing.T) {
 				})
 			}
 		}
+	}
+}
+
+func TestACallThatHangsAtASlowServerIsExcusedOnlyOnce(t *testing.T) {
+	for _, latency := range []time.Duration{3 * time.Second, 7 * time.Second} {
+		bubble(t, fmt.Sprint(latency), func(t *testing.T, w *world) {
+			const jobs = 300
+			s := &queueingServer{next: pickers()["oldest"], latency: latency, timeout: time.Hour, hangsOn: "t100"}
+			w.wg.Go(func() { s.serve(w.ctx) })
+			w.submit("t", jobs)
+			w.workers(1, 64, pace.Endpoint{Model: s})
+			w.expect(t, jobs*latency+4*jobTimeout, jobs-1, 1)
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			if s.abandoned > 2 {
+				t.Errorf("%d calls were given up", s.abandoned)
+			}
+		})
 	}
 }
 

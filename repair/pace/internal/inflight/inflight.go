@@ -24,6 +24,9 @@ type Limit struct {
 	learned float64
 	backlog backlog
 
+	// queues says that the server has been seen to queue calls, and that none has been waited for in vain since.
+	queues bool
+
 	// Calls are numbered as they are sent.
 	sent, answered int
 
@@ -103,7 +106,7 @@ func (l *Limit) Answered(c Call, timeout time.Duration, now time.Time) (queued t
 	slow := timeout > 0 && took > timeout/4 && took > 2*l.quickest
 	inOrder := c.number > l.newestAnswered.number
 	if slow && inOrder && l.inQueue(c, now) {
-		l.cut(c, l.fit(c, timeout, now))
+		l.cutToFit(c, timeout, now)
 	}
 	if l.backlog.has(c) {
 		queued = max(l.lastAnswer.Sub(c.sent), 0)
@@ -129,12 +132,16 @@ func (l *Limit) Answered(c Call, timeout time.Duration, now time.Time) (queued t
 // longer the call may take, which is above zero while the server's queue moves.
 func (l *Limit) Overdue(c Call, timeout time.Duration, now time.Time) time.Duration {
 	if !l.backlog.has(c) && (l.inQueue(c, now) || l.passedOver(c, timeout, now)) {
-		l.cut(c, l.fit(c, timeout, now))
+		l.cutToFit(c, timeout, now)
 	}
 	if !l.backlog.has(c) {
 		return 0
 	}
-	return l.backlog.shrankAt.Add(timeout).Sub(now)
+	more := l.backlog.shrankAt.Add(timeout).Sub(now)
+	if more <= 0 {
+		l.queues = false
+	}
+	return more
 }
 
 // SentTooFreely reports whether the limit has been cut since the call was sent.
@@ -151,10 +158,12 @@ func (l *Limit) inQueue(c Call, now time.Time) bool {
 	return l.serving(c, now) && !overtaken
 }
 
-// passedOver says that the server takes its calls in no order, and has far more than it works on at a time.
+// passedOver says that the server takes its calls in no order, and has too many. It takes far more than the server
+// works on at a time to show a queue. Once that is known a few are enough, as when the limit has grown again.
 func (l *Limit) passedOver(c Call, timeout time.Duration, now time.Time) bool {
 	atATime := l.rateSince(c, now) * l.quickest.Seconds()
-	return l.serving(c, now) && float64(l.calls) > max(4*atATime, l.fit(c, timeout, now))
+	hasQueue := l.queues || float64(l.calls) > 4*atATime
+	return l.serving(c, now) && hasQueue && float64(l.calls) > l.fit(c, timeout, now)
 }
 
 // rateSince is the answers a second since c was sent.
@@ -165,6 +174,12 @@ func (l *Limit) rateSince(c Call, now time.Time) float64 {
 // fit is as many calls as the server answers in an eighth of the timeout.
 func (l *Limit) fit(c Call, timeout time.Duration, now time.Time) float64 {
 	return l.rateSince(c, now) * timeout.Seconds() / 8
+}
+
+// cutToFit follows a call that has stood in the server's queue.
+func (l *Limit) cutToFit(c Call, timeout time.Duration, now time.Time) {
+	l.queues = true
+	l.cut(c, l.fit(c, timeout, now))
 }
 
 // cut sets the limit by what c has shown. The calls in flight become the backlog, unless c was in one already.
