@@ -47,6 +47,18 @@ func (p *pool) tryAcquire(task string, n int64) bool {
 	return true
 }
 
+// acquireFree takes what is free, up to most, unless somebody waits. It returns how much that is.
+func (p *pool) acquireFree(task string, most int64) int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	n := min(most, p.size-p.used)
+	if len(p.waiters) > 0 || n <= 0 {
+		return 0
+	}
+	p.take(task, n)
+	return n
+}
+
 // acquire waits for n, which is at most the pool's size.
 func (p *pool) acquire(ctx context.Context, task string, n int64) error {
 	if p.tryAcquire(task, n) {

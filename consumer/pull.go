@@ -8,10 +8,6 @@ import (
 )
 
 const (
-	// batchBytes bounds what one pull can bring, were every message as large as the broker
-	// allows. A broker cuts off a client for which it has twice as much pending.
-	batchBytes = 32 << 20
-
 	// idlePull is how long a pull waits on an empty queue. One that a broker's
 	// restart has swallowed is noticed a second later.
 	idlePull = 3 * time.Second
@@ -78,34 +74,26 @@ func (l *lane) room() (n int, changed <-chan struct{}) {
 	}
 	n, changed = a.models[0].Room(l.feed.Task)
 	// A hold on a later model or on a check must not draw the whole backlog into waiting.
-	n = min(n, w.cfg.Concurrency+spareHeld-int(l.held.Load()))
-	largest := max(w.store.Conn().MaxPayload(), 1)
-	return min(n, max(int(batchBytes/largest), 1)), changed
+	return min(n, w.cfg.Concurrency+spareHeld-int(l.held.Load())), changed
 }
 
 // pullBatch is called with one slot, and takes the others that are free.
 func (l *lane) pullBatch(ctx context.Context, room int) (hasBacklog bool, err error) {
-	slots := 1
-	for slots < room && l.w.slots.tryAcquire(l.feed.Task, 1) {
-		slots++
-	}
+	slots := 1 + l.w.slots.acquireFree(l.feed.Task, int64(room-1))
 	asked := time.Now()
-	err = l.puller.Pull(ctx, slots, 0, func(d store.Delivery) {
+	err = l.puller.Pull(ctx, int(slots), 0, func(d store.Delivery) {
 		slots--
 		hasBacklog = d.Meta.NumPending > 0 || d.Meta.NumDelivered > 1
 		l.start(ctx, d, asked, 1)
 	})
-	l.w.slots.release(l.feed.Task, int64(slots))
+	l.w.slots.release(l.feed.Task, slots)
 	return hasBacklog, err
 }
 
 func (l *lane) pullOne(ctx context.Context) (hasBacklog bool, err error) {
 	asked := time.Now()
 	err = l.puller.Pull(ctx, 1, idlePull, func(d store.Delivery) {
-		var slots int64
-		if l.w.slots.tryAcquire(l.feed.Task, 1) { // before the next pull can, which would put later jobs first
-			slots = 1
-		}
+		slots := l.w.slots.acquireFree(l.feed.Task, 1) // before the next pull can, which would put later jobs first
 		hasBacklog = d.Meta.NumPending > 0 || d.Meta.NumDelivered > 1
 		l.start(ctx, d, asked, slots)
 	})

@@ -10,8 +10,13 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// pullSilence is how long a pull may go without the answer that is due before it is withdrawn.
-const pullSilence = time.Second
+const (
+	// pullSilence is how long a pull may go without the answer that is due before it is withdrawn.
+	pullSilence = time.Second
+
+	// pullBytes bounds what one pull can bring. A server cuts off a client for which it has twice as much pending.
+	pullBytes = 32 << 20
+)
 
 // Delivery is a message that a [Puller] has brought.
 type Delivery struct {
@@ -54,6 +59,9 @@ type Puller struct {
 	maxBatch int
 	maxWait  time.Duration
 
+	// limitsBytes says that the consumer may refuse a pull for [pullBytes].
+	limitsBytes bool
+
 	// Both are nil between subscriptions. The inbox is closed when sub ends.
 	sub   *nats.Subscription
 	inbox chan *nats.Msg
@@ -67,6 +75,8 @@ func (fs *Feeds) Puller(c jetstream.Consumer) *Puller {
 		subject:  fs.api + "CONSUMER.MSG.NEXT." + info.Stream + "." + info.Name,
 		maxBatch: info.Config.MaxRequestBatch,
 		maxWait:  info.Config.MaxRequestExpires,
+
+		limitsBytes: info.Config.MaxRequestMaxBytes > 0,
 	}
 }
 
@@ -82,21 +92,23 @@ func (p *Puller) Pull(ctx context.Context, n int, wait time.Duration, take func(
 	if err := p.subscribe(); err != nil {
 		return err
 	}
-	n = min(n, cmp.Or(p.maxBatch, n))
+	n, maxBytes := p.size(n)
 	wait = min(wait, cmp.Or(p.maxWait, wait))
-	request := fmt.Appendf(nil, `{"batch":%d,"expires":%d,"no_wait":%t}`, n, wait, wait == 0)
+	request := fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"expires":%d,"no_wait":%t}`, n, maxBytes, wait, wait == 0)
 	if err := p.nc.PublishRequest(p.subject, p.sub.Subject, request); err != nil {
 		return err
 	}
 	silence := time.NewTimer(wait + pullSilence)
 	defer silence.Stop()
-	for range n {
+	for n > 0 {
 		select {
 		case m, open := <-p.inbox:
 			if !open {
 				return nats.ErrConnectionClosed
 			}
-			if !deliver(m, take) {
+			if deliver(m, take) {
+				n--
+			} else if !endsEarlierPull(m) {
 				return statusError(m)
 			}
 			silence.Reset(wait + pullSilence)
@@ -109,6 +121,17 @@ func (p *Puller) Pull(ctx context.Context, n int, wait time.Duration, take func(
 		}
 	}
 	return nil
+}
+
+// size is how many of n messages one pull asks for, and how many bytes. It names none if
+// the messages cannot exceed [pullBytes], which saves the server a status for each pull.
+func (p *Puller) size(n int) (messages, maxBytes int) {
+	n = min(n, cmp.Or(p.maxBatch, n))
+	surelyFit := int(pullBytes / max(p.nc.MaxPayload(), 1))
+	if n <= surelyFit || surelyFit <= 1 || p.limitsBytes {
+		return min(n, max(surelyFit, 1)), 0
+	}
+	return n, pullBytes
 }
 
 func (p *Puller) subscribe() error {
@@ -139,12 +162,16 @@ func deliver(m *nats.Msg, take func(Delivery)) bool {
 	return err == nil
 }
 
+// endsEarlierPull reports the status that follows the last message of a pull that had bytes to spare.
+func endsEarlierPull(m *nats.Msg) bool { return m.Header.Get("Description") == "Batch Completed" }
+
 func statusError(m *nats.Msg) error {
-	status := m.Header.Get("Status")
-	if status == "404" || status == "408" { // no more messages, or none in time
+	status, description := m.Header.Get("Status"), m.Header.Get("Description")
+	isDrained := status == "404" || status == "408" // no more messages, or none in time
+	if isDrained || description == "Message Size Exceeds MaxBytes" {
 		return nil
 	}
-	return fmt.Errorf("the server ended a pull with status %s %s", status, m.Header.Get("Description"))
+	return fmt.Errorf("the server ended a pull with status %s %s", status, description)
 }
 
 // withdraw ends a pull early, and takes what the server had sent by then.

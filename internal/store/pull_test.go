@@ -72,6 +72,42 @@ func TestPullTakesNoMoreThanAskedOrQueued(t *testing.T) {
 	}
 }
 
+func TestPullTakesManySmallJobsAtOnce(t *testing.T) {
+	_, p := queueOf(t, new(slowLink), 250)
+	for i, want := range []int{100, 100, 50, 0} {
+		var got int
+		if err := p.Pull(t.Context(), 100, 0, func(store.Delivery) { got++ }); err != nil || got != want {
+			t.Errorf("pull %d brought %d, %v; want %d", i, got, err, want)
+		}
+	}
+}
+
+func TestPullTakesLargeJobsInPortions(t *testing.T) {
+	const jobs, jobBytes = 40, 1_000_000
+	s, p := queueOf(t, new(slowLink), 0)
+	for i := range jobs {
+		job := &wire.Job{ID: wire.ID(strconv.Itoa(i)), Input: wire.Text(strings.Repeat("x", jobBytes))}
+		if err := s.Queue.Enqueue(t.Context(), "t", job); err != nil {
+			t.Fatal(err)
+		}
+	}
+	var taken uint64
+	natstest.Eventually(t, "all jobs", func() bool {
+		var bytes int
+		err := p.Pull(t.Context(), 100, 0, func(d store.Delivery) {
+			taken++
+			bytes += len(d.Data)
+			if d.Meta.Sequence.Stream != taken || d.Meta.NumDelivered != 1 {
+				t.Errorf("job %d came as %+v", taken, d.Meta)
+			}
+		})
+		if err != nil || bytes > 32<<20 {
+			t.Fatalf("a pull brought %d bytes, %v", bytes, err)
+		}
+		return taken == jobs
+	})
+}
+
 func TestPullKeepsWhatComesLate(t *testing.T) {
 	link := new(slowLink)
 	_, p := queueOf(t, link, 5)
