@@ -43,16 +43,16 @@ func (j *job) findCaller() error {
 
 // waitForCaller hands a job back until its patience runs out. That is no
 // hold: one caller that has gone must not keep the task's other jobs waiting.
-func (j *job) waitForCaller() (out repair.Outcome, err error) {
+func (j *job) waitForCaller() (*repair.Outcome, error) {
 	if err := j.waits.Err(); err != nil {
-		return out, err
+		return nil, err
 	}
 	c := &j.checkpoint
 	patience := j.whole.Validator.Wait()
 	waited := callerStep * time.Duration(c.CallerAway*(c.CallerAway+1)/2)
 	if waited < patience {
 		c.CallerAway++
-		return out, &wait{delay: callerStep * time.Duration(c.CallerAway)}
+		return nil, &wait{delay: callerStep * time.Duration(c.CallerAway)}
 	}
 	c.State.Spent.Attempts = len(c.State.History)
 	return j.giveUp(wire.ReasonAbandoned, fmt.Sprintf(

@@ -69,6 +69,7 @@ type job struct {
 
 // growStack gives a new goroutine the stack that a job needs, in one step and
 // while there is nothing to move. Left to grow as it goes, it takes a twentieth of a job's CPU time.
+// That is 16 KiB, so large values are passed by pointer on the way to a model.
 //
 //go:noinline
 func growStack() {

@@ -36,8 +36,8 @@ type outcomeWriter struct {
 }
 
 // publish stores the outcome of the job's loop, in place of prior unless that is nil.
-func (ow *outcomeWriter) publish(ctx context.Context, job *wire.Job, prior *store.Record, out repair.Outcome) error {
-	ow.checkpoint.Answer = &out // kept if the job has to be handed back
+func (ow *outcomeWriter) publish(ctx context.Context, job *wire.Job, prior *store.Record, out *repair.Outcome) error {
+	ow.checkpoint.Answer = out // kept if the job has to be handed back
 	return ow.answer(ctx, job, prior, ow.build(job, out, ow.msg.id.Key, ""))
 }
 
@@ -78,9 +78,9 @@ func (ow *outcomeWriter) answer(ctx context.Context, job *wire.Job, prior *store
 }
 
 // build makes an outcome of a job, which may be nil. Version is the task's, for a job that has not been worked on.
-func (ow *outcomeWriter) build(job *wire.Job, out repair.Outcome, key, version string) *wire.Outcome {
+func (ow *outcomeWriter) build(job *wire.Job, out *repair.Outcome, key, version string) *wire.Outcome {
 	o := &wire.Outcome{
-		ID: ow.msg.jobID(), Key: key, Task: ow.msg.feed.Task, Outcome: out,
+		ID: ow.msg.jobID(), Key: key, Task: ow.msg.feed.Task, Outcome: *out,
 		TaskVersion: cmp.Or(ow.checkpoint.TaskVersion, version), Fingerprint: ow.msg.id.Fingerprint,
 	}
 	if job == nil {
@@ -119,14 +119,14 @@ func (ow *outcomeWriter) fileConflict(ctx context.Context, job *wire.Job, versio
 		out.Usage = spent.Usage
 		out.History = spent.History
 	}
-	return ow.file(ctx, ow.build(job, out, ow.msg.key(), version))
+	return ow.file(ctx, ow.build(job, &out, ow.msg.key(), version))
 }
 
 // fileBadJob files a message that can never run for review, with its bytes.
 func (ow *outcomeWriter) fileBadJob(ctx context.Context, job *wire.Job, version string, cause error) error {
 	why := strings.TrimPrefix(cause.Error(), store.ErrBadJob.Error()+": ")
 	out := ow.checkpoint.State.GiveUp(nil, wire.ReasonBadJob, strings.ToValidUTF8(why, "\uFFFD"))
-	o := ow.build(job, out, ow.msg.key(), version)
+	o := ow.build(job, &out, ow.msg.key(), version)
 	o.SetRaw(ow.msg.Data)
 	if ow.msg.sent == nil && !ow.msg.fromSource() {
 		id, meta := store.BadJobNames(ow.msg.Data)

@@ -16,10 +16,10 @@ import (
 )
 
 // work drives the repair loop until the job has its outcome, or has to wait.
-func (j *job) work() (out repair.Outcome, err error) {
+func (j *job) work() (out *repair.Outcome, err error) {
 	c := &j.checkpoint
 	if c.Answer != nil {
-		return *c.Answer, nil
+		return c.Answer, nil
 	}
 	if c.Crashes >= maxCrashes {
 		return j.giveUp(wire.ReasonCrashed, fmt.Sprintf(
@@ -29,18 +29,18 @@ func (j *job) work() (out repair.Outcome, err error) {
 
 	t, run, err := j.assignment.prepare(j.whole, j.w.cfg.Limits)
 	if err != nil {
-		return out, badJob(err)
+		return nil, badJob(err)
 	}
 	if j.findCaller() != nil {
 		return j.waitForCaller()
 	}
 	if err := j.awaitExamples(); err != nil {
-		return out, err
+		return nil, err
 	}
 	run.State = &c.State
 	c.TaskVersion = t.Version
 	if err := j.takeBatchResults(&run); err != nil {
-		return out, err
+		return nil, err
 	}
 	for {
 		c.dropForgotten()
@@ -56,7 +56,7 @@ func (j *job) work() (out repair.Outcome, err error) {
 		}
 		if outcome != nil {
 			outcome.Audit = t.AuditOf(run, outcome)
-			return *outcome, nil
+			return outcome, nil
 		}
 		switch {
 		case slices.ContainsFunc(calls, isForBatch):
@@ -67,7 +67,7 @@ func (j *job) work() (out repair.Outcome, err error) {
 			err = j.callSideBySide(&run, calls)
 		}
 		if err != nil && !isPast(run.Budget.Deadline) { // after the deadline, Next gives the outcome
-			return out, err
+			return nil, err
 		}
 	}
 }
@@ -189,12 +189,12 @@ const maxUnjudged = 8
 
 // cannotJudge follows an error of the loop. A job waits for a check that is
 // down, but not for ever for a validator that judges all but this one value.
-func (j *job) cannotJudge(cause error, deadline time.Time) (out repair.Outcome, err error) {
+func (j *job) cannotJudge(cause error, deadline time.Time) (*repair.Outcome, error) {
 	if errors.Is(cause, repair.ErrJob) {
-		return out, badJob(cause)
+		return nil, badJob(cause)
 	}
 	if j.calls.Err() != nil {
-		return out, cause
+		return nil, cause
 	}
 	if errors.Is(cause, remote.ErrNoCaller) {
 		return j.waitForCaller()
@@ -203,11 +203,11 @@ func (j *job) cannotJudge(cause error, deadline time.Time) (out repair.Outcome, 
 	e, onlyThisValue := errors.AsType[*remote.UnjudgedError](cause)
 	if !onlyThisValue {
 		c.Unjudged = 0
-		return out, j.lane.stalled(deadline)
+		return nil, j.lane.stalled(deadline)
 	}
 	c.Unjudged++
 	if c.Unjudged < maxUnjudged {
-		return out, &wait{delay: min(50*time.Millisecond<<c.Unjudged, 3*time.Second)}
+		return nil, &wait{delay: min(50*time.Millisecond<<c.Unjudged, 3*time.Second)}
 	}
 	c.State.Spent.Attempts = len(c.State.History)
 	c.State.Best = &repair.Candidate{JSON: e.Output}
@@ -215,7 +215,7 @@ func (j *job) cannotJudge(cause error, deadline time.Time) (out repair.Outcome, 
 	return j.giveUp(repair.ReasonProvider, detail), nil
 }
 
-func (j *job) recoverPanic(out *repair.Outcome, err *error) {
+func (j *job) recoverPanic(out **repair.Outcome, err *error) {
 	p := recover()
 	if p == nil {
 		return
@@ -230,7 +230,7 @@ func (j *job) recoverPanic(out *repair.Outcome, err *error) {
 	*err = nil
 }
 
-func (j *job) giveUp(reason repair.Reason, detail string) repair.Outcome {
+func (j *job) giveUp(reason repair.Reason, detail string) *repair.Outcome {
 	var t *repair.Task
 	if j.assignment.task != nil {
 		t = j.assignment.task.Task
@@ -238,5 +238,5 @@ func (j *job) giveUp(reason repair.Reason, detail string) repair.Outcome {
 	if j.checkpoint.TaskVersion == "" {
 		j.checkpoint.TaskVersion = j.assignment.version()
 	}
-	return j.checkpoint.State.GiveUp(t, reason, detail)
+	return new(j.checkpoint.State.GiveUp(t, reason, detail))
 }

@@ -84,7 +84,7 @@ func hashOf(schema []byte) uint64 {
 }
 
 // encodeLine does not leave that to go-openai, which drops a temperature of zero and writes a blank line for an error.
-func (b *Batches) encodeLine(id string, request chat) ([]byte, error) {
+func (b *Batches) encodeLine(id string, request *chat) ([]byte, error) {
 	request.Model = b.cfg.Model
 	built, err := stdjson.Marshal(request.ChatCompletionRequest)
 	if err != nil {

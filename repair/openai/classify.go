@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/internal/lazy"
 )
 
 // Statuses that net/http has no name for.
@@ -32,11 +33,11 @@ var gatewayGaveUp = []int{
 type sign struct {
 	cause    string
 	statuses []int
-	says     *regexp.Regexp
+	says     func() *regexp.Regexp
 }
 
 func newSign(cause string, statuses []int, phrases ...string) sign {
-	return sign{cause, statuses, regexp.MustCompile(strings.Join(phrases, "|"))}
+	return sign{cause, statuses, lazy.Regexp(strings.Join(phrases, "|"))}
 }
 
 // signs are tried in order.
@@ -119,12 +120,12 @@ func (r reading) ownPhrase(pattern *regexp.Regexp) string {
 func (r reading) signCause(signs []sign, status int) string {
 	applies := func(s sign) bool { return status == 0 || slices.Contains(s.statuses, status) }
 	for _, s := range signs {
-		if applies(s) && s.says.MatchString(r.labels) {
+		if applies(s) && s.says().MatchString(r.labels) {
 			return s.cause
 		}
 	}
 	for _, s := range signs {
-		if applies(s) && r.ownPhrase(s.says) != "" {
+		if applies(s) && r.ownPhrase(s.says()) != "" {
 			return s.cause
 		}
 	}
@@ -138,7 +139,7 @@ func (c *call) classify(resp response, said complaint) *failure {
 		status = said.status
 	}
 	r := c.newReading(said)
-	wait := cmp.Or(retryAfter(resp.header), duration(said.retryDelay, time.Second), statedWait(r.ownPhrase(statesWait)))
+	wait := cmp.Or(retryAfter(resp.header), duration(said.retryDelay, time.Second), statedWait(r.ownPhrase(statesWait())))
 	cause := cmp.Or(c.flexCause(status, r), r.signCause(signs, status))
 	if cause == "" {
 		cause = c.plainCause(resp, status, wait, r)

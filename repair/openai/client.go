@@ -74,7 +74,7 @@ func sameOrigin(next *http.Request, via []*http.Request) error {
 
 // post returns the response to a request, whatever its status. The error is a
 // [*failure], unless ctx has ended.
-func (c *client) post(ctx context.Context, req *repair.Request, key credential, request chat) (response, error) {
+func (c *client) post(ctx context.Context, req *repair.Request, key credential, request *chat) (response, error) {
 	timed := ctx
 	if req.Timeout == 0 || req.Timeout > c.timeout { // or else the caller ends it first
 		var cancel context.CancelFunc
@@ -106,7 +106,7 @@ func (c *client) post(ctx context.Context, req *repair.Request, key credential, 
 }
 
 // send makes one try. A go-openai client is only its config, so each try has its own.
-func (c *client) send(ctx context.Context, key credential, request chat) *exchange {
+func (c *client) send(ctx context.Context, key credential, request *chat) *exchange {
 	x := &exchange{client: c, fields: request.fields, header: request.header}
 	ctx = httptrace.WithClientTrace(ctx, x.trace())
 	_, err := key.client(c.baseURL, x).CreateChatCompletion(ctx, request.ChatCompletionRequest)

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"strings"
+	"sync"
 	"sync/atomic"
 )
 
@@ -77,16 +78,21 @@ func (x *exchange) roundTrip(req *http.Request) error {
 	return x.keep(resp)
 }
 
+// builtBodies has buffers for go-openai's requests, which are needed only until their fields are set.
+var builtBodies = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
 // setFields sets members of the JSON object that is the body of req.
 func setFields(req *http.Request, fields node) error {
 	if len(fields) == 0 {
 		return nil
 	}
-	built := make([]byte, req.ContentLength)
-	if _, err := io.ReadFull(req.Body, built); err != nil {
+	built := builtBodies.Get().(*bytes.Buffer)
+	defer builtBodies.Put(built)
+	built.Reset()
+	if _, err := io.Copy(built, req.Body); err != nil {
 		return err
 	}
-	object := parseNode(built)
+	object := parseNode(built.Bytes())
 	for _, field := range fields {
 		object.put(field)
 	}

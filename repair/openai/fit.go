@@ -5,43 +5,44 @@ import (
 	"strconv"
 
 	"github.com/emend/emend/budget"
+	"github.com/emend/emend/repair/internal/lazy"
 )
 
 // noCapFits is the [repair.CallError.FitOutput] of a request whose input alone is too large.
 const noCapFits = -1
 
 var (
-	statesLimit = regexp.MustCompile(
+	statesLimit = lazy.Regexp(
 		`(?:limit|(?:context|model) (?:length|size)(?: is| of| is only)?|tokens >|\d >) \(?(\d+)|` +
 			`max_model_len\D{1,20}(\d+)`)
-	statesInput = regexp.MustCompile(`(\d+) (?:in the messages|in your prompt|of text input|input tokens)|` +
+	statesInput = lazy.Regexp(`(\d+) (?:in the messages|in your prompt|of text input|input tokens)|` +
 		`(?:resulted in|too long:|limit:|request \() ?(\d+)`)
-	statesTotal    = regexp.MustCompile(`requested:? (?:about )?(\d+)`)
-	statesOverflow = regexp.MustCompile(
+	statesTotal    = lazy.Regexp(`requested:? (?:about )?(\d+)`)
+	statesOverflow = lazy.Regexp(
 		`prompt (is )?too long|exceed_context_size|too_many_prompt_tokens|input token count`)
-	statesMaxCap = regexp.MustCompile(`(?:at most|equal to|less than|\[1,|>) \W?(\d+)`)
+	statesMaxCap = lazy.Regexp(`(?:at most|equal to|less than|\[1,|>) \W?(\d+)`)
 
 	// vLLM refuses a cap above the context before it counts the prompt, and
 	// stops counting at the first token that does not fit.
-	statesNoCount = regexp.MustCompile(
+	statesNoCount = lazy.Regexp(
 		`greater than max_model_len|at least \d+ input tokens|upper bound for|you passed \d+`)
 )
 
 // fitOutput works out from a provider's words a lower cap that would fit. It is zero when they do not tell.
 func (c *call) fitOutput(cause, words string) int64 {
-	limit := number(statesLimit, words)
-	input := number(statesInput, words)
-	total := number(statesTotal, words)
+	limit := number(statesLimit(), words)
+	input := number(statesInput(), words)
+	total := number(statesTotal(), words)
 	var fit int64
 	switch {
-	case cause == causeRequestTooLarge || statesOverflow.MatchString(words):
+	case cause == causeRequestTooLarge || statesOverflow().MatchString(words):
 		return noCapFits
 	case cause == causeOutputLimit:
-		fit = number(statesMaxCap, words)
+		fit = number(statesMaxCap(), words)
 		if fit == 0 {
 			return 0
 		}
-	case limit > 0 && statesNoCount.MatchString(words):
+	case limit > 0 && statesNoCount().MatchString(words):
 		fit = c.nextCap(limit)
 	case cause == causeContextLength && limit > 0 && input > 0 && input != limit:
 		fit = limit - input

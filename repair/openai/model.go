@@ -192,8 +192,14 @@ func (m *Model) stepDown(ctx context.Context, key credential, req *repair.Reques
 
 // read turns a response into a reply or a failure, and learns from it.
 func (m *Model) read(c *call, resp response) (repair.Reply, *failure) {
+	answer, malformed := resp.completion()
+	return m.readCompletion(c, resp, answer, malformed)
+}
+
+// readCompletion is apart from the decoding, which goes deep, so that a job's stack need not grow for both.
+func (m *Model) readCompletion(c *call, resp response, answer *completion, malformed error) (repair.Reply, *failure) {
 	quota := readQuota(resp.header, c.dialect)
-	reply, answer, fail := c.read(resp)
+	reply, fail := c.read(resp, answer, malformed)
 	if fail == nil {
 		m.learn(func(l *learnt) { m.observe(l, c, resp, answer, reply) })
 		fail = m.checkWindow(c, int64(answer.Usage.Prompt), reply.Usage)

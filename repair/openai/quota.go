@@ -3,12 +3,12 @@ package openai
 import (
 	"cmp"
 	"net/http"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/internal/lazy"
 )
 
 const (
@@ -36,7 +36,7 @@ var (
 	tokenHeaders   = []limitHeaders{headersEnding("-Tokens"), headersEnding("-Tokens-Minute")}
 	bareHeaders    = []limitHeaders{headersEnding("")}
 
-	statesWait = regexp.MustCompile(
+	statesWait = lazy.Regexp(
 		`(?:try again|retry|wait)(?: in| after)? ((?:[\d.]+(?:ms|h|m|s))+\b|[\d.]+ (?:millis|s|m|h))`)
 	waitUnits = map[string]time.Duration{"millis": time.Millisecond, "s": time.Second, "m": time.Minute, "h": time.Hour}
 )
@@ -111,7 +111,7 @@ func retryAfter(h http.Header) time.Duration {
 
 // statedWait is the wait that a provider's words ask for, or zero.
 func statedWait(words string) time.Duration {
-	match := statesWait.FindStringSubmatch(words)
+	match := statesWait().FindStringSubmatch(words)
 	if match == nil {
 		return 0
 	}

@@ -2,7 +2,6 @@ package openai
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -10,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/internal/lazy"
 )
 
 var (
@@ -18,34 +18,40 @@ var (
 		"stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete", "completed",
 		"tool_calls", "tool_use", "function_call",
 	}
-	filtered = regexp.MustCompile(`filter|safety|refusal|recitation|prohibited|blocklist|guardrail|sensitive`)
+	filtered = lazy.Regexp(`filter|safety|refusal|recitation|prohibited|blocklist|guardrail|sensitive`)
 	broken   = []string{"error", "abort", "insufficient_system_resource"}
 
 	// asksForMoreOutput matches errors that are only a cap too low for the model's thinking.
-	asksForMoreOutput = regexp.MustCompile(`^could not finish the message because max_tokens|` +
+	asksForMoreOutput = lazy.Regexp(`^could not finish the message because max_tokens|` +
 		`^.?max_tokens.? must be greater than .?thinking`)
 )
 
-// read returns the reply in resp and the completion that held it, or else the failure.
-func (c *call) read(resp response) (repair.Reply, *completion, *failure) {
+// completion decodes a successful response. For any other it is empty.
+func (r *response) completion() (answer *completion, malformed error) {
+	if !r.ok() || r.overflow {
+		return &completion{}, nil
+	}
+	return parseCompletion(*r)
+}
+
+// read returns the reply in resp, whose completion is answer, or else the failure.
+func (c *call) read(resp response, answer *completion, malformed error) (repair.Reply, *failure) {
 	if !resp.ok() {
-		reply, fail := c.readError(resp, resp.body)
-		return reply, &completion{}, fail
+		return c.readError(resp, resp.body)
 	}
 	if resp.overflow {
-		return repair.Reply{}, nil, tooLong()
+		return repair.Reply{}, tooLong()
 	}
-	answer, err := parseCompletion(resp)
-	reply, fail := c.judge(resp, answer, err)
+	reply, fail := c.judge(resp, answer, malformed)
 	billed := c.believable(answer.Usage.billed(), reply.Text)
 	billed.Tier = c.servedTier(answer)
 	if fail != nil {
 		fail.Usage = billed
 		fail.Unconfirmed = fail.Unconfirmed && billed.Tokens() == 0
-		return repair.Reply{}, nil, fail
+		return repair.Reply{}, fail
 	}
 	reply.Usage = billed
-	return reply, answer, nil
+	return reply, nil
 }
 
 // judge reads a successful response.
@@ -62,7 +68,7 @@ func (c *call) judge(resp response, answer *completion, malformed error) (repair
 	finish := strings.ToLower(string(answer.Choices[0].Finish))
 	ended := slices.Contains(finished, finish)
 	switch {
-	case !ended && filtered.MatchString(finish):
+	case !ended && filtered().MatchString(finish):
 		return repair.Reply{}, afterWork(causeContentFilter, "the reply was stopped: "+finish)
 	case slices.Contains(broken, finish):
 		return repair.Reply{}, afterWork(causeServerError, "the reply was stopped: "+finish)
@@ -135,7 +141,7 @@ func ranOutOfOutput(said complaint) bool {
 		generation := strings.TrimSpace(said.generation)
 		return generation == "" || strings.HasPrefix(generation, "max completion tokens reached")
 	}
-	return asksForMoreOutput.MatchString(forMatching(said.messages))
+	return asksForMoreOutput().MatchString(forMatching(said.messages))
 }
 
 // afterWork is the failure of a call that the provider accepted, and so may have billed.

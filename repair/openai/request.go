@@ -105,8 +105,8 @@ func (c *call) changedMessages() []repair.Message {
 }
 
 // chat adds the job's own part to the plan's request.
-func (c *call) chat() chat {
-	request := c.shared
+func (c *call) chat() *chat {
+	request := new(c.shared)
 	if end := c.cacheEnd(); end >= 0 {
 		request.fields = append(slices.Clip(request.fields), c.markedMessages(end))
 	} else {

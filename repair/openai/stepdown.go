@@ -2,10 +2,10 @@ package openai
 
 import (
 	"net/http"
-	"regexp"
 	"strings"
 
 	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/internal/lazy"
 )
 
 // A feature is a set of the parts of a request that a provider may refuse.
@@ -32,15 +32,15 @@ const (
 type refusal struct{ always, forFormat feature }
 
 var (
-	saysUnsupported = regexp.MustCompile(`unsupported|(not|n't) (be )?(support|permit|allow|accept|enable|both)|` +
+	saysUnsupported = lazy.Regexp(`unsupported|(not|n't) (be )?(support|permit|allow|accept|enable|both)|` +
 		`unknown|unrecogni[sz]ed|unexpected|extra_forbidden|deprecated|same time|instead|` +
 		`only .{0,40}(allowed|supported)|only be|must be (set to )?1\b`)
-	namesSystemRole = regexp.MustCompile(`'system'|system (role|message|prompt)|developer instruction`)
-	namesFormat     = regexp.MustCompile(`response.format|json.?(object|mode)|schema|grammar|structured.output|guided`)
-	namesTool       = regexp.MustCompile(`tool|function|schema`)
-	blamesSchema    = regexp.MustCompile(
+	namesSystemRole = lazy.Regexp(`'system'|system (role|message|prompt)|developer instruction`)
+	namesFormat     = lazy.Regexp(`response.format|json.?(object|mode)|schema|grammar|structured.output|guided`)
+	namesTool       = lazy.Regexp(`tool|function|schema`)
+	blamesSchema    = lazy.Regexp(
 		`invalid (json )?schema|input_schema|grammar|schema conversion|keyword|in context`)
-	blamesModel = regexp.MustCompile(`model|unavailable|no endpoints|response_format\.type|extra_forbidden|` +
+	blamesModel = lazy.Regexp(`model|unavailable|no endpoints|response_format\.type|extra_forbidden|` +
 		`tool.choice|forced tool|(unknown|unrecogni[sz]ed|unsupported) (field|name|param|request)|` +
 		`(response_format|json_schema)\W+is not supported`)
 )
@@ -55,7 +55,7 @@ func (c *call) refused(f *failure) refusal {
 	}
 	named := c.namedRefusal(f)
 	isVague := c.noHostTakesIt(f) || f.Fault == repair.Rejected && named == refusal{}
-	failsOnFormat := f.Status == http.StatusInternalServerError && namesFormat.MatchString(f.words)
+	failsOnFormat := f.Status == http.StatusInternalServerError && namesFormat().MatchString(f.words)
 	if (isVague || failsOnFormat) && c.risksSchema() {
 		return refusal{forFormat: schemaMode}
 	}
@@ -78,7 +78,7 @@ func (c *call) namedRefusal(f *failure) refusal {
 	switch {
 	case c.noHostTakesIt(f):
 		return refusal{always: mode}
-	case f.Status == http.StatusInternalServerError && blamesSchema.MatchString(f.words):
+	case f.Status == http.StatusInternalServerError && blamesSchema().MatchString(f.words):
 		return refusal{forFormat: mode &^ objectMode} // a local server that cannot make a grammar
 	case f.Fault != repair.Rejected:
 		return refusal{}
@@ -89,23 +89,23 @@ func (c *call) namedRefusal(f *failure) refusal {
 		names = namesTool
 	}
 	// A complaint about the schema comes first: it may quote a property named temperature.
-	if mode&^objectMode != 0 && blamesSchema.MatchString(f.words) {
+	if mode&^objectMode != 0 && blamesSchema().MatchString(f.words) {
 		return refusal{forFormat: mode}
 	}
 	if field := c.refusedField(f.words); field != 0 {
 		return refusal{always: field}
 	}
 	switch {
-	case !names.MatchString(f.words):
+	case !names().MatchString(f.words):
 		return refusal{}
-	case mode == objectMode || blamesModel.MatchString(f.words):
+	case mode == objectMode || blamesModel().MatchString(f.words):
 		return refusal{always: mode}
 	}
 	return refusal{forFormat: mode}
 }
 
 func (c *call) refusedField(words string) feature {
-	if !saysUnsupported.MatchString(words) {
+	if !saysUnsupported().MatchString(words) {
 		return 0
 	}
 	// A call never goes out without a cap, so the last field for it cannot be dropped.
@@ -117,7 +117,7 @@ func (c *call) refusedField(words string) feature {
 		return maxCompletionTokens
 	case c.uses&temperature != 0 && strings.Contains(words, "temperature"):
 		return temperature
-	case c.uses&systemRole != 0 && namesSystemRole.MatchString(words):
+	case c.uses&systemRole != 0 && namesSystemRole().MatchString(words):
 		return systemRole
 	}
 	return 0

@@ -195,7 +195,14 @@ func (p *Permit) send(ctx context.Context) (repair.Reply, error) {
 		p.endInFailure(failure)
 		return reply, err
 	}
+	if err := p.bookReply(&reply); err != nil {
+		return repair.Reply{}, err
+	}
+	return reply, nil
+}
 
+// bookReply fails for a reply that a spend cap has cut short.
+func (p *Permit) bookReply(reply *repair.Reply) error {
 	tracker := p.route.endpoint.fleet.spend
 	reply.Model = cmp.Or(reply.Model, p.route.model.Profile().Name)
 	reply.Price = cmp.Or(reply.Price, p.reserved.Price)
@@ -205,11 +212,11 @@ func (p *Permit) send(ctx context.Context) (repair.Reply, error) {
 	} else if p.req != canary {
 		tracker.SawReply(reply.Usage.OutputTokens, false)
 	}
-	p.endInReply(&reply)
+	p.endInReply(reply)
 	if cutByCap {
-		return repair.Reply{}, cutBySpendCap(reply)
+		return cutBySpendCap(*reply)
 	}
-	return reply, nil
+	return nil
 }
 
 // callModel makes the call under the reserved cap. A model that panics keeps nothing that the permit has taken.

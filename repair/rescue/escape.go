@@ -2,11 +2,12 @@ package rescue
 
 import (
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/emend/emend/repair/internal/lazy"
 )
 
 var (
@@ -131,7 +132,7 @@ func escapesIn(text string) (set escape) {
 }
 
 // regexpSyntax shows that a string may be a regular expression, in which \$ is not $.
-var regexpSyntax = regexp.MustCompile(`\^|\][+*{]|\.\*`)
+var regexpSyntax = lazy.Regexp(`\^|\][+*{]|\.\*`)
 
 // keptEscapes decides which backslashes of a string are content. Either its
 // writer was escaping or was not: signs of both leave two readings.
@@ -142,7 +143,7 @@ func keptEscapes(body string, set escape) (escape, error) {
 		set&escapeShort != 0 && (verbatim || strings.Count(body, "$") > 1),
 		verbatim && set&escapeControl != 0,
 		!verbatim && set&escapeSymbol != 0,
-		!verbatim && set&escapeNeedless != 0 && regexpSyntax.MatchString(body):
+		!verbatim && set&escapeNeedless != 0 && regexpSyntax().MatchString(body):
 		return 0, errBackslash
 	case verbatim:
 		return escapeLiteral | escapeLaTeX | escapeNeedless | escapeSymbol, nil
@@ -151,7 +152,7 @@ func keptEscapes(body string, set escape) (escape, error) {
 }
 
 // unicodeEscapes matches a run of \uXXXX, so that surrogate pairs stay together.
-var unicodeEscapes = regexp.MustCompile(`^(?:\\u[[:xdigit:]]{4})+`)
+var unicodeEscapes = lazy.Regexp(`^(?:\\u[[:xdigit:]]{4})+`)
 
 // unescape decodes the body of a string.
 func unescape(body string, log *fixes) (string, error) {
@@ -172,7 +173,7 @@ func unescape(body string, log *fixes) (string, error) {
 		case body[i] != '\\', kept != 0 && classify(body, i)&kept != 0:
 			out = append(out, body[i])
 		case body[i+1] == 'u':
-			run := unicodeEscapes.FindString(body[i:])
+			run := unicodeEscapes().FindString(body[i:])
 			out, err = jsontext.AppendUnquote(out, `"`+run+`"`)
 			if run == "" || err != nil {
 				return "", errUnicode

@@ -77,7 +77,7 @@ func (p *parser) rejectTail(value *node) error {
 		case tail == "":
 			return nil
 		case startsWithAny(tail, ".;}") && skipMarkup(tail[1:], &p.log) == "",
-			signOff.MatchString(tail) && !hasGaps(value) && !disowning.MatchString(tail):
+			signOff().MatchString(tail) && !hasGaps(value) && !disowning().MatchString(tail):
 			p.log.add(FixProse)
 			return nil
 		case startsWithAny(tail, `,"}]`):

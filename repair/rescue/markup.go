@@ -1,25 +1,26 @@
 package rescue
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/emend/emend/repair/internal/lazy"
 )
 
 var (
-	fence = regexp.MustCompile("^(?:`{3,}|~{3,}) *(?:(?i:json[5c]?|js|javascript|ts|typescript|python|py|" +
+	fence = lazy.Regexp("^(?:`{3,}|~{3,}) *(?:(?i:json[5c]?|js|javascript|ts|typescript|python|py|" +
 		`text|txt|plaintext|markdown|md)\b)?`)
-	tag = regexp.MustCompile(`^</?(\w{2,})>`)
+	tag = lazy.Regexp(`^</?(\w{2,})>`)
 )
 
 // head is enough of a text to hold any fence, tag, token or caption that it starts with.
 func head(text string) string { return text[:min(len(text), longestToken)] }
 
 // fenceAt measures the Markdown fence that text starts with, its language included; zero if none.
-func fenceAt(text string) int { return len(fence.FindString(head(text))) }
+func fenceAt(text string) int { return len(fence().FindString(head(text))) }
 
 // tagAt returns the name and the length of the tag that text starts with; zero if there is none.
 func tagAt(text string) (name string, size int) {
-	match := tag.FindStringSubmatch(head(text))
+	match := tag().FindStringSubmatch(head(text))
 	if match == nil {
 		return "", 0
 	}

@@ -1,12 +1,12 @@
 package rescue
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/emend/emend/internal/jsonvalue"
+	"github.com/emend/emend/repair/internal/lazy"
 )
 
 // mostLayers is how many wrappers, or encodings, are taken off one value.
@@ -132,11 +132,11 @@ func (m *mender) string(n *node, o options) {
 }
 
 // thousands matches a number such as 1.250, which is also how many countries write 1250.
-var thousands = regexp.MustCompile(`^-?[1-9]\d{0,2}\.\d{3}$`)
+var thousands = lazy.Regexp(`^-?[1-9]\d{0,2}\.\d{3}$`)
 
 func isPlainNumber(text string, o options) bool {
 	k := numberKind(text)
-	if k == 0 || jsonvalue.CheckNumber(text) != nil || thousands.MatchString(text) {
+	if k == 0 || jsonvalue.CheckNumber(text) != nil || thousands().MatchString(text) {
 		return false
 	}
 	_, whole := o.wholeNumber(text)

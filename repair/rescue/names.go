@@ -1,13 +1,14 @@
 package rescue
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/emend/emend/repair/internal/lazy"
 )
 
 // Names finds a key, an enum's member or a label however it is cased or spaced,
@@ -55,14 +56,14 @@ func (n *Names) has(spelling string) bool {
 	return ok
 }
 
-var prefixedUnit = regexp.MustCompile(`^(?i:[mpn](?:[glms]|mol|bar|bit|byte))(?:/|$)`)
+var prefixedUnit = lazy.Regexp(`^(?i:[mpn](?:[glms]|mol|bar|bit|byte))(?:/|$)`)
 
 // symbols lists the parts of a name whose case has a meaning. They are short words with a capital inside, such as
 // mW or MHz, and names such as Mg, pF or kb, which case turns from milli to mega, pico to peta, or bits to bytes.
 func symbols(name string) (list []string) {
 	const longestSymbol = 4
 	isShortUnit := len(name) <= 2 && startsWithAny(name, "mMpP") || len(name) == 2 && endsWithAny(name, "bB")
-	if isShortUnit || prefixedUnit.MatchString(name) {
+	if isShortUnit || prefixedUnit().MatchString(name) {
 		return []string{name}
 	}
 	for word := range strings.FieldsFuncSeq(name, func(r rune) bool { return !isLetter(r) }) {

@@ -2,9 +2,10 @@ package rescue
 
 import (
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/emend/emend/repair/internal/lazy"
 )
 
 var errComment = errors.New("a comment may change the meaning of the value; write the JSON without comments")
@@ -15,15 +16,15 @@ const longestComment = 5
 var (
 	// plainClause is at most twelve words. It has no number or quotation, which
 	// could be another answer, and no punctuation that could start a second thought.
-	plainClause = regexp.MustCompile(`^[\pL\pM_{}]+(?:[ '’/-][\pL\pM_{}]+){0,11}$`)
+	plainClause = lazy.Regexp(`^[\pL\pM_{}]+(?:[ '’/-][\pL\pM_{}]+){0,11}$`)
 
 	// interjection is a short opening such as "Sure!" or "好的，".
-	interjection = regexp.MustCompile(`^¡?(?:[\p{Latin}\p{Cyrillic}\p{Greek} ]{1,9}|\pL{1,2})[!,！，、]\s*`)
+	interjection = lazy.Regexp(`^¡?(?:[\p{Latin}\p{Cyrillic}\p{Greek} ]{1,9}|\pL{1,2})[!,！，、]\s*`)
 
-	filler = regexp.MustCompile(`^(?:[0\pP\pZ]*|-1|(?i:n/a))$`)
+	filler = lazy.Regexp(`^(?:[0\pP\pZ]*|-1|(?i:n/a))$`)
 
 	// placeholder matches the gaps in a form: "...", "___", "<name>", "[name]", "{{name}}" and "XXX".
-	placeholder = regexp.MustCompile(`^(?:[._?]{2,}|…|<[^<>]+>|\[[\pL _]+\]|\{+[\pL _]+\}+|[xX]{3,})$`)
+	placeholder = lazy.Regexp(`^(?:[._?]{2,}|…|<[^<>]+>|\[[\pL _]+\]|\{+[\pL _]+\}+|[xX]{3,})$`)
 )
 
 // isLeadIn says whether the text before a value does no more than introduce it: markup,
@@ -34,8 +35,8 @@ func isLeadIn(text string, log *fixes) bool {
 		return true
 	}
 	log.add(FixProse)
-	text = text[len(interjection.FindString(text)):]
-	text = text[len(greeting.FindString(text)):]
+	text = text[len(interjection().FindString(text)):]
+	text = text[len(greeting().FindString(text)):]
 	end := strings.IndexAny(text, ":：\n")
 	if end < 0 {
 		end = len(text)
@@ -43,7 +44,7 @@ func isLeadIn(text string, log *fixes) bool {
 	clause := strings.Trim(text[:end], " \r\u00a0\u202f#*.。")
 	rest := strings.TrimLeft(text[end:], ":：")
 	isHeading := skipMarkup(clause, log) == "" || isAnswerName(clause)
-	introduces := plainClause.MatchString(clause) && (startsWithAny(text[end:], ":：") || presents.MatchString(clause))
+	introduces := plainClause().MatchString(clause) && (startsWithAny(text[end:], ":：") || presents().MatchString(clause))
 	return (isHeading || introduces) && skipMarkup(rest, log) == ""
 }
 
@@ -57,7 +58,7 @@ func isDoubtful(lead string, value *node) bool {
 	line := lead[strings.LastIndexByte(lead, '\n')+1:]
 	isNumbers := value.kind == kindArray && value.first != nil && value.first.kind&kindNumber != 0
 	isCitation := isNumbers && skipMarkup(line, &unused) != ""
-	return value.kind == kindString || isCitation || hasGaps(value) || disowning.MatchString(lead)
+	return value.kind == kindString || isCitation || hasGaps(value) || disowning().MatchString(lead)
 }
 
 func hasGaps(value *node) bool {
@@ -74,7 +75,7 @@ func (o options) checkComment(n *node) error {
 	}
 	clause := strings.TrimSuffix(strings.Trim(n.comment, "/*# \t\r\n"), ".")
 	words := strings.Fields(clause)
-	isNote := plainClause.MatchString(clause) && len(words) <= longestComment && !disowning.MatchString(clause)
+	isNote := plainClause().MatchString(clause) && len(words) <= longestComment && !disowning().MatchString(clause)
 	if !isNote || everyLeaf(n, isBlank) || slices.ContainsFunc(words, o.spellsValue) {
 		return errComment
 	}
@@ -108,7 +109,7 @@ func isBlank(leaf *node) bool {
 
 // isFiller spots what stands in for a number or a string that is required but not known: 0, -1, "" or "0000-00-00".
 func isFiller(leaf *node) bool {
-	return leaf.kind&(kindNumber|kindString) != 0 && filler.MatchString(leaf.text) || isPlaceholder(leaf)
+	return leaf.kind&(kindNumber|kindString) != 0 && filler().MatchString(leaf.text) || isPlaceholder(leaf)
 }
 
 // isPlaceholder spots a gap, or a string that only repeats its key or names its type.
@@ -117,7 +118,7 @@ func isPlaceholder(leaf *node) bool {
 		return false
 	}
 	repeatsKey := leaf.key != "" && strings.EqualFold(leaf.text, leaf.key)
-	return repeatsKey || kindsByName[leaf.text] != 0 || placeholder.MatchString(leaf.text)
+	return repeatsKey || kindsByName[leaf.text] != 0 || placeholder().MatchString(leaf.text)
 }
 
 // isTemplate spots a form that was not filled in, such as {"name": "string", "age": "<age>"}.

@@ -2,9 +2,10 @@ package rescue
 
 import (
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/emend/emend/repair/internal/lazy"
 )
 
 var errUnfinished = errors.New("the reasoning never ends, so there is no final answer")
@@ -42,11 +43,11 @@ var reasoningMarkers = []struct {
 var reasoningWords = []string{"think", "thought", "reason", "reflect", "scratch", "analysis", "monologue"}
 
 var (
-	anyTag     = regexp.MustCompile(`^<[|｜/]*[\w:▁-]+(?: [^<>\n]{0,40})?[|｜]?>`)
-	closingTag = regexp.MustCompile(`^[|｜]?/|[|｜:_]end`)
+	anyTag     = lazy.Regexp(`^<[|｜/]*[\w:▁-]+(?: [^<>\n]{0,40})?[|｜]?>`)
+	closingTag = lazy.Regexp(`^[|｜]?/|[|｜:_]end`)
 
 	// bareChannel is how the reasoning of gpt-oss or Gemma 4 starts once a server has dropped the special tokens.
-	bareChannel = regexp.MustCompile(`^(?:analysis\p{Lu}|thought\n)`)
+	bareChannel = lazy.Regexp(`^(?:analysis\p{Lu}|thought\n)`)
 )
 
 // Answer returns a reply without the reasoning before it and the special tokens around it. It does not judge the rest.
@@ -80,7 +81,7 @@ func reasoningLength(text string) (int, error) {
 		return first.blockLength(text)
 	case found && !first.opens && !first.isQuoted(text):
 		return first.end, nil // the chat template supplied the opening marker
-	case bareChannel.MatchString(text):
+	case bareChannel().MatchString(text):
 		return 0, errUnfinished
 	}
 	return 0, nil
@@ -126,9 +127,9 @@ func firstTag(text string, words ...string) (marker, bool) {
 		name := head(text[start+1:])
 		name = strings.ToLower(name[:max(0, strings.IndexAny(name, " <>"))])
 		i := slices.IndexFunc(words, func(word string) bool { return strings.Contains(name, word) })
-		if i >= 0 && anyTag.MatchString(text[start:]) {
+		if i >= 0 && anyTag().MatchString(text[start:]) {
 			end := start + strings.IndexByte(text[start:], '>') + 1
-			return marker{start: start, end: end, opens: !closingTag.MatchString(name), word: words[i]}, true
+			return marker{start: start, end: end, opens: !closingTag().MatchString(name), word: words[i]}, true
 		}
 	}
 }

@@ -2,8 +2,9 @@ package rescue
 
 import (
 	"errors"
-	"regexp"
 	"strings"
+
+	"github.com/emend/emend/repair/internal/lazy"
 )
 
 var (
@@ -24,11 +25,11 @@ const (
 )
 
 var (
-	specialToken = regexp.MustCompile(specialTokens)
-	closingToken = regexp.MustCompile(`(?:` + specialTokens + `)$`)
+	specialToken = lazy.Regexp(specialTokens)
+	closingToken = lazy.Regexp(`(?:` + specialTokens + `)$`)
 
 	// openingToken matches only what is known to open an answer. An unknown token may open a draft.
-	openingToken = regexp.MustCompile(`^(?i:<s>\s|<bos>|` +
+	openingToken = lazy.Regexp(`^(?i:<s>\s|<bos>|` +
 		`(?:<\|(?:im_start|start|begin)\|>|<start_of_turn>|<\|turn>)(?:assistant|model)\b|` +
 		`<\|start_header_id\|>assistant<\|end_header_id\|>|<\|constrain\|>\w+|` +
 		`<\|open\|>(?:response|message role="assistant")<\|sep\|>|` +
@@ -38,7 +39,7 @@ var (
 
 func trimOpeningTokens(text string, log *fixes) string {
 	for range mostTokens {
-		token := openingToken.FindString(head(text))
+		token := openingToken().FindString(head(text))
 		if token == "" {
 			break
 		}
@@ -69,7 +70,7 @@ func lastToken(text string) string {
 	if !endsWithAny(tail, ">▷[]") || !strings.ContainsAny(tail, "<◁[") {
 		return ""
 	}
-	token := closingToken.FindString(tail)
+	token := closingToken().FindString(tail)
 	if token == "<unk>" || token == "</s>" && endsStrikethrough(text) {
 		return ""
 	}
@@ -94,7 +95,7 @@ func checkText(text string) error {
 	if strings.Contains(text, "<s>") {
 		text = strings.ReplaceAll(text, "</s>", "")
 	}
-	if strings.ContainsAny(text, "<◁[") && specialToken.MatchString(text) {
+	if strings.ContainsAny(text, "<◁[") && specialToken().MatchString(text) {
 		return errToken
 	}
 	return nil

@@ -1,9 +1,10 @@
 package rescue
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/emend/emend/repair/internal/lazy"
 )
 
 // A caption, a tag or a key around a value may change its meaning, as "not", "draft" or "free_from" would, and nothing
@@ -21,18 +22,18 @@ var (
 // Structure leaves a reply one plain clause, and cannot tell "The result:" from "An example:". These patterns
 // settle that last clause, and the stock phrases of chat models, which by structure are the same as "That is wrong."
 var (
-	greeting = regexp.MustCompile(`^(?i:(?:(?:based on|according to|from) the(?: [a-z]+){1,3},|(?:ok|okay|sure)[.,]|` +
+	greeting = lazy.Regexp(`^(?i:(?:(?:based on|according to|from) the(?: [a-z]+){1,3},|(?:ok|okay|sure)[.,]|` +
 		`I can help with that[.!]|(?:I apologi[sz]e|(?:my )?apologies|sorry) for the (?:[a-z]+ )?[a-z]+\.)\s*)+`)
 
 	// presents matches a clause that points at what follows, and so needs no colon.
-	presents = regexp.MustCompile(`^(?i:here is|here's|here are|below is|voici|hier ist|aquí|ecco|вот)|以下`)
+	presents = lazy.Regexp(`^(?i:here is|here's|here are|below is|voici|hier ist|aquí|ecco|вот)|以下`)
 
-	signOff = regexp.MustCompile(`^(?i:(?:(?:I )?hope th(?:is|at) helps|is there anything else I can [a-z ]{4,20}|` +
+	signOff = lazy.Regexp(`^(?i:(?:(?:I )?hope th(?:is|at) helps|is there anything else I can [a-z ]{4,20}|` +
 		`(?:if you need [a-z ]{4,30}, )?(?:(?:please |just )?let me know|feel free to ask)` +
 		`(?: if you(?:[a-z'’]* ?){1,9})?)[.!?]?\s*)+$`)
 
 	// disowning matches a negation, a doubt, and the words for an example, a draft or a guess.
-	disowning = regexp.MustCompile(`(?i:(?:^|\PL)(?:not?|non|nicht|kein\pL*|pas|aucun\pL*|não|niet|geen|nie|нет?|` +
+	disowning = lazy.Regexp(`(?i:(?:^|\PL)(?:not?|non|nicht|kein\pL*|pas|aucun\pL*|não|niet|geen|nie|нет?|` +
 		`\pL+n['’]t|cannot|unable|would be|might|maybe|like this|this format|instead|real|made.up)(?:\PL|$)|` +
 		`^\PL*(?:thought|thinking|reasoning|sample|思考)|e[xjs][ae]mp[li]|an? sample|beispiel|voorbeeld|przykład|` +
 		`пример|مثال|उदाहरण|예시|[示事]例|例[如えは:：]|draft|entwurf|template|placeholder|platzhalter|dummy|ficti|` +
