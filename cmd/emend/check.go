@@ -45,6 +45,8 @@ the reply is not valid. With --prompt it prints what the model would get.`,
 	a.natsFlag(cmd)
 	a.modelFlag(cmd)
 	a.jsonFlag(cmd)
+	cmd.MarkFlagsMutuallyExclusive("prompt", "reply")
+	cmd.MarkFlagsMutuallyExclusive("prompt", "json")
 	return cmd
 }
 

@@ -1,10 +1,7 @@
 package main
 
 import (
-	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -15,7 +12,7 @@ import (
 	"github.com/emend/emend/internal/jobfile"
 )
 
-// progress is the output of a batch, with a bar below it when stderr is a terminal.
+// progress is the output of a run, with a bar below it when stderr is a terminal.
 type progress struct {
 	app *app
 	out io.Writer
@@ -82,34 +79,4 @@ func (p *progress) clear() {
 	if p.bar != nil {
 		_ = p.bar.Clear()
 	}
-}
-
-// summarise closes a batch that has all of its outcomes, and returns [errLeftForReview] if some are not final.
-func (a *app) summarise(t *jobfile.Tally, took time.Duration) error {
-	line := fmt.Sprintf("%s in %v", plural(t.Rows, "row"), took.Round(100*time.Millisecond))
-	if t.Rows > 0 {
-		line += ": " + describeOutcomes(t)
-	}
-	for _, task := range slices.Sorted(maps.Keys(t.Next)) {
-		line += "; " + task + ": " + describeOutcomes(t.Next[task])
-	}
-	a.say("%s. Spent %s.", line, describeUsage(t.Spent, 1))
-	if t.Bad+t.Fallbacks() > 0 {
-		return errLeftForReview
-	}
-	return nil
-}
-
-func describeOutcomes(t *jobfile.Tally) string {
-	var free []string
-	if n := t.Standings[client.Answered]; n > 0 {
-		free = append(free, fmt.Sprintf("%d answered already", n))
-	}
-	if t.Reused > 0 {
-		free = append(free, fmt.Sprintf("%d reused from equal inputs", t.Reused))
-	}
-	if len(free) == 0 {
-		return t.Outcomes()
-	}
-	return fmt.Sprintf("%s (%s)", t.Outcomes(), strings.Join(free, ", "))
 }

@@ -163,7 +163,7 @@ func (r *fileRun) runIn(ctx context.Context, folder *runstate.Folder) error {
 		}
 		return errors.Join(err, folder.Close(ctx, runstate.Stopped))
 	}
-	verdict := r.summarise(&tally, time.Since(began))
+	verdict := r.summarize(&tally, time.Since(began))
 	r.advise(&tally, folder.Dir)
 	ending := runstate.Finished
 	if r.rows() < r.input.Rows {

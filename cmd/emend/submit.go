@@ -182,7 +182,7 @@ func (s *submission) await(ctx context.Context, st *store.Store, c *client.Clien
 			tally.Rows, plural(in.Rows, "row"))
 		return err
 	}
-	err = s.summarise(&tally, time.Since(began))
+	err = s.summarize(&tally, time.Since(began))
 	s.reportVersions(&tally, versions)
 	if tally.Statuses[repair.Fallback] > versions.failing {
 		s.say("See the fallbacks with `emend review list %s`.", s.plan.Task)

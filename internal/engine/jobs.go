@@ -29,7 +29,7 @@ const (
 	silentWait = 3 * time.Second
 )
 
-// HeldError ends a batch whose work has been held for too long.
+// HeldError ends a run of jobs whose work has been held for too long.
 type HeldError struct{ Hold store.Hold }
 
 func (e *HeldError) Error() string {
@@ -69,7 +69,7 @@ func (e *Engine) RunJobs(
 	return g.Wait()
 }
 
-// holdWatch decides when a batch gives up.
+// holdWatch decides when a run of jobs gives up.
 type holdWatch struct {
 	engine  *Engine
 	tasks   []string
@@ -84,7 +84,7 @@ type holdWatch struct {
 type progress struct{ outcomes, rows uint64 }
 
 func (w *holdWatch) progress(ctx context.Context) progress {
-	outcomes, _ := w.engine.store.Outcomes.LastSeq(ctx) // an error would also end the batch
+	outcomes, _ := w.engine.store.Outcomes.LastSeq(ctx) // an error would also end the run
 	return progress{outcomes: outcomes, rows: w.rows.Load()}
 }
 
@@ -130,7 +130,7 @@ func (w *holdWatch) run(ctx context.Context) error {
 	}
 }
 
-// patience is how long h may stop all work. Answered says that some job of the batch has got through.
+// patience is how long h may stop all work. Answered says that some job of the run has got through.
 func (w *holdWatch) patience(h store.Hold, answered bool) time.Duration {
 	failsOver := w.engine.Config().FailsOver(h.Model)
 	switch {

@@ -139,12 +139,8 @@ func (s *Scorer) withholds(ctx context.Context, document *repair.Input, model st
 // valueOf is the value of a valid attempt. Unless it was passed over, it is the outcome's.
 func valueOf(attempt repair.Attempt, o *wire.Outcome) (value repair.Value, err error) {
 	text := attempt.Value
-	switch {
-	case text != nil:
-	case o.Status == repair.Fallback:
-		text = o.Candidate
-	default:
-		text = o.Value
+	if text == nil {
+		text = o.ValueOrCandidate()
 	}
 	value.JSON, value.Data, err = jsonvalue.Parse(string(text))
 	return value, err

@@ -45,7 +45,7 @@ func (d *Desk) confirm(ctx context.Context, items []Summary, untouched map[uint6
 	return slices.DeleteFunc(items, func(s Summary) bool { return s.Seq == 0 }), nil
 }
 
-// survey confirms the batches of one list. Once its lookups have cost what a
+// survey confirms the items of one list, some at a time. Once its lookups have cost what a
 // scan of the remaining outcomes would, it makes that scan instead.
 type survey struct {
 	desk    *Desk
@@ -57,7 +57,7 @@ type survey struct {
 }
 
 func (v *survey) confirm(ctx context.Context, items []Summary) ([]Summary, error) {
-	if v.untouched == nil && v.lookups >= listBatch && len(items) > 0 {
+	if v.untouched == nil && v.lookups >= confirmAtOnce && len(items) > 0 {
 		last, err := v.desk.Store.Outcomes.LastSeq(ctx)
 		from := items[0].Seq
 		if err == nil && from+v.lookups*scannedPerLookup >= last {

@@ -2,7 +2,7 @@
 // decide about them. The command line and the page are both built on it.
 //
 // An item is open only while it is its job's current outcome. Every decision is
-// a guarded write, so of two that race one wins and the other is told.
+// a conditional write, so of two that race one wins and the other is told.
 package review
 
 import (

@@ -16,7 +16,8 @@ const (
 	// inFlight is how many items are looked up or decided at once.
 	inFlight = 16
 
-	listBatch = 256
+	// confirmAtOnce is how many items of a list are gathered before the broker is asked whether they are still open.
+	confirmAtOnce = 256
 
 	// oneByOne is how many items are read before a consumer is made, which costs more than a page does.
 	oneByOne = 64
@@ -28,15 +29,15 @@ func (d *Desk) List(ctx context.Context, f Filter, limit int, visit func(Summary
 	if err := f.Validate(); err != nil {
 		return err
 	}
-	var batch []Summary
+	var gathered []Summary
 	var visited int
 	survey := survey{desk: d, task: f.Task}
 	flush := func() error {
-		open, err := survey.confirm(ctx, batch)
+		open, err := survey.confirm(ctx, gathered)
 		for i := 0; i < len(open) && err == nil; i++ {
 			err = visit(open[i])
 		}
-		batch = batch[:0]
+		gathered = gathered[:0]
 		visited += len(open)
 		return err
 	}
@@ -45,8 +46,8 @@ func (d *Desk) List(ctx context.Context, f Filter, limit int, visit func(Summary
 		if !f.picksItem(s.ID, time.Since(s.Time)) || !f.picksCause(&c) {
 			return nil
 		}
-		batch = append(batch, s)
-		if len(batch) < listBatch && visited+len(batch) != limit {
+		gathered = append(gathered, s)
+		if len(gathered) < confirmAtOnce && visited+len(gathered) != limit {
 			return nil
 		}
 		if err := flush(); err != nil {

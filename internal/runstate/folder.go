@@ -53,7 +53,8 @@ type Folder struct {
 	// plan is set by [Folder.Prepare].
 	plan *Plan
 
-	// first is nil but in the folder as a task that follows the run's first has it. That lists those in next.
+	// In a chain, each later task has a Folder of its own on the same server. Its first is the Folder of the run's
+	// first task, which lists them all in next.
 	first *Folder
 	next  []*Folder
 }

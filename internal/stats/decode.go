@@ -25,7 +25,7 @@ type outcome struct {
 
 // refiled reports whether this is only the marker of an item that was retried as a job of its own.
 func (o *outcome) refiled() bool {
-	return o.Status == wire.StatusDiscarded && o.Decision.Action == "retry"
+	return o.Status == wire.StatusDiscarded && o.Decision.Action == wire.ActionRetry
 }
 
 // repeats reports whether this is only a result or a discard that has been counted, written again after a recheck.
