@@ -212,10 +212,11 @@ func BenchmarkPDF(b *testing.B) {
 		data := densePDF(pages)
 		b.Run(fmt.Sprint(pages), func(b *testing.B) {
 			b.ReportAllocs()
+			report := document.ReportPages(b)
 			for b.Loop() {
 				read(b, "a.pdf", data)
 			}
-			b.ReportMetric(float64(b.N*pages)/b.Elapsed().Seconds(), "pages/s")
+			report(b.N * pages)
 		})
 	}
 }

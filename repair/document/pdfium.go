@@ -6,9 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"reflect"
 	"time"
 	"unicode/utf16"
+
+	"github.com/tetratelabs/wazero/api"
 )
 
 const (
@@ -21,31 +22,20 @@ const (
 var pageTime = 30 * time.Second
 
 // An engine calls the C functions of one instance of PDFium, which is thrown away after one file.
-// It goes past go-pdfium's wrappers, since they take no context and make several calls for each of ours.
 // After a failure, every call does nothing and returns zero.
 type engine struct {
 	ctx       context.Context
 	watch     *stopwatch // cancels ctx after pageTime
-	lookUp    reflect.Value
-	functions map[string]function
-	memory    memory
+	instance  api.Module
+	functions map[string]api.Function
 	stack     [12]uint64
 	scratch   uint64 // the address of scratchBytes for results
 	err       error
 }
 
-type function interface {
-	CallWithStack(ctx context.Context, stack []uint64) error
-}
-
-type memory interface {
-	Read(offset, count uint32) ([]byte, bool)
-	Size() uint32
-}
-
 // withEngine runs use, and prefers the engine's failure to what use made of it.
 func withEngine(ctx context.Context, use func(*engine) error) error {
-	pool, err := pdfiumPool()
+	compiled, err := compiledPDFium()
 	if err != nil {
 		return fmt.Errorf("document: starting PDFium: %w", err)
 	}
@@ -54,25 +44,19 @@ func withEngine(ctx context.Context, use func(*engine) error) error {
 		return err
 	}
 	defer release()
-	instance, err := pool.GetInstanceWithContext(ctx)
+	instance, err := compiled.instantiate(ctx)
 	if err != nil {
 		return fmt.Errorf("document: starting PDFium: %w", err)
 	}
-	defer instance.Close()
+	defer instance.Close(ctx)
 
-	// The module's types are internal to go-pdfium, but the field and its methods are exported.
-	module := reflect.ValueOf(instance.GetImplementation()).Elem().FieldByName("Module")
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	tooSlow := refuse(TooLarge, "a page takes more than %v", pageTime)
-	e := &engine{
-		ctx:       ctx,
-		watch:     newStopwatch(),
-		lookUp:    module.MethodByName("ExportedFunction"),
-		functions: map[string]function{},
-		memory:    module.MethodByName("Memory").Call(nil)[0].Interface().(memory),
-	}
+	e := &engine{ctx: ctx, watch: newStopwatch(), instance: instance, functions: map[string]api.Function{}}
 	go e.watch.whenPast(ctx, pageTime, func() { cancel(tooSlow) })
+	e.call("_initialize")
+	e.call("FPDF_InitLibrary")
 	e.scratch = e.allocate(scratchBytes)
 	err = use(e)
 	if e.err != nil {
@@ -88,7 +72,7 @@ func (e *engine) call(name string, args ...uint64) uint64 {
 	}
 	f, ok := e.functions[name]
 	if !ok {
-		f = e.lookUp.Call([]reflect.Value{reflect.ValueOf(name)})[0].Interface().(function)
+		f = e.instance.ExportedFunction(name)
 		e.functions[name] = f
 	}
 	copy(e.stack[:], args)
@@ -104,7 +88,7 @@ func (e *engine) explain() error {
 	switch {
 	case e.ctx.Err() != nil:
 		return context.Cause(e.ctx)
-	case e.memory.Size() > pdfMemory/3:
+	case e.instance.Memory().Size() > pdfMemory/3:
 		return outOfMemory()
 	}
 	return refuse(Broken, "the PDF is damaged, or needs more than %d MiB of memory", pdfMemory>>20)
@@ -140,7 +124,7 @@ func (e *engine) allocate(size int) uint64 {
 
 // bytes is a view of the instance's memory, valid until the next call. It is nil after a failure.
 func (e *engine) bytes(address uint64, size int) []byte {
-	view, ok := e.memory.Read(uint32(address), uint32(size))
+	view, ok := e.instance.Memory().Read(uint32(address), uint32(size))
 	if !ok {
 		e.fail(errors.New("document: PDFium returned an address outside its memory"))
 	}

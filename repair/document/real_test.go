@@ -14,6 +14,7 @@ import (
 	"github.com/emend/emend/internal/shareddata"
 	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/check"
+	"github.com/emend/emend/repair/document"
 )
 
 type realFile struct {
@@ -118,10 +119,11 @@ func BenchmarkRealPDFs(b *testing.B) {
 	files := slices.DeleteFunc(realPDFs(b), func(f realFile) bool { return !f.TextLayer })
 	read(b, "a.pdf", files[0].data)
 	pages := 0
+	report := document.ReportPages(b)
 	for b.Loop() {
 		for _, f := range files {
 			pages += len(read(b, f.File, f.data).Pages)
 		}
 	}
-	b.ReportMetric(float64(pages)/b.Elapsed().Seconds(), "pages/s")
+	report(pages)
 }
