@@ -54,6 +54,9 @@ type OpenPart struct {
 
 	// Question is empty unless the part is the passages that are to settle conflicts.
 	Question string `json:"question,omitzero"`
+
+	// Confirms is empty unless the part is the passages that are to confirm the yes at that path.
+	Confirms string `json:"confirms,omitzero"`
 }
 
 // EndedPart is a part that needs no more calls.
@@ -63,6 +66,10 @@ type EndedPart struct {
 	// Value is nil for a part that had nothing to say, or failed, or was cut anew.
 	Value   json.RawMessage `json:"value,omitzero"`
 	Settles bool            `json:"settles,omitzero"`
+
+	// Doubt says why the yes at the path Confirms was not confirmed, or is empty.
+	Confirms string `json:"confirms,omitzero"`
+	Doubt    string `json:"doubt,omitzero"`
 
 	// Evidence is in bytes of the whole text.
 	Evidence []Span `json:"evidence,omitempty"`
@@ -186,9 +193,11 @@ func (r *run) stepPart(ctx context.Context, n int) (waits bool, err error) {
 	case out == nil:
 		call := &r.Pending[len(r.Pending)-1]
 		call.Shown = part.Shown
-		if part.Question != "" && call.Purpose == PurposeFirst {
+		if (part.Question != "" || part.Confirms != "") && call.Purpose == PurposeFirst {
 			call.Purpose = PurposeSettle
 		}
+	case part.Confirms != "":
+		r.endPart(n, EndedPart{Confirms: part.Confirms, Doubt: doubtIn(out)})
 	case part.Question != "": // if it settles nothing, the conflicts stand
 		r.endPart(n, EndedPart{Settles: true, Value: out.Value, Score: out.Score})
 	case out.Status != Fallback:

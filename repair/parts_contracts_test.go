@@ -65,7 +65,12 @@ func TestRealContractsLoseNothingByBeingReadInParts(t *testing.T) {
 			t.Fatal(err)
 		}
 		text := string(data)
-		model := repairtest.Func(func(call repairtest.Call) turn { return c.read(text, call.Input()) })
+		model := repairtest.Func(func(call repairtest.Call) turn {
+			if asksToConfirm(call) {
+				return turn{Text: "yes"}
+			}
+			return c.read(text, call.Input())
+		})
 		var want, got map[string]any
 		_ = json.Unmarshal([]byte(c.read(text, text).Text), &want)
 		for _, tokens := range []int{2000, 6000} {

@@ -18,7 +18,7 @@ const CheckConflict = "conflict"
 const maxShownValue = 200
 
 // mergeParts returns the outcome of a job whose parts have all been read,
-// or nothing once a call to settle conflicts is pending.
+// or nothing once a call to settle conflicts or to confirm a yes is pending.
 func (r *run) mergeParts(ctx context.Context) (*Outcome, error) {
 	read, settlement := r.Parts.values()
 	if len(read) == 0 {
@@ -37,6 +37,11 @@ func (r *run) mergeParts(ctx context.Context) (*Outcome, error) {
 			return nil, err
 		}
 	}
+	if len(merged.Conflicts) == 0 {
+		if err := r.askToConfirm(ctx, merged); err != nil || len(r.Parts.Open) > 0 {
+			return nil, err
+		}
+	}
 
 	v, err := r.judgeMerged(ctx, merged, read)
 	if err != nil {
@@ -46,6 +51,8 @@ func (r *run) mergeParts(ctx context.Context) (*Outcome, error) {
 	switch {
 	case len(merged.Conflicts) > 0:
 		return nil, &ending{ReasonUnmerged, "the parts of the input give values that conflict"}
+	case len(r.Parts.unconfirmed()) > 0:
+		return nil, &ending{ReasonUnmerged, "a part of the input gives a yes that is not confirmed"}
 	case len(v.Problems) > 0:
 		return nil, &ending{ReasonUnmerged, "the merged value of the input's parts fails the task's checks"}
 	}
@@ -72,10 +79,15 @@ func (p *Parts) values() (read []*EndedPart, settlement *EndedPart) {
 	return read, settlement
 }
 
+// passagesSize is the most bytes of passages that one call shows.
+func (r *run) passagesSize() int {
+	const leastRoom = 4000 // for parts that are small only so that their answers are
+	return max(r.Parts.Size, min(leastRoom, r.partSize()))
+}
+
 // askToSettle makes the call pending that shows the passages of the conflicts, unless it could not settle them all.
 func (r *run) askToSettle(ctx context.Context, merged split.Merged) error {
-	const leastRoom = 4000 // for parts that are small only so that their answers are
-	passages, areFound := merged.Passages(max(r.Parts.Size, min(leastRoom, r.partSize())))
+	passages, areFound := merged.Passages(r.passagesSize())
 	if !areFound {
 		return nil
 	}
@@ -109,6 +121,7 @@ func (r *run) judgeMerged(ctx context.Context, merged split.Merged, read []*Ende
 		}
 		reading.Problems = append(reading.Problems, Problem{Path: c.Path, Message: message, Check: CheckConflict})
 	}
+	reading.Problems = append(reading.Problems, r.Parts.unconfirmed()...)
 	for _, part := range read {
 		reading.Fixes = append(reading.Fixes, slices.DeleteFunc(
 			slices.Clone(part.History[len(part.History)-1].Fixes), func(f Fix) bool { return !needsRescue(f) })...)

@@ -135,6 +135,9 @@ func (p *partTasks) promptTokens(profile Profile, count counter) int64 {
 
 // forPart returns the task that reads one part, which is that input.
 func (t *Task) forPart(part OpenPart, in Input, isFirst bool) *Task {
+	if part.Confirms != "" {
+		return t.confirmer(part.Confirms)
+	}
 	shared := t.parts().later
 	if isFirst {
 		shared = t.parts().first

@@ -57,8 +57,13 @@ var (
 	statementTotal = regexp.MustCompile(`Total: (\d+)`)
 )
 
+func asksToConfirm(c repairtest.Call) bool { return strings.Contains(c.Text(), "only yes or no") }
+
 // readStatement reads what it is shown without a mistake. Of several totals it takes the last.
 func readStatement(c repairtest.Call) turn {
+	if asksToConfirm(c) {
+		return turn{Text: "yes"}
+	}
 	text := c.Input()
 	var lines []string
 	for _, row := range statementRow.FindAllStringSubmatch(strings.ReplaceAll(text, `\n`, "\n"), -1) {
@@ -170,7 +175,7 @@ func TestPartsRunSideBySideAndEachHasItsOwnAttemptsAndTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		in, value := statement(900)
 		model := repairtest.Func(func(c repairtest.Call) turn {
-			if len(c.Messages) == 2 {
+			if len(c.Messages) == 2 && !asksToConfirm(c) {
 				return turn{Text: `{"lines":7}`, Delay: time.Minute}
 			}
 			return turn{Text: readStatement(c).Text, Delay: time.Minute}
@@ -178,8 +183,8 @@ func TestPartsRunSideBySideAndEachHasItsOwnAttemptsAndTime(t *testing.T) {
 		began := time.Now()
 		out := run(t, taskOf(t, statementTask+inParts+"budget: {attempts: 2, timeout: 3m}", model), repair.Job{Input: in})
 		expect(t, out, "repaired 2 "+value)
-		rounds := 2 * ((out.Parts + repair.SideBySide - 1) / repair.SideBySide)
-		if took := time.Since(began); len(model.Calls()) != 2*out.Parts || took != time.Duration(rounds)*time.Minute {
+		rounds := 2*((out.Parts+repair.SideBySide-1)/repair.SideBySide) + 1 // to confirm the yes
+		if took := time.Since(began); len(model.Calls()) != 2*out.Parts+1 || took != time.Duration(rounds)*time.Minute {
 			t.Errorf("%d parts took %d calls and %v", out.Parts, len(model.Calls()), took)
 		}
 	})
@@ -234,6 +239,7 @@ func TestAConflictIsSettledByOneCallOrGoesToReview(t *testing.T) {
 		})
 		out := run(t, taskOf(t, statementTask+inParts, model), repair.Job{Input: in})
 		calls := model.Calls()
+		calls = slices.DeleteFunc(calls, asksToConfirm)
 		contains(t, calls[len(calls)-1].Text(), "Total: 99\n", "Total: 3897", "/total: 99 or 3897")
 		if len(calls) != out.Parts+1 {
 			t.Errorf("%d calls for %d parts", len(calls), out.Parts)
@@ -253,7 +259,7 @@ func TestNullsAndPlaceholdersOfPartsThatSawNothingCostNoRepair(t *testing.T) {
 	in, value := statement(300)
 	in.Text = strings.Replace(in.Text, "\nThe account", strings.Repeat("\nSmall print.", 400)+"\nThe account", 1)
 	model := repairtest.Func(func(c repairtest.Call) turn {
-		if !strings.Contains(c.Input(), "Total") && len(statementRow.FindString(c.Input())) == 0 {
+		if !asksToConfirm(c) && !strings.Contains(c.Input(), "Total") && len(statementRow.FindString(c.Input())) == 0 {
 			return turn{Text: `{"owner":"Not stated","total":null,"frozen":null,"lines":[{"item":"N/A","cost":null}]}`}
 		}
 		return readStatement(c)
@@ -275,6 +281,8 @@ func TestAYesOfAPartCountsOnlyWithWordsThatThePartHas(t *testing.T) {
 	} {
 		model := repairtest.Func(func(c repairtest.Call) turn {
 			switch {
+			case asksToConfirm(c):
+				return turn{Text: "Yes."}
 			case !strings.Contains(c.Input(), "Zoë"):
 				return turn{Text: `{"insured_quote":"","insured":false}`}
 			case strings.Contains(c.Text(), "copy a few words exactly"):
@@ -296,9 +304,34 @@ func TestAYesOfAPartCountsOnlyWithWordsThatThePartHas(t *testing.T) {
 	}
 }
 
+func TestAYesThatItsPassagesDoNotConfirmGoesToReview(t *testing.T) {
+	filler := strings.Repeat("The weather was mild.\n", 200)
+	in := repair.Input{Text: filler + "Zoë lives in Nevada.\n" + filler + "The end."}
+	for answer, doubt := range map[string]string{"No, they do not.": "does not confirm", "Perhaps": "could not be confirmed"} {
+		model := repairtest.Func(func(c repairtest.Call) turn {
+			switch {
+			case asksToConfirm(c):
+				return turn{Text: answer}
+			case strings.Contains(c.Input(), "Nevada"):
+				return turn{Text: `{"insured_quote":"in Nevada","insured":true}`}
+			}
+			return turn{Text: `{"insured":false}`}
+		})
+		out := run(t, taskOf(t, clauseTask, model), repair.Job{Input: in})
+		if out.Reason != repair.ReasonUnmerged || string(out.Candidate) != `{"insured":true}` || len(out.Evidence) != 1 {
+			t.Fatalf("%s %s with %s at %v", out.Status, out.Reason, out.Candidate, out.Evidence)
+		}
+		contains(t, fmt.Sprint(out.Problems), "/insured", doubt)
+		contains(t, model.Calls()[out.Parts].Text(), "Zoë lives in Nevada.", "is true: insured?")
+	}
+}
+
 func TestVotesOfAPartAgreeWhateverTheyQuote(t *testing.T) {
 	in := repair.Input{Text: strings.Repeat("The goods are insured by the seller.\n", 100)}
 	model := repairtest.Func(func(c repairtest.Call) turn {
+		if asksToConfirm(c) {
+			return turn{Text: "yes"}
+		}
 		words := strings.Fields(in.Text)[:3+c.N]
 		return turn{Text: fmt.Sprintf(`{"insured_quote":%q,"insured":true}`, strings.Join(words, " "))}
 	})
@@ -342,8 +375,12 @@ func TestPartsOfAStructuredInputGoThroughItsTemplate(t *testing.T) {
 	model := repairtest.Func(readStatement)
 	out := run(t, taskOf(t, statementTask+inParts+"template: 'From {{.fields.bank}}: {{.input}}'", model), repair.Job{Input: in})
 	expect(t, out, "first_try 1 "+value)
-	for _, c := range model.Calls() {
+	calls := model.Calls()
+	for _, c := range calls[:out.Parts] {
 		contains(t, c.Text(), "From First Rural", "Item | Cost")
+	}
+	if confirming := calls[out.Parts].Text(); !strings.Contains(confirming, "account is frozen") || strings.Contains(confirming, "Total") {
+		t.Errorf("a yes is confirmed by more than its quote, which a template may hide:\n%s", confirming)
 	}
 }
 
@@ -358,7 +395,7 @@ func TestAValueIsAsSureAsItsLeastSurePart(t *testing.T) {
 		"no signal": {func(text string) turn { return turn{Text: text} }, 0},
 	} {
 		model := repairtest.Func(func(c repairtest.Call) turn {
-			if strings.Contains(c.Input(), "Total") {
+			if strings.Contains(c.Input(), "Total") && !asksToConfirm(c) {
 				return tt.last(readStatement(c).Text)
 			}
 			return repairtest.Doubting(readStatement(c).Text, nil)
@@ -467,7 +504,7 @@ func TestAJobInPartsGoesOnUnlessItsTaskAsksForSomethingElse(t *testing.T) {
 		if readsAgain {
 			want = out.Parts
 		}
-		if len(model.Calls()) != want || received == 0 || out.Usage.UnconfirmedTokens == 0 || len(out.Evidence) != 5003 {
+		if len(model.Calls()) != want+1 || received == 0 || out.Usage.UnconfirmedTokens == 0 || len(out.Evidence) != 5003 {
 			t.Errorf("with %q: %d calls for %d parts, of which %d were done", keys, len(model.Calls()), out.Parts, received)
 		}
 	}

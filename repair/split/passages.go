@@ -1,8 +1,11 @@
 package split
 
 import (
+	"iter"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/emend/emend/internal/jsonvalue"
 )
@@ -36,6 +39,38 @@ func (m Merged) Passages(size int) (Part, bool) {
 		}
 	}
 	return Part{}, false
+}
+
+// Yeses yields each true of the value that rests on quotes, with a part that shows as many of them as fit in size
+// bytes, and at least one. Without context it shows no more than the quotes.
+func (m Merged) Yeses(size int, withContext bool) iter.Seq2[string, Part] {
+	return func(yield func(string, Part) bool) {
+		for n := range m.quoted() {
+			if n.kind == jsontext.KindTrue && !yield(n.origin.Path, m.showQuotes(n, size, withContext)) {
+				return
+			}
+		}
+	}
+}
+
+func (m Merged) showQuotes(n *node, size int, withContext bool) Part {
+	readings := n.sources
+	if readings == nil {
+		readings = []*node{n}
+	}
+	var shown []Range
+	for _, reading := range readings {
+		passage := reading.quote
+		if withContext {
+			passage = around(m.doc.Text, passage, maxReach)
+		}
+		size -= passage.Len()
+		if size < 0 && shown != nil {
+			break
+		}
+		shown = append(shown, passage)
+	}
+	return Part{Shown: join(shown)}
 }
 
 // places returns what to show of a conflict, or nothing if it cannot be settled. Of a yes/no that is

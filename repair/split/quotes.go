@@ -169,13 +169,18 @@ func Misquotes(value json.RawMessage, text string, isJSON bool, schema any) (fou
 // Quotes yields each yes or no of the value that a part has quoted, with the place of the earliest such quote.
 func (m Merged) Quotes() iter.Seq2[string, Range] {
 	return func(yield func(string, Range) bool) {
-		if m.root == nil {
-			return
-		}
-		for n := range m.root.all() {
-			if n.quote.Len() > 0 && !yield(n.origin.Path, n.quote) {
+		for n := range m.quoted() {
+			if !yield(n.origin.Path, n.quote) {
 				return
 			}
+		}
+	}
+}
+
+func (m Merged) quoted() iter.Seq[*node] {
+	return func(yield func(*node) bool) {
+		if m.root != nil {
+			m.root.walk(func(n *node) bool { return n.quote.Len() == 0 || yield(n) })
 		}
 	}
 }
