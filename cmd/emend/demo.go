@@ -45,8 +45,9 @@ config is read, unless you name a model.`,
 		Example: `  emend demo
   emend demo --serve
   emend demo --model gpt-4o-mini`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return d.run(cmd.Context()) },
+		Args:        cobra.NoArgs,
+		Annotations: map[string]string{leavesNothing: ""},
+		RunE:        func(cmd *cobra.Command, _ []string) error { return d.run(cmd.Context()) },
 	}
 	cmd.Flags().BoolVar(&d.serve, "serve", false, "run some harder jobs too, and stay up with the review page")
 	cmd.Flags().StringVar(&d.address, "http", "",

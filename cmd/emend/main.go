@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/emend/emend/internal/engine"
+	"github.com/emend/emend/internal/runstate"
 	"github.com/emend/emend/repair/document"
 	"github.com/spf13/cobra"
 )
@@ -129,10 +130,15 @@ Exit status: 0 done, 1 failed, 2 wrong usage or config, 3 done with jobs left fo
 	return root
 }
 
-// keepPDFReader has the compiled PDF reader kept in the user's cache. The demo leaves nothing behind.
+// leavesNothing is the annotation of a command that writes nothing to the user's cache.
+const leavesNothing = "leaves-nothing"
+
+// keepPDFReader has the compiled PDF reader kept in the user's cache, if there is one.
 func keepPDFReader(cmd *cobra.Command) {
-	cache, err := os.UserCacheDir()
-	if err == nil && cmd.Name() != "demo" {
-		document.KeepCodeIn(filepath.Join(cache, "emend", "pdf-reader"))
+	if _, isExempt := cmd.Annotations[leavesNothing]; isExempt {
+		return
+	}
+	if cache, err := runstate.UserCache(); err == nil {
+		document.KeepCodeIn(filepath.Join(cache, "pdf-reader"))
 	}
 }

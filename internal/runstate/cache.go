@@ -32,12 +32,19 @@ func isAnswer(r *store.Record) bool { return !r.Decided() && r.Status() != repai
 // Each command has its own, so that runs go on side by side and their ids and reviews do not mix.
 type cache struct{ dir, prefix string }
 
+// UserCache returns the path of emend's folder in the user's own cache, which may not exist yet.
+// Unlike [CachePath] it never falls back on the temporary folder, where others can write.
+func UserCache() (string, error) {
+	dir, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(dir, "emend"), nil
+}
+
 func findCache() *cache {
-	if dir, err := os.UserCacheDir(); err == nil {
-		dir = filepath.Join(dir, "emend")
-		if os.MkdirAll(dir, 0o700) == nil {
-			return &cache{dir: dir, prefix: "run-"}
-		}
+	if dir, err := UserCache(); err == nil && os.MkdirAll(dir, 0o700) == nil {
+		return &cache{dir: dir, prefix: "run-"}
 	}
 	return &cache{dir: os.TempDir(), prefix: fmt.Sprintf("emend-%d-run-", os.Getuid())} // a container may have no home
 }
