@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,6 +24,7 @@ const formatFile = "file"
 // countFile counts a source that is one file job.
 func (in *Input) countFile(s *source) error {
 	in.Rows++
+	in.hasDocuments = true
 	if !s.piped() {
 		return nil
 	}
@@ -75,17 +75,18 @@ func (s *source) readFile(emit func(Record) error) error {
 		r.Job.Files = []wire.File{file}
 		return err
 	})
-	if s.isOutOfReach(err) {
-		r.Err = err
-	} else if err != nil {
-		return err
+	switch {
+	case err == nil:
+		return emit(r)
+	case s.found:
+		return emit(s.unreadable(err))
 	}
-	return emit(r)
+	return err
 }
 
-// isOutOfReach reports whether err says that a folder's file is gone or may not be opened. That fails only its own row.
-func (s *source) isOutOfReach(err error) bool {
-	return s.found && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission))
+// hidesInput reports whether a source is a text file among documents. No row shows what is in such a file.
+func (in *Input) hidesInput(s *source) bool {
+	return in.hasDocuments && s.format == formatText && !s.piped()
 }
 
 // id is that of a job which is a whole file.

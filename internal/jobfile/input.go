@@ -63,8 +63,8 @@ type Input struct {
 	// named is Columns as a set.
 	named map[string]bool
 
-	// longInput is the place of the first input that no cell of a workbook can hold.
-	longInput string
+	// hasDocuments says that some source goes to the worker as it is.
+	hasDocuments bool
 }
 
 // Open reads through files, folders and patterns, or through stdin for "-" or no
@@ -101,10 +101,30 @@ func (in *Input) load(ctx context.Context, paths []string, stdin io.Reader) erro
 		}
 	}
 	for _, s := range in.sources {
-		if err := in.check(ctx, s); err != nil {
+		if err := in.checkOrSetAside(ctx, s); err != nil {
 			return err
 		}
 	}
+	if !slices.ContainsFunc(in.sources, func(s *source) bool { return s.fault == nil }) {
+		return in.sources[0].fault // more likely the command is wrong than every file
+	}
+	return nil
+}
+
+// checkOrSetAside makes one bad record of a file that was found in a folder and cannot be read, so that it stops nothing.
+func (in *Input) checkOrSetAside(ctx context.Context, s *source) error {
+	rows, columns := in.Rows, len(in.Columns)
+	if s.fault == nil {
+		s.fault = in.check(ctx, s)
+	}
+	if s.fault == nil || !s.found || ctx.Err() != nil {
+		return s.fault
+	}
+	for _, name := range in.Columns[columns:] {
+		delete(in.named, name)
+	}
+	in.Columns = in.Columns[:columns]
+	in.Rows = rows + 1
 	return nil
 }
 
@@ -133,10 +153,7 @@ func (in *Input) check(ctx context.Context, s *source) error {
 	if !s.piped() && in.excludes(s.name) {
 		return fmt.Errorf("%s is both input and output: write to another file", s.name)
 	}
-	err := in.findForm(s)
-	if s.isOutOfReach(err) {
-		s.format = formatFile
-	} else if err != nil {
+	if err := in.findForm(s); err != nil {
 		return err
 	}
 	if s.format == formatFile {
@@ -233,14 +250,24 @@ func (in *Input) noteColumns(meta []field) {
 }
 
 func (in *Input) noteLongInput(s *source, r Record) {
-	if in.longInput != "" || len(r.Job.Input) <= maxCellLength {
+	if s.longInput != "" || len(r.Job.Input) <= maxCellLength {
 		return
 	}
 	cells := inputCells(new(jsontext.Decoder), r.Job.Input, in.options.InputColumns)
 	if slices.ContainsFunc(cells, value.overflowsCell) {
 		r.File = s.name
-		in.longInput = r.Place()
+		s.longInput = r.Place()
 	}
+}
+
+// longInput returns the place of the first input that is shown and that no cell of a workbook can hold, or "".
+func (in *Input) longInput() string {
+	for _, s := range in.sources {
+		if s.longInput != "" && s.fault == nil && !in.hidesInput(s) {
+			return s.longInput
+		}
+	}
+	return ""
 }
 
 func (in *Input) read(s *source, emit func(Record) error) error {
@@ -292,6 +319,7 @@ func (in *Input) yieldRecords(s *source, yield func(Record, error) bool) error {
 	emit := func(r Record) error {
 		n++
 		r.File = s.name
+		r.hidesInput = in.hidesInput(s)
 		r.Unnamed = r.Job.ID == ""
 		if r.Unnamed {
 			r.Job.ID = wire.ID(s.digest + "-" + strconv.Itoa(n))
@@ -301,6 +329,9 @@ func (in *Input) yieldRecords(s *source, yield func(Record, error) bool) error {
 			return errEnough
 		}
 		return nil
+	}
+	if s.fault != nil {
+		return emit(s.unreadable(s.fault))
 	}
 	if s.format == formatFile {
 		return s.readFile(emit)

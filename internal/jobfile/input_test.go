@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -268,5 +269,67 @@ func TestNoDocumentStopsAFolder(t *testing.T) {
 	}
 	if _, err := read(t, Options{}, "", "d/a.txt"); err == nil {
 		t.Error("a file that is named is not refused")
+	}
+}
+
+func TestABrokenTableInAFolderIsOneUnreadableRecord(t *testing.T) {
+	files(t, "d/a.csv", "id,input,note\n1,one,x\n2,\"two\n", "d/b.json", `[{"input":"one","more":1},{"inp`, "d/c.csv", "name\nAnn\n",
+		"d/d.jsonl", `{"id":"d","input":"sound"}`, "only/c.csv", "name\nAnn\n")
+	in, err := Open(t.Context(), []string{"d"}, nil, Options{Columns: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for r := range in.Records() {
+		if r.Err == nil {
+			got = append(got, string(r.Job.ID))
+			continue
+		}
+		o := r.refusal("t")
+		got = append(got, fmt.Sprintf("%s %s %d", r.Place(), o.Reason, strings.Count(o.Detail, r.File)))
+	}
+	want := []string{"d/a.csv:3 unreadable 1", "d/b.json:1 unreadable 1", "d/c.csv unreadable 1", "d"}
+	if !slices.Equal(got, want) || in.Rows != 4 || len(in.Columns) != 0 {
+		t.Errorf("%d rows with the columns %q: %q", in.Rows, in.Columns, got)
+	}
+	for _, path := range []string{"d/a.csv", "only"} {
+		if _, err := read(t, Options{}, "", path); err == nil {
+			t.Errorf("%s is not refused", path)
+		}
+	}
+}
+
+func TestASubfolderThatCannotBeListedStopsNothing(t *testing.T) {
+	files(t, "d/z.txt", "sound")
+	root, err := os.OpenRoot("d")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer root.Close()
+	tooDeep := strings.Repeat(strings.Repeat("a", 200)+"/", 25) // for any user, root too
+	if err := root.MkdirAll(tooDeep, 0o700); err != nil || runtime.GOOS == "windows" {
+		t.Skip("no path is too long here", err)
+	}
+	got, err := read(t, Options{}, "", "d")
+	if len(got) != 2 || !strings.HasSuffix(got[0], "a: file name too long") || got[1] != "d/z.txt|sound|" {
+		t.Errorf("got %.100q, %v", got, err)
+	}
+}
+
+func TestAmongDocumentsATextFilesInputIsLeftOutLikeTheirs(t *testing.T) {
+	files(t, "d/a.txt", strings.Repeat("long ", maxCellLength), "d/b.html", "<p>two</p>", "d/c.csv", "input\nthree\n")
+	for paths, want := range map[string]string{"d": "0 0 5 true", "d/a.txt d/c.csv": fmt.Sprint(5*maxCellLength, " 5 false")} {
+		in, err := Open(t.Context(), strings.Fields(paths), nil, Options{Columns: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := ""
+		for r := range in.Records() {
+			got += fmt.Sprint(len(new(layout).recordCells(&Row{Record: r, Outcome: new(wire.Outcome)})[1].text), " ")
+		}
+		workbook := WriterOptions{Format: formatXLSX}
+		if got += fmt.Sprint(workbook.Check(in, in.Rows) == nil); got != want {
+			t.Errorf("%s: the cells' lengths, and whether they fit a workbook, are %s", paths, got)
+		}
 	}
 }

@@ -44,7 +44,7 @@ type Row struct {
 	// Standing is empty for a bad record, which is never queued.
 	Standing client.Standing
 
-	// Outcome has the record's own id and meta. A bad record's is a bad_job fallback that is stored nowhere.
+	// Outcome has the record's own id and meta. A bad record's is a fallback that is stored nowhere.
 	Outcome *wire.Outcome
 
 	// Next has a step for each task that the row has gone on to.
@@ -119,8 +119,12 @@ func (p Plan) run(ctx context.Context, c *client.Client, records Records, each f
 
 func (r *Record) refusal(task string) *wire.Outcome {
 	why := r.Place() + ": " + r.Err.Error()
+	reason := wire.ReasonBadJob
+	if r.isUnreadable {
+		reason = repair.ReasonUnreadable
+	}
 	return &wire.Outcome{
-		Key: wire.Key(why), Task: task, Outcome: new(repair.State).GiveUp(nil, wire.ReasonBadJob, why),
+		Key: wire.Key(why), Task: task, Outcome: new(repair.State).GiveUp(nil, reason, why),
 		Time: time.Now().UTC().Truncate(time.Millisecond), Format: wire.Format,
 	}
 }

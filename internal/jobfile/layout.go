@@ -193,8 +193,12 @@ func (l *layout) cellsOf(o *wire.Outcome) outcomeCells {
 
 func (l *layout) recordCells(row *Row) []value {
 	cells := texts(row.Outcome.ID)
+	input := row.Job.Input
+	if row.hidesInput {
+		input = nil
+	}
 	if !l.NoInput {
-		cells = append(cells, inputCells(&l.decoder, row.Job.Input, l.Inputs)...)
+		cells = append(cells, inputCells(&l.decoder, input, l.Inputs)...)
 	}
 	return append(cells, spread(asFields(&l.decoder, row.Outcome.Meta, "meta"), l.Columns, "meta")...)
 }

@@ -31,6 +31,12 @@ type Record struct {
 
 	// paths name files that have yet to be read into Job.
 	paths []string
+
+	// isUnreadable says that Err is about a whole file or subfolder.
+	isUnreadable bool
+
+	// hidesInput leaves the row's input cell empty.
+	hidesInput bool
 }
 
 // Place names the row, as in "invoices.csv:12".

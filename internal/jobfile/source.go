@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/text/transform"
 
+	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/charset"
 )
 
@@ -28,6 +29,12 @@ type source struct {
 
 	// found says that the file was in a folder, and not named.
 	found bool
+
+	// fault says why a file or a subfolder that was found cannot be read. It is then one bad record.
+	fault error
+
+	// longInput is the place of its first input that no cell of a workbook can hold.
+	longInput string
 
 	format string
 	table  *table
@@ -97,8 +104,15 @@ func (in *Input) addFolder(dir string) error {
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		path := filepath.Join(dir, name)
 		switch {
-		case err != nil || name == ".":
-			return err
+		case name == "." && err != nil:
+			return fmt.Errorf("the folder %s: %w", dir, withoutPath(err))
+		case name == ".":
+			return nil
+		case err != nil:
+			closed := &source{name: path, found: true}
+			closed.fault = closed.place(err)
+			in.sources = append(in.sources, closed)
+			return fs.SkipDir
 		case entry.IsDir() && (hidden(name) || in.excludes(path)):
 			return fs.SkipDir
 		case entry.IsDir() || hidden(name):
@@ -189,7 +203,30 @@ func (s *source) place(err error) error {
 		return nil
 	}
 	if e, ok := errors.AsType[*lineError](err); ok {
-		return fmt.Errorf("%s:%d: %w", s.name, e.line, e.err)
+		return &fileError{Record{File: s.name, Line: e.line, Err: e.err}}
 	}
-	return fmt.Errorf("%s: %w", s.name, err)
+	return &fileError{Record{File: s.name, Err: withoutPath(err)}}
+}
+
+// A fileError keeps its place apart from its cause, as a bad record does.
+type fileError struct{ Record }
+
+func (e *fileError) Error() string { return e.Place() + ": " + e.Err.Error() }
+func (e *fileError) Unwrap() error { return e.Err }
+
+func withoutPath(err error) error {
+	if e, ok := errors.AsType[*fs.PathError](err); ok {
+		return e.Err
+	}
+	return err
+}
+
+// unreadable is the one record of a source that cannot be read.
+func (s *source) unreadable(err error) Record {
+	r := Record{Job: wire.Job{ID: wire.ID(s.id())}, Err: withoutPath(err), isUnreadable: true}
+	if e, ok := errors.AsType[*fileError](err); ok {
+		r.Line = e.Line
+		r.Err = e.Err
+	}
+	return r
 }

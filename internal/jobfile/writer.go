@@ -83,8 +83,8 @@ func (o *WriterOptions) Check(in *Input, rows int) error {
 	case o.Format != formatXLSX:
 	case rows >= maxSheetRows:
 		return errTooManyRows
-	case in.longInput != "" && !o.NoInput:
-		return fmt.Errorf("%s: the input %w: pass --no-input, or write a .csv file", in.longInput, errLongCell)
+	case in.longInput() != "" && !o.NoInput:
+		return fmt.Errorf("%s: the input %w: pass --no-input, or write a .csv file", in.longInput(), errLongCell)
 	}
 	return nil
 }
