@@ -228,6 +228,21 @@ func TestPagesKeepToTheJobsBudget(t *testing.T) {
 	}
 }
 
+func TestAScanThatTheBudgetCannotCoverCostsOnePageAndNamesTheCure(t *testing.T) {
+	const perPage = 36_835
+	for pages, calls := range map[int]int{5: 6, 6: 1, 20: 1} {
+		model := seeing(func(repairtest.Call) repairtest.Turn { return repairtest.Turn{Text: "42.50", Input: perPage} })
+		profile := repair.Profile{Vision: true, ImageTokens: func(int, int) int64 { return perPage }}
+		out := runFiles(t, totalTask(t, "", billing{model, profile}), repair.Job{Files: photos(pages)})
+		if len(model.Calls()) != calls || (out.Reason == repair.ReasonTokens) != (calls == 1) {
+			t.Errorf("%d pages took %d calls: %s %s", pages, len(model.Calls()), out.Reason, out.Detail)
+		}
+		if calls == 1 {
+			contains(t, out.Detail, fmt.Sprint(pages-1, " more pages"), "at 36835 a page", "raise the task's `budget.tokens`")
+		}
+	}
+}
+
 func TestTheDefaultBudgetCoversALongScan(t *testing.T) {
 	model := seeing(func(repairtest.Call) repairtest.Turn {
 		return repairtest.Turn{Text: strings.Repeat("Total 42.50\n", 150), Input: 2400, Output: 700}

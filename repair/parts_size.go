@@ -259,7 +259,7 @@ func (r *run) cannotAffordParts(parts int, need budget.Amount) error {
 	unread := fmt.Sprintf("the input is read in parts, and the %d or so that are unread need about", parts)
 	if left := r.limits.Tokens - r.Spent.Usage.Tokens(); r.limits.Tokens > 0 && need.Tokens > left {
 		detail := fmt.Sprintf("%s %d tokens; %d of %d are left", unread, need.Tokens, max(left, 0), r.limits.Tokens)
-		return &ending{ReasonTokens, detail}
+		return &ending{ReasonTokens, detail + ": raise the task's `budget.tokens`"}
 	}
 	left := max(r.limits.USD-r.Spent.Usage.Cost(), 0)
 	return &ending{ReasonUSD, fmt.Sprintf("%s $%.4f; $%v of $%v is left", unread, need.USD.Float(), left, r.limits.USD)}

@@ -119,7 +119,7 @@ func (r *run) transcribe(ctx context.Context) error {
 			continue
 		}
 		waits, err := r.stepPage(ctx, index)
-		isFull = isFull || waits
+		isFull = isFull || waits || r.mustTryOnePage(len(pages))
 		if failure == nil {
 			failure = err
 		}
@@ -131,6 +131,14 @@ func (r *run) transcribe(ctx context.Context) error {
 		return err
 	}
 	return r.drawPending(ctx)
+}
+
+// mustTryOnePage reports whether the pending call has to show what a page takes, since the worst case of all does not fit.
+func (r *run) mustTryOnePage(pages int) bool {
+	if len(r.Transcripts) > 0 || len(r.Pending) == 0 || r.limits.Tokens == 0 {
+		return false
+	}
+	return int64(pages)*r.Pending[0].Reserved.Worst.Tokens > r.limits.Tokens
 }
 
 // pageBranch numbers the branches of pages from -1 down, clear of those of parts.
@@ -158,12 +166,16 @@ func (r *run) stepPage(ctx context.Context, index int) (waits bool, err error) {
 		transcript.Text, _ = unquote(out.Value)
 	case out.Reason == ReasonAttempts:
 		err = unreadablePage(pageName(page), "the model gave no whole transcript: "+out.Problems[0].Message)
+	case out.Reason == ReasonTokens:
+		err = &ending{out.Reason, "transcribing " + pageName(page) + ": " + out.Detail + tokensAdvice}
 	default:
 		err = &ending{out.Reason, "transcribing " + pageName(page) + ": " + out.Detail}
 	}
 	r.Transcripts = append(r.Transcripts, transcript)
 	return false, err
 }
+
+const tokensAdvice = ": raise the task's `budget.tokens`, or use a model that bills fewer tokens for an image"
 
 // checkPagesAffordable ends a job whose tokens would not last if each page were as cheap as the cheapest so far.
 func (r *run) checkPagesAffordable() error {
@@ -182,9 +194,9 @@ func (r *run) checkPagesAffordable() error {
 	if need <= max(left, 0) {
 		return nil
 	}
-	return &ending{ReasonTokens, fmt.Sprintf(
-		"%d more pages need a transcript, which takes at least %d tokens; %d of %d are left",
-		pages, need, max(left, 0), r.limits.Tokens)}
+	detail := fmt.Sprintf("%d more pages need a transcript, which takes at least %d tokens at %d a page; %d of %d are left",
+		pages, need, slices.Min(billed), max(left, 0), r.limits.Tokens)
+	return &ending{ReasonTokens, detail + tokensAdvice}
 }
 
 // drawPending gives the calls of pages their purpose and their picture.
