@@ -74,7 +74,7 @@ func (t *Task) confirmer(path string) *Task {
 	for _, description := range place.Values("description") {
 		claim += fmt.Sprintf(" (%v)", description)
 	}
-	question := "\n\nDo these passages themselves show that this is true: " + claim + "? Reply only yes or no."
+	question := "\n\nClaim: " + claim + "\nDo these passages explicitly state this? Reply only yes or no."
 	return &Task{
 		Name: t.Name, Version: t.Version, Instructions: t.Instructions, Output: yesOrNo{},
 		MaxOutput: t.MaxOutput, Temperature: t.Temperature,

@@ -322,7 +322,7 @@ func TestAYesThatItsPassagesDoNotConfirmGoesToReview(t *testing.T) {
 			t.Fatalf("%s %s with %s at %v", out.Status, out.Reason, out.Candidate, out.Evidence)
 		}
 		contains(t, fmt.Sprint(out.Problems), "/insured", doubt)
-		contains(t, model.Calls()[out.Parts].Text(), "Zoë lives in Nevada.", "is true: insured?")
+		contains(t, model.Calls()[out.Parts].Text(), "Zoë lives in Nevada.", "Claim: insured\n")
 	}
 }
 
