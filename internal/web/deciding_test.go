@@ -34,14 +34,20 @@ func (s *site) notes(n int) (items []*review.Item) {
 	return items
 }
 
-func isApproval(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/approve") }
-
-func TestADoublePressApprovesOneItem(t *testing.T) {
+// atFirstNote makes n notes, and returns a tab that has the first one ready to be approved.
+func atFirstNote(t *testing.T, n int) *browser {
 	b := newBrowser(t, noteTask)
-	b.notes(3)
+	b.notes(n)
 	b.enter()
 	b.visit("/next")
 	b.at("0")
+	return b
+}
+
+func isApproval(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/approve") }
+
+func TestADoublePressApprovesOneItem(t *testing.T) {
+	b := atFirstNote(t, 3)
 	b.run(`const press = () => document.dispatchEvent(new KeyboardEvent("keydown", {key: "a"}));
 		new MutationObserver((_, self) => { press(); self.disconnect() }).observe(document.body, {childList: true});
 		press(); press()`)
@@ -79,11 +85,7 @@ func TestTwentyItemsAreClearedWithoutLoadingAPage(t *testing.T) {
 }
 
 func TestADecisionIsUndoneWithItsEdits(t *testing.T) {
-	b := newBrowser(t, noteTask)
-	b.notes(2)
-	b.enter()
-	b.visit("/next")
-	b.at("0")
+	b := atFirstNote(t, 2)
 	b.fill("/amount", "7"+kb.Escape+"a")
 	b.at("1")
 	b.press("u")
@@ -103,11 +105,7 @@ func TestADecisionIsUndoneWithItsEdits(t *testing.T) {
 }
 
 func TestOtherNewsLeavesTheOfferToUndo(t *testing.T) {
-	b := newBrowser(t, noteTask)
-	b.notes(2)
-	b.enter()
-	b.visit("/next")
-	b.at("0")
+	b := atFirstNote(t, 2)
 	b.press("a")
 	b.at("1")
 	b.run(`const field = $("[data-path='/amount']"); field.value = "2.675"; field.dispatchEvent(new Event("input")); $("#approve").click()`)
@@ -136,11 +134,7 @@ func TestDismissTakesOnlyItsOwnNotice(t *testing.T) {
 }
 
 func TestAnUndoCallsOffAnApprovalThatWaitsForItsVerdict(t *testing.T) {
-	b := newBrowser(t, noteTask)
-	b.notes(3)
-	b.enter()
-	b.visit("/next")
-	b.at("0")
+	b := atFirstNote(t, 3)
 	b.press("a")
 	b.at("1")
 	release := b.stall(func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/undo") })
@@ -249,11 +243,7 @@ func TestADecisionThatFailsIsToldOf(t *testing.T) {
 }
 
 func TestACleanUpIsSeenBeforeItIsApproved(t *testing.T) {
-	b := newBrowser(t, noteTask)
-	b.notes(1)
-	b.enter()
-	b.visit("/next")
-	b.at("0")
+	b := atFirstNote(t, 1)
 	b.run(`const field = $("[data-path='/amount']"); field.value = "2.675"; field.dispatchEvent(new Event("input")); $("#approve").click()`)
 	b.see("#toast", "clean-ups change this value")
 	b.see("#problems", "/amount 2.675 is published as 2.68")
