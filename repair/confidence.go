@@ -157,7 +157,8 @@ func (r *run) limitAttempts() {
 func (r *run) signals() confidence.Signals {
 	s := confidence.Signals{Input: documentText(r.job.Input), IsChoice: r.task.choices()}
 	for _, n := range r.Neighbors {
-		s.Neighbors = append(s.Neighbors, confidence.Neighbor{Value: parseValue(n.Value).Data, Similarity: n.Similarity})
+		reviewed := confidence.Neighbor{Value: parseValue(n.Value).Data, Similarity: n.Similarity, Weight: n.Weight}
+		s.Neighbors = append(s.Neighbors, reviewed)
 	}
 	for _, a := range r.History {
 		for _, p := range a.Problems {

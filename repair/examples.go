@@ -21,6 +21,9 @@ type Neighbor struct {
 	// Similarity is from 0 to 1, which is the same input.
 	Similarity float64 `json:"similarity"`
 
+	// Weight is the neighbor's say in a value's confidence, where the model's is 1. Zero leaves it to Similarity.
+	Weight float64 `json:"weight,omitzero"`
+
 	// Shown says that the neighbor is an example in the job's requests.
 	Shown bool `json:"shown,omitzero"`
 }

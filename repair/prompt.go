@@ -156,10 +156,21 @@ func (t *Task) request(in Input, examples []Example, likely []string) (*Request,
 	messages := slices.Grow(slices.Clip(p.prefix), 2*len(examples)+1) // a copy, as the prefix has no room
 	if choice, ok := t.Output.(Choice); ok && likely != nil {
 		messages[0].Text = p.briefSystem
-		if list := choice.List(likely); list != "" {
+		if list := choice.List(likely); list != "" && !t.examplesReplaceList(examples, likely) {
 			text += "\nLikely labels:" + list
 		}
 	}
 	messages = append(appendExamples(messages, examples), Message{User, text})
 	return &Request{Messages: messages, Shared: len(p.prefix), Format: p.format, Temperature: t.Temperature}, nil
+}
+
+// examplesReplaceList reports whether the examples show all that a list of these labels would. A small model
+// that gets both tends to take the list's first label without comparing the examples.
+func (t *Task) examplesReplaceList(examples []Example, labels []string) bool {
+	isNotShown := func(label string) bool {
+		reply := t.ReplyFor(*quote(label))
+		return !slices.ContainsFunc(examples, func(e Example) bool { return e.Reply == reply })
+	}
+	hasOnlyNames := t.compiled().format.Labels != ""
+	return hasOnlyNames && !slices.ContainsFunc(labels, isNotShown)
 }

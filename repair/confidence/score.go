@@ -6,6 +6,7 @@
 package confidence
 
 import (
+	"cmp"
 	"encoding/json"
 	"math"
 	"slices"
@@ -16,11 +17,10 @@ import (
 )
 
 const (
-	// nearness is the power of its similarity by which a neighbor is weighed.
-	nearness = 3
-
-	// modelWeight is the weight of the model's own signal among the neighbors, so that far ones count for little.
-	modelWeight = 0.01
+	// A neighbor that comes with no weight has sameInputWeight, times its similarity to the power nearness.
+	// So far ones count for little beside the model, whose weight is 1.
+	sameInputWeight = 100
+	nearness        = 3
 
 	// repairedFactor lowers the score of a field that an earlier reply had wrong.
 	repairedFactor = 0.95
@@ -53,6 +53,13 @@ type Signals struct {
 type Neighbor struct {
 	Value      any
 	Similarity float64
+
+	// Weight is its say, where the model's is 1. Zero leaves it to Similarity.
+	Weight float64
+}
+
+func (n Neighbor) weight() float64 {
+	return cmp.Or(n.Weight, sameInputWeight*math.Pow(n.Similarity, nearness))
 }
 
 // Score returns the confidence in a value, and in each of its parts by JSON Pointer, from 0 to 1 in four decimals.
@@ -121,13 +128,13 @@ func (s *scorer) modelSignal(p part) (score float64, known bool) {
 
 // withNeighbors is the geometric mean of the model's signal and the weighed share of the neighbors that agree.
 func (s *scorer) withNeighbors(p part, model float64, known bool) float64 {
-	agree := modelWeight * model
-	all := modelWeight
+	agree := model
+	all := 1.0
 	for i, reviewed := range p.reviewed {
 		if !s.bearsOn(p, reviewed) {
 			continue
 		}
-		weight := math.Pow(s.Neighbors[i].Similarity, nearness)
+		weight := s.Neighbors[i].weight()
 		all += weight
 		if jsonvalue.Equal(p.value, reviewed) {
 			agree += weight

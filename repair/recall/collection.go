@@ -7,10 +7,11 @@ import (
 
 // What the parts of an index take in memory, with the room that maps and slices keep spare.
 const (
-	collectionBytes = 1024
-	entryBytes      = 320
-	termBytes       = 96
-	postingBytes    = 10
+	collectionBytes  = 1024
+	entryBytes       = 320
+	termBytes        = 104
+	postingBytes     = 10
+	termInClassBytes = 24
 )
 
 // collection is the inverted index of one scope.
@@ -19,6 +20,7 @@ type collection struct {
 	terms     slots[term]
 	byFeature map[feature]int32
 	labels    map[string]int
+	inClass   map[termInClass]int32
 	bytes     int
 
 	// shortness is, by an entry's slot, one over the root of its number of terms.
@@ -32,10 +34,13 @@ type entry struct {
 	order uint64
 	slot  int32
 	terms []int32
+
+	// class is the hash of [Case.Class].
+	class feature
 }
 
 func (e *entry) bytes() int {
-	return entryBytes + len(e.ID) + len(e.Scope) + len(e.Input) + len(e.Value) + postingBytes*len(e.terms)
+	return entryBytes + len(e.ID) + len(e.Scope) + len(e.Input) + len(e.Value) + len(e.Class) + postingBytes*len(e.terms)
 }
 
 // term is a feature that some entries have.
@@ -46,6 +51,9 @@ type term struct {
 
 	// commonness is the logarithm of one more than their number.
 	commonness float32
+
+	// pairs counts the pairs of them that have the same class.
+	pairs int64
 }
 
 func (t *term) setPostings(postings []int32) {
@@ -57,7 +65,9 @@ func (t *term) setPostings(postings []int32) {
 }
 
 func newCollection() *collection {
-	return &collection{byFeature: map[feature]int32{}, labels: map[string]int{}, bytes: collectionBytes}
+	return &collection{
+		byFeature: map[feature]int32{}, labels: map[string]int{}, inClass: map[termInClass]int32{}, bytes: collectionBytes,
+	}
 }
 
 func (c *collection) add(e *entry, found []feature) {
@@ -76,6 +86,9 @@ func (c *collection) add(e *entry, found []feature) {
 	for _, label := range e.Labels {
 		c.labels[label]++
 	}
+	if e.Class != "" {
+		c.countIn(e)
+	}
 	c.bytes += e.bytes()
 }
 
@@ -91,6 +104,9 @@ func (c *collection) termOf(f feature) int32 {
 }
 
 func (c *collection) remove(e *entry) {
+	if e.Class != "" {
+		c.countOut(e)
+	}
 	for _, slot := range e.terms {
 		t := &c.terms.items[slot]
 		at, _ := slices.BinarySearch(t.postings, e.slot)

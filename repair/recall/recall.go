@@ -27,6 +27,10 @@ type Case struct {
 
 	// Labels are counted, for [Index.Count].
 	Labels []string
+
+	// Class is the same for cases with the same answer, where answers are few enough to recur.
+	// Either all the cases of a scope have one, or none has.
+	Class string
 }
 
 // Query asks for the cases that are most like an input.
@@ -46,6 +50,10 @@ type Match struct {
 
 	// Similarity is from 0 to 1, which is for inputs with the same words.
 	Similarity float64
+
+	// Fit is like Similarity, but weighs each word by how well it tells classes apart. Support is the fit of
+	// all the matches of this class, taken as one text. Both are zero for a case with no class.
+	Fit, Support float64
 }
 
 // Index holds cases in memory. The zero value is empty and ready. It is safe for concurrent use.
@@ -82,7 +90,7 @@ func (x *Index) Add(c Case) {
 		x.bytes += scope.bytes
 	}
 	x.added++
-	e := &entry{Case: c, order: x.added}
+	e := &entry{Case: c, order: x.added, class: hash([]rune(c.Class))}
 	x.byID[c.ID] = x.byAge.PushBack(e)
 	x.bytes -= scope.bytes
 	scope.add(e, found)

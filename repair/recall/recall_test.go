@@ -1,6 +1,7 @@
 package recall
 
 import (
+	"cmp"
 	"encoding/csv"
 	"fmt"
 	"math/rand/v2"
@@ -90,7 +91,7 @@ func TestAnIndexThatHasChangedIsLikeANewOne(t *testing.T) {
 			delete(cases, id)
 			continue
 		}
-		cases[id] = Case{ID: id, Scope: strconv.Itoa(random.IntN(2)), Input: next(), Labels: []string{"a"}}
+		cases[id] = Case{ID: id, Scope: strconv.Itoa(random.IntN(2)), Input: next(), Labels: []string{"a"}, Class: id[:1]}
 		changed.Add(cases[id])
 	}
 	for _, id := range changed.IDs() {
@@ -121,7 +122,7 @@ func TestMemoryIsBoundedAndTheOldestGoFirst(t *testing.T) {
 		before := heap()
 		x := &Index{MaxBytes: limit}
 		for i := range added {
-			x.Add(Case{ID: strconv.Itoa(i), Scope: strconv.Itoa(i % scopes), Input: next()})
+			x.Add(Case{ID: strconv.Itoa(i), Scope: strconv.Itoa(i % scopes), Input: next(), Class: strconv.Itoa(i % 77)})
 		}
 		if used := heap() - before; used > limit*11/10 || used < limit/2 {
 			t.Errorf("%s: the index takes %d bytes, with a limit of %d", name, used, limit)
@@ -152,7 +153,45 @@ func TestSearchesWhileCasesChange(t *testing.T) {
 	all.Wait()
 }
 
-func TestNeighborsVoteForTheRightIntent(t *testing.T) {
+func TestAWordThatTellsClassesApartOutweighsRarerOnes(t *testing.T) {
+	var x Index
+	for i, c := range [][2]string{
+		{"refund", "refund missing"}, {"refund", "refund late"}, {"refund", "no refund"}, {"refund", "refund where"},
+		{"card", "kindly advise card"}, {"fee", "kindly advise on this fee"},
+	} {
+		x.Add(Case{ID: strconv.Itoa(i), Class: c[0], Input: c[1]})
+	}
+	matches := x.Nearest(Query{Input: "kindly advise refund", Limit: 6})
+	if nearest, best := matches[0].Class, bestSupported(matches); nearest != "card" || best != "refund" {
+		t.Errorf("the nearest case is of %s, and the best supported class is %s", nearest, best)
+	}
+}
+
+func bestSupported(matches []Match) string {
+	return slices.MaxFunc(matches, func(a, b Match) int { return cmp.Compare(a.Support, b.Support) }).Class
+}
+
+func TestTheClassOfASkippedCaseChangesNothing(t *testing.T) {
+	next := sentences(4)
+	var x Index
+	for i := range 200 {
+		x.Add(Case{ID: strconv.Itoa(i), Class: strconv.Itoa(i % 5), Input: next()})
+	}
+	for range 20 {
+		q := Query{Input: next(), Limit: 8, Skip: func(m Match) bool { return m.Similarity == 1 }}
+		seen := map[string]bool{}
+		for class := range 5 {
+			x.Add(Case{ID: "own", Class: strconv.Itoa(class), Input: q.Input})
+			x.Add(Case{ID: "copy", Class: strconv.Itoa(class), Input: q.Input})
+			seen[fmt.Sprint(x.Nearest(q))] = true
+		}
+		if len(seen) != 1 {
+			t.Fatalf("the matches depend on the skipped cases' class: %v", seen)
+		}
+	}
+}
+
+func TestTheRightIntentIsWellSupported(t *testing.T) {
 	file, err := os.Open(shareddata.Path(t, "data/banking77-pool.csv"))
 	if err != nil {
 		t.Fatal(err)
@@ -164,28 +203,26 @@ func TestNeighborsVoteForTheRightIntent(t *testing.T) {
 	}
 	var x Index
 	for i, row := range rows[1:1001] {
-		x.Add(Case{ID: strconv.Itoa(i), Input: row[0], Labels: row[1:]})
+		x.Add(Case{ID: strconv.Itoa(i), Input: row[0], Class: row[1]})
 	}
-	var right, among float64
+	var first, amongFive float64
 	queries := rows[1001:]
 	for _, row := range queries {
-		votes, winner := map[string]float64{}, ""
-		for _, m := range x.Nearest(Query{Input: row[0], Limit: 16}) {
-			votes[m.Labels[0]] += m.Similarity * m.Similarity * m.Similarity
-			if votes[m.Labels[0]] > votes[winner] {
-				winner = m.Labels[0]
+		matches := x.Nearest(Query{Input: row[0], Limit: 32})
+		for place := 1; place <= 5 && len(matches) > 0; place++ {
+			class := bestSupported(matches)
+			if class == row[1] {
+				amongFive++
 			}
-		}
-		if winner == row[1] {
-			right++
-		}
-		if votes[row[1]] > 0 {
-			among++
+			if class == row[1] && place == 1 {
+				first++
+			}
+			matches = slices.DeleteFunc(matches, func(m Match) bool { return m.Class == class })
 		}
 	}
-	right, among = right/float64(len(queries)), among/float64(len(queries))
-	t.Logf("the vote is right for %.3f, and the right label is among the neighbors for %.3f", right, among)
-	if right < 0.70 || among < 0.94 {
+	first, amongFive = first/float64(len(queries)), amongFive/float64(len(queries))
+	t.Logf("the right label is the best supported for %.3f, and among the best five for %.3f", first, amongFive)
+	if first < 0.76 || amongFive < 0.94 {
 		t.Error("that is too few")
 	}
 }
@@ -197,7 +234,7 @@ func BenchmarkNearestOf100000(b *testing.B) {
 	var queries []string
 	for i := range 100_000 {
 		text := next()
-		x.Add(Case{ID: strconv.Itoa(i), Input: text, Value: []byte(`"a_label"`)})
+		x.Add(Case{ID: strconv.Itoa(i), Input: text, Value: []byte(`"a_label"`), Class: strconv.Itoa(i % 77)})
 		if i%100 == 0 { // the case, with its first word changed
 			queries = append(queries, "x"+text)
 		}
@@ -206,7 +243,7 @@ func BenchmarkNearestOf100000(b *testing.B) {
 	var asked, found int
 	for b.Loop() {
 		i := asked % len(queries)
-		matches := x.Nearest(Query{Input: queries[i], Limit: 16})
+		matches := x.Nearest(Query{Input: queries[i], Limit: 32})
 		if slices.ContainsFunc(matches, func(m Match) bool { return m.ID == strconv.Itoa(100*i) }) {
 			found++
 		}

@@ -27,6 +27,9 @@ type search struct {
 	terms  []int32
 	length float64
 
+	// unknownTerms counts those of the query that no entry has.
+	unknownTerms int
+
 	// inQuery is by a term's slot, and scores by an entry's. Both are all zero between searches.
 	inQuery []bool
 	scores  []float32
@@ -46,26 +49,34 @@ func better(a, b candidate) int {
 
 func (c *collection) nearest(q Query, found []feature) []Match {
 	s := searches.Get().(*search)
+	defer searches.Put(s)
 	s.begin(c, found)
+	defer s.end()
+
 	candidates := s.candidates(q.Limit + spareCandidates)
 	for i := range candidates {
 		candidates[i].score = s.similarity(candidates[i].entry)
 	}
-	s.end()
-	searches.Put(s)
-
 	slices.SortFunc(candidates, better)
+
 	var matches []Match
+	var matched, skipped []*entry
 	for _, candidate := range candidates {
 		m := Match{Case: candidate.Case, Similarity: candidate.score}
 		isRepeat := slices.ContainsFunc(matches, func(other Match) bool { return other.Input == m.Input })
-		if isRepeat || q.Skip != nil && q.Skip(m) {
-			continue
+		switch {
+		case q.Skip != nil && q.Skip(m):
+			skipped = append(skipped, candidate.entry)
+		case !isRepeat:
+			matches = append(matches, m)
+			matched = append(matched, candidate.entry)
 		}
-		matches = append(matches, m)
 		if len(matches) == q.Limit {
 			break
 		}
+	}
+	if len(c.inClass) > 0 {
+		s.weighClasses(matches, matched, skipped)
 	}
 	return matches
 }
@@ -88,6 +99,7 @@ func (s *search) begin(c *collection, found []feature) {
 		s.inQuery[slot] = true
 	}
 	s.length = math.Sqrt(squares)
+	s.unknownTerms = len(found) - len(s.terms)
 	slices.SortStableFunc(s.terms, func(a, b int32) int {
 		return cmp.Compare(c.terms.items[a].commonness, c.terms.items[b].commonness)
 	})
@@ -149,7 +161,6 @@ func (s *search) candidates(n int) []candidate {
 	return best
 }
 
-// similarity is rounded, so that it is the same on every machine and just 1 for the same words.
 func (s *search) similarity(e *entry) float64 {
 	var shared, squares float64
 	for _, slot := range e.terms {
@@ -159,5 +170,14 @@ func (s *search) similarity(e *entry) float64 {
 			shared += weight
 		}
 	}
-	return math.Round(1e4*shared/(s.length*math.Sqrt(squares))) / 1e4
+	return cosine(shared, s.length, squares)
+}
+
+// cosine is of two vectors, given their dot product, the length of one and the squared length of the other.
+// It is rounded, so that it is the same on every machine and just 1 for the same words.
+func cosine(shared, length, squares float64) float64 {
+	if shared == 0 {
+		return 0
+	}
+	return math.Round(1e4*shared/(length*math.Sqrt(squares))) / 1e4
 }

@@ -1,8 +1,8 @@
 package task
 
 import (
-	"cmp"
 	stdjson "encoding/json"
+	"fmt"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -32,20 +32,11 @@ const (
 
 	// By default, the examples after the nearest are shown only while all stay within defaultExamplesBytes.
 	defaultExamples      = 3
-	defaultLabelExamples = 6
+	defaultLabelExamples = 7
 	defaultExamplesBytes = 1500
 
 	// minSimilarity is about what two short texts have in common by chance.
 	minSimilarity = 0.1
-
-	// labelNeighbors is how many neighbors name the likely labels, and vote on a label.
-	labelNeighbors = 16
-
-	// A task with more than manyLabels lists only the likely ones. Neighbors can rule out a label
-	// that has casesToRuleOut, and only when the nearest has similarityToRuleOut.
-	manyLabels          = 20
-	casesToRuleOut      = 2
-	similarityToRuleOut = 0.2
 )
 
 // Learner holds a task's reviewed cases, and picks each job's examples. It is safe for concurrent use.
@@ -53,9 +44,12 @@ type Learner struct {
 	// Skipped counts the cases of the file that fail the task's checks, or are too long to be shown.
 	Skipped int
 
-	index  recall.Index
-	scope  string
-	labels []string
+	index recall.Index
+	scope string
+
+	// labels are the task's, if it has any, and multiple says that a value is a list of them.
+	labels   []string
+	multiple bool
 
 	// examples is the most to show. Those after the nearest must keep all within bytes.
 	examples, bytes int
@@ -81,6 +75,7 @@ func (c *compiler) learn() error {
 	l := &Learner{scope: c.Learn.Scope, labels: c.Labels.Names(), examples: defaultExamples, bytes: defaultExamplesBytes}
 	if len(l.labels) > 0 {
 		l.examples = defaultLabelExamples
+		l.multiple = c.Multiple
 	}
 	if n := c.Learn.Examples; n != nil {
 		if *n < 1 || *n > maxExamples {
@@ -110,9 +105,12 @@ func (l *Learner) Add(c Case) bool {
 		l.index.Remove(c.ID)
 		return false
 	}
-	l.index.Add(recall.Case{
-		ID: c.ID, Scope: l.scopeOf(c.Meta), Input: c.Input.Text, Value: slices.Clone(c.Value), Labels: l.labelsOf(c.Value),
-	})
+	learnt := recall.Case{ID: c.ID, Scope: l.scopeOf(c.Meta), Input: c.Input.Text, Value: slices.Clone(c.Value)}
+	if len(l.labels) > 0 {
+		learnt.Labels = labelsOf(c.Value)
+		learnt.Class = fmt.Sprintf("%q", learnt.Labels)
+	}
+	l.index.Add(learnt)
 	return true
 }
 
@@ -140,11 +138,8 @@ func (l *Learner) scopeOf(meta stdjson.RawMessage) string {
 
 func isNull(value stdjson.RawMessage) bool { return len(value) == 0 || string(value) == "null" }
 
-// labelsOf returns the labels in a value, if the task has so many that they are counted.
-func (l *Learner) labelsOf(value stdjson.RawMessage) (labels []string) {
-	if len(l.labels) <= manyLabels {
-		return nil
-	}
+// labelsOf returns the labels in a value, which is one label or a list of them.
+func labelsOf(value stdjson.RawMessage) (labels []string) {
 	if label, isOne := unquote(value); isOne {
 		return []string{label}
 	}
@@ -156,44 +151,39 @@ func (l *Learner) labelsOf(value stdjson.RawMessage) (labels []string) {
 func (l *Learner) Recall(job repair.Job, skip func(recall.Match) bool) (neighbors []repair.Neighbor, likely []string) {
 	query := recall.Query{Scope: l.scopeOf(job.Meta), Input: job.Input.Text, Limit: l.examples, Skip: skip}
 	if len(l.labels) > 0 {
-		query.Limit = max(l.examples, labelNeighbors)
+		query.Limit = labelNeighbors
 	}
 	matches := l.index.Nearest(query)
 	matches = slices.DeleteFunc(matches, func(m recall.Match) bool { return m.Similarity < minSimilarity })
 
+	if len(l.labels) == 0 {
+		return newNeighbors(matches, len(l.fitting(matches))), nil
+	}
+	all := contenders(matches)
+	return l.labelNeighborsOf(all), l.likelyLabels(query.Scope, all)
+}
+
+// fitting returns as many of the first cases as may be shown. That is never none.
+func (l *Learner) fitting(cases []recall.Match) []recall.Match {
 	var bytes int
+	for i, m := range cases {
+		bytes += len(m.Input) + len(m.Value)
+		if i == l.examples || i > 0 && bytes > l.bytes {
+			return cases[:i]
+		}
+	}
+	return cases
+}
+
+// newNeighbors returns a neighbor for each match, and has the first so many shown.
+func newNeighbors(matches []recall.Match, shown int) (neighbors []repair.Neighbor) {
 	for i, m := range matches {
 		n := repair.Neighbor{ID: m.ID, Value: m.Value, Similarity: m.Similarity}
-		bytes += len(m.Input) + len(m.Value)
-		if i == 0 || i < l.examples && bytes <= l.bytes {
+		if i < shown {
 			n.Input = m.Input
 			n.Shown = true
 		}
 		neighbors = append(neighbors, n)
 	}
-	return neighbors, l.likelyLabels(query.Scope, matches)
-}
-
-// likelyLabels returns those of the matches, the best supported first, and those that are too seldom reviewed for
-// their absence to mean anything. It returns nil to have all listed, which keeps the prompt's start the same.
-func (l *Learner) likelyLabels(scope string, matches []recall.Match) (likely []string) {
-	if len(l.labels) <= manyLabels || len(matches) == 0 || matches[0].Similarity < similarityToRuleOut {
-		return nil
-	}
-	votes := map[string]float64{}
-	for _, m := range matches {
-		for _, label := range m.Labels {
-			votes[label] += m.Similarity * m.Similarity * m.Similarity
-		}
-	}
-	for _, label := range l.labels {
-		if votes[label] > 0 || l.index.Count(scope, label) < casesToRuleOut {
-			likely = append(likely, label)
-		}
-	}
-	slices.SortStableFunc(likely, func(a, b string) int { return cmp.Compare(votes[b], votes[a]) })
-	if len(likely) > len(l.labels)/2 {
-		return nil
-	}
-	return likely
+	return neighbors
 }

@@ -218,37 +218,3 @@ func TestAResumedJobKeepsItsExamples(t *testing.T) {
 		t.Errorf("resumed with %q", calls[0].Messages)
 	}
 }
-
-func TestOnlyLikelyLabelsAreListed(t *testing.T) {
-	var labels []string
-	var cases string
-	for c := 'a'; c <= 'z'; c++ {
-		word := strings.Repeat(string(c), 4)
-		labels = append(labels, "label_"+word)
-		if c != 'z' {
-			cases += fmt.Sprintf(`{"input":"%s","truth":"label_%[1]s"}`+"\n"+`{"input":"%[1]s!","truth":"label_%[1]s"}`+"\n", word)
-		}
-	}
-	file := "{name: many, labels: [" + strings.Join(labels, ", ") + "], learn: {cases: cases.jsonl%s}}"
-	listed := func(cases, input string) (n int) {
-		out, calls := runLearning(t, learning(t, file, "", cases), about(input), repairtest.Turn{Text: "label_mmmm"})
-		if out.Status == repair.Fallback {
-			t.Errorf("a label that is not listed was refused: %v", out.Problems)
-		}
-		for _, label := range labels {
-			if strings.Contains(calls[0].Text(), label) {
-				n++
-			}
-		}
-		return n
-	}
-	if n := listed(cases, "aaaa bbbb"); n != 3 {
-		t.Errorf("%d labels are listed, want the two near ones and the one that was never reviewed", n)
-	}
-	if n := listed(cases, "1234"); n != 26 {
-		t.Errorf("%d labels are listed for a job with no neighbor", n)
-	}
-	if n := listed(`{"input":"aaaa","truth":"label_aaaa"}`, "aaaa"); n != 26 {
-		t.Errorf("%d labels are listed after one review", n)
-	}
-}

@@ -1,0 +1,81 @@
+package task_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/repairtest"
+)
+
+func TestExamplesShowEachContendingLabel(t *testing.T) {
+	cases := `{"id":"fee","input":"a card fee","truth":"billing"}` + "\n"
+	for i := range 8 {
+		cases += fmt.Sprintf(`{"input":"my card is gone %d","truth":"card"}`+"\n", i)
+	}
+	out, _ := runLearning(t, learning(t, deskTask, ", examples: 3", cases), about("my card is gone"), saysCard)
+	if len(out.Examples) != 3 || slices.Index(out.Examples, "fee") != 2 {
+		t.Errorf("examples %q, want two of the nearest label and then the other label's", out.Examples)
+	}
+}
+
+func TestOnlyANearCaseLowersTheConfidenceMuch(t *testing.T) {
+	const file = "{name: desk, labels: [billing, card], confidence: {}, learn: {cases: cases.jsonl%s}}"
+	tk := learning(t, file, "", `{"input":"what is this fee on my statement?","truth":"billing"}`)
+	confidence := func(input string) float64 {
+		out, _ := runLearning(t, tk, about(input), repairtest.Doubting("card", map[string]float64{"card": 0.97}))
+		if len(out.Examples) != 1 {
+			t.Fatalf("%q was shown %q", input, out.Examples)
+		}
+		return *out.Confidence
+	}
+	if got := confidence("this is the third time my card has been stolen"); got < 0.9 {
+		t.Errorf("beside an unrelated case, the confidence is %v", got)
+	}
+	if got := confidence("what is that fee on my statement"); got > 0.2 {
+		t.Errorf("against a near case, the confidence is %v", got)
+	}
+}
+
+// lettered returns a task with 26 labels, each described as given, and two cases of each label up to the last.
+func lettered(description string, last rune) (file, cases string, labels []string) {
+	var entries []string
+	for c := 'a'; c <= 'z'; c++ {
+		word := strings.Repeat(string(c), 4)
+		labels = append(labels, "label_"+word)
+		entries = append(entries, fmt.Sprintf("label_%s: %q", word, description))
+		if c <= last {
+			cases += fmt.Sprintf(`{"input":"%s","truth":"label_%[1]s"}`+"\n"+`{"input":"%[1]s!","truth":"label_%[1]s"}`+"\n", word)
+		}
+	}
+	return "{name: many, labels: {" + strings.Join(entries, ", ") + "}, learn: {cases: cases.jsonl%s}}", cases, labels
+}
+
+func TestOnlyLikelyLabelsAreListed(t *testing.T) {
+	for _, tt := range []struct {
+		name, description, keys, input string
+		lastReviewed                   rune
+		want                           int
+	}{
+		{"the near ones and one that was never reviewed", "", "", "aaaa bbbb", 'y', 3},
+		{"all, for a job with no neighbor", "", "", "1234", 'y', 26},
+		{"all, after few reviews", "", "", "aaaa", 'a', 26},
+		{"none, if the examples show them", "", "", "aaaa bbbb", 'z', 0},
+		{"the near ones, if an example is missing", "", ", examples: 1", "aaaa bbbb", 'z', 2},
+		{"the near ones, for their descriptions", "a letter", "", "aaaa bbbb", 'z', 2},
+	} {
+		file, cases, labels := lettered(tt.description, tt.lastReviewed)
+		out, calls := runLearning(t, learning(t, file, tt.keys, cases), about(tt.input), repairtest.Turn{Text: "label_mmmm"})
+		if out.Status == repair.Fallback {
+			t.Errorf("%s: a label that is not listed was refused: %v", tt.name, out.Problems)
+		}
+		messages := calls[0].Messages
+		lists := messages[0].Text + messages[len(messages)-1].Text
+		listed := slices.DeleteFunc(labels, func(label string) bool { return !strings.Contains(lists, label) })
+		if len(listed) != tt.want {
+			t.Errorf("%s: the prompt lists %q", tt.name, listed)
+		}
+	}
+}
