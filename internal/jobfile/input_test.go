@@ -280,7 +280,10 @@ func TestABrokenTableInAFolderIsOneUnreadableRecord(t *testing.T) {
 		t.Fatal(err)
 	}
 	var got []string
-	for r := range in.Records() {
+	for r, err := range in.Records() {
+		if err != nil {
+			t.Fatal(err)
+		}
 		if r.Err == nil {
 			got = append(got, string(r.Job.ID))
 			continue
@@ -324,7 +327,10 @@ func TestAmongDocumentsATextFilesInputIsLeftOutLikeTheirs(t *testing.T) {
 			t.Fatal(err)
 		}
 		got := ""
-		for r := range in.Records() {
+		for r, err := range in.Records() {
+			if err != nil {
+				t.Fatal(err)
+			}
 			got += fmt.Sprint(len(new(layout).recordCells(&Row{Record: r, Outcome: new(wire.Outcome)})[1].text), " ")
 		}
 		workbook := WriterOptions{Format: formatXLSX}
