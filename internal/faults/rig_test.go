@@ -95,9 +95,6 @@ func (r *rig) connect(addresses []string) {
 	}
 	r.t.Cleanup(nc.Close)
 	natstest.Eventually(r.t, "the nodes to take streams", func() bool {
-		for _, node := range r.nodes {
-			node.start() // again, if its port was in use for a moment
-		}
 		r.store, err = store.Open(r.t.Context(), nc, wire.Layout{})
 		return err == nil && r.store.Prepare(r.t.Context()) == nil
 	})

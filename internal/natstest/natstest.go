@@ -138,7 +138,10 @@ func (s *Server) Store() *store.Store {
 	return st
 }
 
-// FreeAddress returns a loopback address that nothing listens on.
+// FreeAddress returns a loopback address that nothing listens on, and keeps it for the test.
+//
+// A connection to its port stays open until the test ends. So the system gives the port to
+// nobody who asks for any, while a server that names it can listen there, also after a restart.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
 	l, err := net.Listen("tcp", "127.0.0.1:0")
@@ -146,6 +149,14 @@ func FreeAddress(t testing.TB) string {
 		t.Fatal(err)
 	}
 	defer l.Close()
+	keep := func(conn net.Conn, err error) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { conn.Close() })
+	}
+	keep(net.Dial("tcp", l.Addr().String()))
+	keep(l.Accept())
 	return l.Addr().String()
 }
 
