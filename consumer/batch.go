@@ -161,6 +161,9 @@ func (j *job) takeBatchResults(run *repair.Job) error {
 		reply, err := j.readLine(line)
 		run.State.ReceiveKept(line.Call, reply, err)
 		j.checkpoint.Transcript.End(line.Asked, run.Text(), reply, err)
+		if observer, ok := j.w.cfg.Observer.(LineObserver); ok {
+			observer.LineEnded(line.Call.ModelName, err)
+		}
 		answered = answered || err == nil
 		failed = failed || err != nil && !errors.Is(err, openai.ErrSendAgain)
 	}

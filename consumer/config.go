@@ -73,5 +73,11 @@ type Observer interface {
 	End(ctx context.Context, o *wire.Outcome, queued time.Time)
 }
 
+// A LineObserver is an [Observer] that also sees the calls made in batches, which pass through no model of the worker's.
+type LineObserver interface {
+	// LineEnded is called as a job takes the end of a line. The error is nil for a reply.
+	LineEnded(model string, err error)
+}
+
 // Hold says why a task's work waits.
 type Hold = store.Hold

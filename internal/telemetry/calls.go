@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/openai"
 )
 
 // The results of a call that are no [repair.Fault].
@@ -24,13 +25,22 @@ var faultResults = map[repair.Fault]string{
 
 // resultOf names a failed call's end with one word of a fixed set.
 func resultOf(ctx context.Context, err error) string {
-	if errors.Is(ctx.Err(), context.Canceled) {
+	if errors.Is(ctx.Err(), context.Canceled) || errors.Is(err, openai.ErrSendAgain) {
 		return resultCancelled
 	}
 	if e, ok := errors.AsType[*repair.CallError](err); ok && faultResults[e.Fault] != "" {
 		return faultResults[e.Fault]
 	}
 	return faultResults[repair.Hung]
+}
+
+// LineEnded counts a call that was made in a batch. It is not timed, since it kept no slot of the worker's.
+func (m *Metrics) LineEnded(model string, err error) {
+	result := resultOK
+	if err != nil {
+		result = resultOf(context.Background(), err)
+	}
+	m.calls.WithLabelValues(model, result).Inc()
 }
 
 // Wrap returns an endpoint whose calls are counted.

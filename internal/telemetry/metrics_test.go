@@ -74,6 +74,22 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 	wantSeries(t, before, want)
 }
 
+func TestMetricsCountTheLinesOfBatches(t *testing.T) {
+	m := NewMetrics("test")
+	r := startRigAt(t, budget.Batch, m, nil, limited, wrong, right)
+	r.answer("repaired", nil)
+	r.stop()
+	wantSeries(t, scrape(m), map[string]float64{
+		`emend_calls_total{model="fast",result="ok"}`:           2,
+		`emend_calls_total{model="fast",result="rate_limited"}`: 1,
+		`emend_call_duration_seconds_count{model="fast"}`:       0,
+		`emend_tokens_total{kind="input",task="mood"}`:          200,
+		`emend_tokens_total{kind="output",task="mood"}`:         20,
+		`emend_cost_usd_total{task="mood"}`:                     0.1,
+		`emend_repair_cost_usd_total{task="mood"}`:              0.05,
+	})
+}
+
 func TestMadeUpTasksShareOneLabel(t *testing.T) {
 	m := NewMetrics("test")
 	r := startRig(t, m, nil, right)

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -43,16 +44,26 @@ type rig struct {
 
 // startRig watches the worker with metrics, and with traces unless they are nil.
 func startRig(t *testing.T, metrics *Metrics, traces *Traces, turns ...repairtest.Turn) *rig {
-	provider := httptest.NewServer(repairtest.Script(turns...))
+	return startRigAt(t, budget.Standard, metrics, traces, turns...)
+}
+
+func startRigAt(t *testing.T, tier budget.Tier, metrics *Metrics, traces *Traces, turns ...repairtest.Turn) *rig {
+	provider := httptest.NewServer(repairtest.NewBatches(repairtest.Script(turns...)))
 	t.Cleanup(provider.Close)
-	client, err := openai.New(openai.Config{Name: "fast", Model: "small-1", BaseURL: provider.URL, Price: &budget.Price{Input: 1000 * budget.Dollar}})
+	soon := budget.Duration(20 * time.Millisecond)
+	client, err := openai.New(openai.Config{
+		Name: "fast", Model: "small-1", BaseURL: provider.URL, Price: &budget.Price{Input: 1000 * budget.Dollar},
+		Tier: tier, Batch: openai.BatchConfig{Gather: soon, Poll: soon},
+	})
 	must(t, err)
 	cfg, model := consumer.Config{Observer: metrics}, repair.Model(client)
 	if traces != nil {
 		cfg.Observer, model = traces.Observer(metrics), traces.Wrap(model)
 	}
 	worker := consumer.New(cfg)
-	model = worker.Fleet().Model(pace.Endpoint{Model: metrics.Wrap(model), Key: "fast"})
+	model = worker.Fleet().Model(pace.Endpoint{
+		Model: metrics.Wrap(model), Key: "fast", Batches: client.Batches(), UsesBatches: tier == budget.Batch,
+	})
 	env := task.Env{Model: func(string) (repair.Model, error) { return model, nil }}
 	mood, err := task.Parse("mood.yaml", []byte("{name: mood, labels: [good, bad], reuse: false, budget: {attempts: 2}}"), env)
 	must(t, err)

@@ -99,6 +99,8 @@ type jobSpans struct {
 	metrics *Metrics
 }
 
+var _, _ consumer.LineObserver = jobSpans{}, (*Metrics)(nil)
+
 func (j jobSpans) Begin(ctx context.Context, task string, in nats.Header) (context.Context, nats.Header) {
 	var w3c propagation.TraceContext
 	ctx = w3c.Extract(ctx, carrier(in))
@@ -109,6 +111,12 @@ func (j jobSpans) Begin(ctx context.Context, task string, in nats.Header) (conte
 	out := nats.Header{}
 	w3c.Inject(ctx, carrier(out))
 	return ctx, out
+}
+
+func (j jobSpans) LineEnded(model string, err error) {
+	if j.metrics != nil {
+		j.metrics.LineEnded(model, err)
+	}
 }
 
 func (j jobSpans) End(ctx context.Context, o *wire.Outcome, queued time.Time) {
