@@ -72,7 +72,11 @@ func (a *app) forecastOf(ctx context.Context, e *engine.Solo, records jobfile.Re
 	for _, client := range e.Clients() {
 		model := client.Profile()
 		forecaster.Contexts[model.Name] = model.ContextTokens
-		forecaster.Terms[model.Name] = client.Terms()
+		terms := client.Terms()
+		forecaster.Terms[model.Name] = terms
+		if terms.LacksFlex {
+			a.say("%s has no known flex price, so this is at its list price, and its provider may refuse the tier.", model.Name)
+		}
 	}
 	var tally jobfile.Tally
 	return forecaster.Forecast(ctx, records, func(bad jobfile.Record) {

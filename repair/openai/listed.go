@@ -68,6 +68,9 @@ type Terms struct {
 	Tier    budget.Tier
 	Cheaper []budget.Tier
 
+	// LacksFlex says that calls ask for flex, for which the built-in table gives the model no price.
+	LacksFlex bool
+
 	// CachesFrom is the fewest tokens that the provider's prompt cache takes, or zero if it has none.
 	CachesFrom int64
 
@@ -82,7 +85,12 @@ func (m *Model) Terms() Terms {
 	if m.cfg.Tier == budget.Batch || m.batches != nil && d != generic {
 		terms.Cheaper = append(terms.Cheaper, budget.Batch)
 	}
-	hasFlex := m.cfg.Tier == budget.Flex || m.listed != nil && m.listed.Flex
+	asksForFlex := m.cfg.Tier == budget.Flex
+	hasFlex := asksForFlex
+	if m.listed != nil {
+		hasFlex = m.listed.Flex
+	}
+	terms.LacksFlex = asksForFlex && !hasFlex && !d.flexAtListPrice
 	if hasFlex && !d.flexAtListPrice {
 		terms.Cheaper = append(terms.Cheaper, budget.Flex)
 	}
