@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// batchNap is the least time for which a job that waits for a batch is handed back. The
+	// batchNap is about the least time for which a job that waits for a batch is handed back. The
 	// batch's owner wakes it sooner, so this only bounds the harm of a wake-up that is lost.
 	batchNap = 30 * time.Minute
 
@@ -121,7 +121,7 @@ func (j *job) commitLines(run *repair.Job, places []*batcher.Place) error {
 
 // waitForBatch is the wait of a job whose checkpoint has been saved.
 func waitForBatch(deadline time.Time) error {
-	delay := batchNap + rand.N(batchNap)
+	delay := store.OnBeat(time.Now(), batchNap+rand.N(batchNap))
 	if !deadline.IsZero() {
 		delay = min(delay, time.Until(deadline))
 	}

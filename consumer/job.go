@@ -253,7 +253,8 @@ func (j *job) leaveToCopy() error {
 func (j *job) waitForCopy() error {
 	doublings := min(j.msg.Meta.NumDelivered-1, 6)
 	if j.checkpoint.copyIsBatched {
-		return &wait{delay: min(max(time.Since(j.msg.Meta.Timestamp), time.Second), batchNap)}
+		delay := min(max(time.Since(j.msg.Meta.Timestamp), time.Second), batchNap)
+		return &wait{delay: store.OnBeat(time.Now(), delay)}
 	}
 	return &wait{delay: 100 * time.Millisecond << doublings}
 }

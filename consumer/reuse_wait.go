@@ -36,7 +36,8 @@ func (r *reuse) waitFor(original *store.Original, look time.Duration) error {
 	}
 	// Jobs that come back go before fresh ones. The more there are, the later each comes, lest they take every slot.
 	allLooks := look * time.Duration(r.lane.waiting.Load()) / time.Duration(r.w.cfg.Concurrency)
-	return &wait{delay: min(max(time.Since(original.Time)/3, spareLooks*allLooks, shortestLook), patience)}
+	delay := min(max(time.Since(original.Time)/3, spareLooks*allLooks, shortestLook), patience)
+	return &wait{delay: store.OnBeat(time.Now(), delay)}
 }
 
 // A job looks for an original that was interrupted resumeLooks times, and then takes its place.

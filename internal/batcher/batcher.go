@@ -63,6 +63,9 @@ type Batcher struct {
 	// downloading is held while results are delivered, so that no download idles while others take the broker's time.
 	downloading sync.Mutex
 
+	// delivering counts the batches whose results are being delivered, or are next.
+	delivering atomic.Int64
+
 	// ended counts the batches that this worker has seen to their end.
 	ended atomic.Uint64
 
@@ -154,12 +157,13 @@ type wakeCheck struct {
 
 // wakeAllIfDue makes up for wake-ups that a crash of a worker or a server has swallowed: at the start, after
 // a reconnect, and after batches have ended until their results are taken. It reads
-// all checkpoints, so but for reconnects it takes a fiftieth of the time at most.
+// all checkpoints, so but for reconnects it takes a fiftieth of the time at most, and lets deliveries end first.
 func (b *Batcher) wakeAllIfDue(last *wakeCheck, tasks []string) {
 	const leastRest, restPerWork = 10 * time.Second, 50
 	now := wakeCheck{connects: b.Store.Conn().Stats().Reconnects + 1, ended: b.ended.Load()}
 	mayHaveResults := last.woke || now.ended != last.ended
-	isDue := now.connects != last.connects || mayHaveResults && time.Now().After(last.next)
+	hasTime := b.delivering.Load() == 0 && time.Now().After(last.next)
+	isDue := now.connects != last.connects || mayHaveResults && hasTime
 	if !isDue {
 		return
 	}

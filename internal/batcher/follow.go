@@ -233,6 +233,8 @@ func (t *batch) collect(state openai.Batch) error {
 
 // deliver writes the results in some files to their jobs' checkpoints. Only a few are in memory at a time.
 func (t *batch) deliver(files []string) (counted tally, err error) {
+	t.delivering.Add(1)
+	defer t.delivering.Add(-1)
 	t.downloading.Lock()
 	defer t.downloading.Unlock()
 	if err := t.Waits.Err(); err != nil { // a worker that is stopping leaves them to the next

@@ -95,46 +95,58 @@ func (r *rig) hasNoBatches(ctx context.Context) bool {
 }
 
 // One node, one worker, and a provider that keeps all batches until every job is in one.
+// Some jobs with a near deadline make ordinary calls, before the others wait and beside them.
 func TestJobsThatWaitForBatchesTakeNoMemory(t *testing.T) {
 	if os.Getenv(runEnv) != "memory" {
 		t.Skip("set " + runEnv + " to memory")
 	}
-	const waiting, mostMiB = 100_000, 150
-	jobs := newJobs(*seed, waiting)
+	const waiting, ordinary, mostMiB = 100_000, 2000, 150
+	jobs := newJobs(*seed, waiting+2*ordinary)
 	for i := range jobs {
 		jobs[i].large = false
 		jobs[i].needs = 1
+		if i >= waiting {
+			jobs[i].deadline = time.Now().Add(time.Hour)
+		}
 	}
 	finish := make(chan struct{})
 	hold := func(repairtest.Batch) repairtest.BatchPlan { return repairtest.BatchPlan{Wait: finish} }
 	r := newRig(t, 1, newBatchProvider(jobs, ", batch: {gather: 1m, poll: 5s}", hold), false)
 	ctx, cancel := within(t.Context(), 25*time.Minute)
 	defer cancel()
-	worker := r.workers[0]
-
-	r.feed(ctx, jobs, func(*job) {})
-	allSent := until(ctx, func() bool {
+	hasOutcomes := func(n int) func() bool {
+		return func() bool { return r.messages(ctx, r.store.Outcomes.Stream()) == n }
+	}
+	feed := func(jobs []job) func() { return func() { r.feed(ctx, jobs, func(*job) {}) } }
+	allSent := func() bool {
 		lines := 0
 		for _, b := range r.provider.batches.All() {
 			lines += b.Lines
 		}
 		return lines == waiting
-	})
-	if !allSent {
-		t.Fatal("gave up waiting for the batches")
 	}
-	sending := worker.cpuTime()
-	t.Logf("%d jobs wait in %d batches: at most %.1f MiB resident, after %v of CPU",
-		waiting, len(r.provider.batches.All()), worker.peakMemory(), sending)
-	pass(ctx, 20*time.Second)
-	t.Logf("20 s of waiting took %v of CPU", worker.cpuTime()-sending)
 
-	close(finish)
-	if !until(ctx, func() bool { return r.messages(ctx, r.store.Outcomes.Stream()) == waiting }) {
-		t.Fatal("gave up waiting for the outcomes")
+	r.measure(ctx, "ordinary jobs alone", feed(jobs[waiting:waiting+ordinary]), hasOutcomes(ordinary))
+	r.measure(ctx, "sending", feed(jobs[:waiting]), allSent)
+	t.Logf("%d jobs wait in %d batches", waiting, len(r.provider.batches.All()))
+	r.measure(ctx, "waiting", func() { pass(ctx, 20*time.Second) }, allSent)
+	r.measure(ctx, "ordinary jobs beside them", feed(jobs[waiting+ordinary:]), hasOutcomes(2*ordinary))
+	r.measure(ctx, "collecting", func() { close(finish) }, hasOutcomes(len(jobs)))
+
+	if peak, calls := r.workers[0].peakMemory(), int(r.provider.calls.Load()); peak > mostMiB || calls != len(jobs) {
+		t.Errorf("got %.1f MiB and %d calls, want at most %d MiB and %d calls", peak, calls, mostMiB, len(jobs))
 	}
-	t.Logf("all are answered: at most %.1f MiB resident, after %v of CPU", worker.peakMemory(), worker.cpuTime())
-	if worker.peakMemory() > mostMiB || r.provider.calls.Load() != waiting {
-		t.Errorf("want at most %d MiB, and %d calls, not %d", mostMiB, waiting, r.provider.calls.Load())
+}
+
+// measure logs what a step takes of a rig with one node and one worker.
+func (r *rig) measure(ctx context.Context, step string, begin func(), isDone func() bool) {
+	worker, node := r.workers[0], r.nodes[0]
+	began, workerCPU, nodeCPU := time.Now(), worker.cpuTime(), node.cpuTime()
+	begin()
+	if !until(ctx, isDone) {
+		r.t.Fatalf("%s: gave up after %v", step, time.Since(began))
 	}
+	r.t.Logf("%s: %v; worker: %v of CPU, at most %.1f MiB resident; server: %v, %.1f MiB",
+		step, time.Since(began).Round(10*time.Millisecond),
+		worker.cpuTime()-workerCPU, worker.peakMemory(), node.cpuTime()-nodeCPU, node.peakMemory())
 }

@@ -47,6 +47,9 @@ type job struct {
 	delay time.Duration
 	large bool
 
+	// deadline, unless zero, is that of the job.
+	deadline time.Time
+
 	// copies counts the messages that were, or may have been, queued before it was answered.
 	copies atomic.Int32
 
@@ -90,6 +93,7 @@ func (j *job) meta() []byte {
 // acknowledged. It returns how many copies that may have made.
 func (r *rig) send(ctx context.Context, j *job) (copies int32) {
 	sent := &wire.Job{ID: wire.ID(j.id()), Input: fmt.Appendf(nil, `{"n":%d}`, j.n), Meta: j.meta(), Budget: budget.Spec{Tokens: new(j.budget())}}
+	sent.Deadline = j.deadline
 	var msg *nats.Msg
 	until(ctx, func() (stored bool) {
 		var err error

@@ -35,7 +35,8 @@ func (d Delivery) Record() *Record {
 	}
 }
 
-// HandBack returns a job to its queue, to be delivered again after a delay or at once.
+// HandBack returns a job to its queue, to be delivered again after a delay or at once. It may be
+// repeated, and the last delay counts.
 //
 // The server keeps a plain nak in memory only, so that after its restart the
 // job would wait out the ack wait. One with a delay is stored. The answer is
@@ -43,7 +44,8 @@ func (d Delivery) Record() *Record {
 func (d Delivery) HandBack(ctx context.Context, delay time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	return d.NakWithDelay(max(delay, time.Nanosecond), nats.Context(ctx))
+	unanswered := &nats.Msg{Reply: d.Reply, Sub: d.Sub} // the client library answers a message only once
+	return unanswered.NakWithDelay(max(delay, time.Nanosecond), nats.Context(ctx))
 }
 
 // Puller asks a consumer for messages. It is used by one goroutine.

@@ -131,6 +131,24 @@ func TestCancelledPullKeepsWhatIsOnItsWay(t *testing.T) {
 	natstest.Eventually(t, "the other jobs", func() bool { return p.Pull(t.Context(), 50, 0, take) == nil && len(seen) == 50 })
 }
 
+func TestASecondHandBackCutsTheFirstDelayShort(t *testing.T) {
+	_, p := queueOf(t, new(slowLink), 1)
+	var last store.Delivery
+	pullsDelivery := func(n uint64) func() bool {
+		return func() bool {
+			err := p.Pull(t.Context(), 1, 0, func(d store.Delivery) { last = d })
+			return err == nil && last.Meta != nil && last.Meta.NumDelivered == n
+		}
+	}
+	natstest.Eventually(t, "the job", pullsDelivery(1))
+	for _, delay := range []time.Duration{time.Hour, 0} {
+		if err := last.HandBack(t.Context(), delay); err != nil && !errors.Is(err, context.DeadlineExceeded) {
+			t.Fatal(err)
+		}
+	}
+	natstest.Eventually(t, "the job to come back", pullsDelivery(2))
+}
+
 func TestPullReportsADeletedConsumer(t *testing.T) {
 	s, p := queueOf(t, new(slowLink), 0)
 	if err := natstest.JetStream(s).DeleteConsumer(t.Context(), s.Queue.Stream(), "t"); err != nil {
