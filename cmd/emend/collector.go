@@ -12,7 +12,7 @@ import (
 // worker's small heap every hundred jobs, and lets a large one, which is mostly
 // calls that wait, take twice its size.
 const (
-	leastGrowth  = 12 << 20
+	leastGrowth  = 10 << 20
 	leastPercent = 50
 )
 
