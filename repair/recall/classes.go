@@ -19,9 +19,10 @@ type spread struct {
 	pairs int64
 }
 
-// telling is the term's squared weight: the root of the chance that two entries with it have the same class.
-// One more pair is counted, at a low chance, which gives a middling weight to a term that is too rare to judge.
-func (s spread) telling() float64 {
+// squaredWeight says how well the term tells classes apart. It is the root of the chance that two entries
+// with the term have the same class. One more pair is counted, at a low chance, which gives a middling weight to a
+// term that is too rare to judge.
+func (s spread) squaredWeight() float64 {
 	const priorChance = 0.05
 	allPairs := s.entries * (s.entries - 1) / 2
 	return math.Sqrt((float64(s.pairs) + priorChance) / float64(allPairs+1))
@@ -54,7 +55,7 @@ func (c *collection) countOut(e *entry) {
 	}
 }
 
-// A comparison sets a query beside entries, with each term weighted by how telling it is.
+// A comparison sets a query beside entries, with each term weighted by how well it tells classes apart.
 type comparison struct {
 	*search
 
@@ -79,9 +80,9 @@ func (s *search) newComparison(skipped []*entry) *comparison {
 			c.changed[slot] = without
 		}
 	}
-	squares := float64(s.unknownTerms) * spread{}.telling()
+	squares := float64(s.unknownTerms) * spread{}.squaredWeight()
 	for _, slot := range s.terms {
-		squares += c.spreadOf(slot).telling()
+		squares += c.spreadOf(slot).squaredWeight()
 	}
 	c.length = math.Sqrt(squares)
 	return c
@@ -107,7 +108,7 @@ type pool struct {
 func (c *comparison) add(p *pool, e *entry, share float64) (fit float64) {
 	var shared, squares float64
 	for _, slot := range e.terms {
-		weight := c.spreadOf(slot).telling()
+		weight := c.spreadOf(slot).squaredWeight()
 		squares += weight
 		if c.inQuery[slot] {
 			shared += weight
@@ -119,7 +120,7 @@ func (c *comparison) add(p *pool, e *entry, share float64) (fit float64) {
 		before := p.amounts[slot]
 		after := before + amount
 		p.amounts[slot] = after
-		p.squares += c.spreadOf(slot).telling() * (after*after - before*before)
+		p.squares += c.spreadOf(slot).squaredWeight() * (after*after - before*before)
 	}
 	return cosine(shared, c.length, squares)
 }

@@ -159,6 +159,7 @@ func (l *Learner) Recall(job repair.Job, skip func(recall.Match) bool) (neighbor
 	if len(l.labels) == 0 {
 		return newNeighbors(matches, len(l.fitting(matches))), nil
 	}
+	favorNearlyEqual(matches)
 	all := contenders(matches)
 	return l.labelNeighborsOf(all), l.likelyLabels(query.Scope, all)
 }

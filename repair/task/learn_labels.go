@@ -16,6 +16,9 @@ const (
 	// shownContenders is how many contenders the examples are drawn from.
 	shownContenders = 5
 
+	// A case of at least nearlyEqual similarity differs from the input by about a word in ten.
+	nearlyEqual = 0.8
+
 	// A task with more than manyLabels lists only the likely ones. Neighbors can rule out a label
 	// that has casesToRuleOut, and only when the nearest has similarityToRuleOut.
 	manyLabels          = 20
@@ -33,7 +36,25 @@ type contender []recall.Match
 
 func (c contender) support() float64 { return c[0].Support }
 
-// contenders groups matches by their value, the best supported first.
+// favorNearlyEqual puts the nearest case and its value first, if its input is nearly the job's.
+// Otherwise many older cases could outweigh a reviewer's correction of this very input.
+func favorNearlyEqual(matches []recall.Match) {
+	if len(matches) == 0 || matches[0].Similarity < nearlyEqual {
+		return
+	}
+	var best float64
+	for _, m := range matches {
+		best = max(best, m.Support)
+	}
+	for i, m := range matches {
+		if m.Class == matches[0].Class {
+			matches[i].Support = best
+		}
+	}
+	matches[0].Fit = 1
+}
+
+// contenders groups matches by their value, the best supported first, and of equals the nearest.
 func contenders(matches []recall.Match) (all []contender) {
 	for _, m := range matches {
 		i := slices.IndexFunc(all, func(c contender) bool { return c[0].Class == m.Class })

@@ -79,3 +79,45 @@ func TestOnlyLikelyLabelsAreListed(t *testing.T) {
 		}
 	}
 }
+
+// outvoted returns cases in which many older ones near an input have the label card, and the newest, a correction,
+// has billing. Other cases of billing are only a little like the input, so they water down its support.
+func outvoted(input, corrected string) string {
+	cases := fmt.Sprintf(`{"input":"%s!","truth":"card"}`+"\n", input+" again")
+	for i := range 12 {
+		cases += fmt.Sprintf(`{"input":"%s %d %d","truth":"card"}`+"\n", input, i+100, i+200)
+		cases += fmt.Sprintf(`{"input":"a fee for the card at the bank, number %d","truth":"billing"}`+"\n", i)
+	}
+	return cases + fmt.Sprintf(`{"id":"correction","input":%q,"truth":"billing"}`, corrected)
+}
+
+func TestACorrectionOutranksManyOlderCases(t *testing.T) {
+	const (
+		file  = "{name: desk, labels: [billing, card], confidence: {}, learn: {cases: cases.jsonl%s}}"
+		input = "the bank took a fee for the new card that I ordered last week"
+	)
+	for _, corrected := range []string{input, strings.ToUpper(input), input + " ok"} {
+		for _, keys := range []string{"", ", examples: 1"} {
+			tk := learning(t, file, keys, outvoted(input, corrected))
+			out, _ := runLearning(t, tk, about(input), repairtest.Doubting("card", map[string]float64{"card": 0.99}))
+			if out.Examples[0] != "correction" {
+				t.Errorf("corrected %q%s: examples %q", corrected, keys, out.Examples)
+			}
+			if *out.Confidence > 0.71 {
+				t.Errorf("corrected %q%s: the older label has confidence %v", corrected, keys, *out.Confidence)
+			}
+		}
+	}
+}
+
+func TestAListOfLabelsIsOneContenderInAnyOrder(t *testing.T) {
+	const file = "{name: desk, labels: [billing, card], multiple: true, learn: {cases: cases.jsonl%s}}"
+	const cases = `{"id":"both","input":"my card has a fee","truth":["billing","card"]}
+{"id":"reversed","input":"my card has a fee today","truth":["card","billing"]}
+{"id":"none","input":"my card has a nice colour","truth":[]}`
+	tk := learning(t, file, ", examples: 2", cases)
+	out, _ := runLearning(t, tk, about("my card has a fee"), repairtest.Turn{Text: `["card"]`})
+	if !slices.Equal(out.Examples, []string{"both", "none"}) {
+		t.Errorf("examples %q", out.Examples)
+	}
+}
