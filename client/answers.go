@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"encoding/hex"
 	"strings"
 	"unique"
 
@@ -11,19 +10,10 @@ import (
 	"github.com/emend/emend/repair"
 )
 
-// digest is a key or a fingerprint, in half the room of its text.
-type digest [16]byte
-
-func digestOf(text string) (d digest) {
-	b, _ := hex.DecodeString(text) // what is not a digest matches none
-	copy(d[:], b)
-	return d
-}
-
 // answer is where an id's outcome is, and what it is for. The zero value is no outcome.
 type answer struct {
 	seq         uint64
-	fingerprint digest
+	fingerprint store.Digest
 
 	// Few kinds occur, so a large index shares them.
 	kind unique.Handle[answerKind]
@@ -40,7 +30,7 @@ type answerKind struct {
 func answerOf(r *store.Record) answer {
 	kind := answerKind{status: r.Status(), decided: r.Decided(), taskVersion: r.TaskVersion()}
 	kind.abandoned = r.Header.Get(wire.HeaderReason) == string(wire.ReasonAbandoned)
-	return answer{seq: r.Seq, fingerprint: digestOf(r.Fingerprint()), kind: unique.Make(kind)}
+	return answer{seq: r.Seq, fingerprint: store.DigestOf(r.Fingerprint()), kind: unique.Make(kind)}
 }
 
 const (
@@ -57,7 +47,7 @@ type answers struct {
 
 	asked  uint64
 	stored *uint64
-	index  map[digest]answer
+	index  map[store.Digest]answer
 }
 
 func (a *answers) find(ctx context.Context, jobs []wire.Job) ([]answer, error) {
@@ -70,7 +60,7 @@ func (a *answers) find(ctx context.Context, jobs []wire.Job) ([]answer, error) {
 	found := make([]answer, len(jobs))
 	if a.index != nil {
 		for i, job := range jobs {
-			found[i] = a.index[digestOf(wire.Key(string(job.ID)))]
+			found[i] = a.index[store.DigestOf(wire.Key(string(job.ID)))]
 		}
 		return found, nil
 	}
@@ -99,10 +89,10 @@ func (a *answers) indexIfCheaper(ctx context.Context) error {
 	if a.asked*scanRatio < *a.stored {
 		return nil
 	}
-	index := make(map[digest]answer, *a.stored)
+	index := make(map[store.Digest]answer, *a.stored)
 	scan := store.Scan{Subjects: []string{subject}, HeadersOnly: true}
 	err := s.Outcomes.Scan(ctx, scan, func(r *store.Record) error {
-		index[digestOf(r.Subject[strings.LastIndexByte(r.Subject, '.')+1:])] = answerOf(r)
+		index[store.DigestOf(r.Subject[strings.LastIndexByte(r.Subject, '.')+1:])] = answerOf(r)
 		return nil
 	})
 	if err == nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/recheck"
+	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair"
 )
 
@@ -189,7 +190,7 @@ func (b *Batch) standing(job *wire.Job, fingerprint string, a answer) Standing {
 	if a.seq == 0 {
 		return Queued
 	}
-	sameInput := a.fingerprint == digestOf(fingerprint)
+	sameInput := a.fingerprint == store.DigestOf(fingerprint)
 	named := a.seq == job.After
 	switch {
 	case sameInput && (named || a.seq <= b.options.Stale || a.kind.Value().abandoned):

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/emend/emend/repair/document"
+	"github.com/emend/emend/repair/internal/codepoint"
 )
 
 // Contents is a job's input and files as one text, into which the job's evidence points.
@@ -121,18 +122,8 @@ func (c *Contents) box(index, start, end int) Box {
 	if utf8.RuneCountInString(text) != page.End-page.Start { // another release has read it in another way
 		return Box{}
 	}
-	box, _ := c.doc.Box(read.Start+byteOffset(text, start), read.Start+byteOffset(text, end))
+	box, _ := c.doc.Box(read.Start+codepoint.Offset(text, start), read.Start+codepoint.Offset(text, end))
 	return Box(box)
-}
-
-func byteOffset(text string, codePoints int) int {
-	for offset := range text {
-		if codePoints == 0 {
-			return offset
-		}
-		codePoints--
-	}
-	return len(text)
 }
 
 // Render draws a page of the files, as a model is shown it.

@@ -125,7 +125,7 @@ func hasBlank(value any, document string) bool {
 
 // applyPatch sets the values at the paths. A null that is still refused means "remove this key".
 func (t *Task) applyPatch(base json.RawMessage, paths []string, values map[string]json.RawMessage) Reading {
-	_, data, _ := jsonvalue.Parse(string(base)) // it has been read before
+	data := parseValue(base).Data
 	var patch jsonpatch.Patch
 	for _, path := range paths {
 		op := "add"

@@ -185,12 +185,12 @@ func (r *fileRun) taskFiles() (files []string) {
 // plan readies the folder for each of the run's tasks.
 func (r *fileRun) plan(ctx context.Context, folder *runstate.Folder) (*runstate.Plan, error) {
 	e := r.engine
-	plan, err := folder.Prepare(ctx, runstate.NewMaker(e.Task, e.Config()), r.input.Records(), r.redo)
+	plan, err := folder.Prepare(ctx, runstate.NewSetup(e.Task, e.Config()), r.input.Records(), r.redo)
 	if err != nil {
 		return nil, err
 	}
 	for _, t := range e.Next {
-		stage, err := folder.PrepareNext(ctx, runstate.NewMaker(t, e.Config()), absolute(e.Files[t.Name]), r.redo)
+		stage, err := folder.PrepareNext(ctx, runstate.NewSetup(t, e.Config()), absolute(e.Files[t.Name]), r.redo)
 		if err != nil {
 			return nil, err
 		}

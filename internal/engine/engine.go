@@ -217,7 +217,7 @@ func (e *Engine) RunEmbedded(
 		return fmt.Errorf("connecting to the embedded server: %w", err)
 	}
 	defer nc.Close()
-	if err := runstate.Park(context.WithoutCancel(ctx), nc, e.Config().NATS.Layout); err != nil {
+	if err := runstate.ClearQueues(context.WithoutCancel(ctx), nc, e.Config().NATS.Layout); err != nil {
 		return err
 	}
 	return e.Run(ctx, nc, func(ctx context.Context) error { return beside(ctx, server) })

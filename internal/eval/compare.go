@@ -11,9 +11,6 @@ import (
 	"github.com/emend/emend/internal/jsonvalue"
 )
 
-// absent stands for a part that the value does not have.
-type absent struct{}
-
 // mark is the verdict on one labelled part of a value.
 type mark struct {
 	// path is a JSON Pointer, and field the same with * for list indexes.
@@ -40,7 +37,7 @@ func (m *marker) walk(path, field string, want, got any) {
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(want)) {
 			step := jsonvalue.Child("", key)
-			m.walk(path+step, field+step, want[key], part(got, step))
+			m.walk(path+step, field+step, want[key], jsonvalue.Part(got, step))
 		}
 	case []any:
 		items, isList := got.([]any)
@@ -53,7 +50,7 @@ func (m *marker) walk(path, field string, want, got any) {
 		}
 		for i, item := range want {
 			step := "/" + strconv.Itoa(i)
-			m.walk(path+step, field+"/*", item, part(got, step))
+			m.walk(path+step, field+"/*", item, jsonvalue.Part(got, step))
 		}
 		for i := first; isSet && i < len(m.marks); i++ {
 			m.marks[i].scoredAt = path
@@ -75,13 +72,6 @@ func anyWrong(marks []mark) bool {
 	return slices.ContainsFunc(marks, func(m mark) bool { return !m.right })
 }
 
-func part(value any, pointer string) any {
-	if v, ok := jsonvalue.At(value, pointer); ok {
-		return v
-	}
-	return absent{}
-}
-
 // alike overlooks the differences of spelling that change no meaning.
 func alike(want, got any) bool {
 	wantText, wantIsText := want.(string)
@@ -101,7 +91,7 @@ func tidy(text string) string { return norm.NFC.String(strings.Join(strings.Fiel
 
 func blank(value any) bool {
 	text, isText := value.(string)
-	return value == nil || value == absent{} || isText && strings.TrimSpace(text) == ""
+	return value == nil || value == jsonvalue.Absent{} || isText && strings.TrimSpace(text) == ""
 }
 
 // spells reports whether text is a number or a boolean written out, as in a cell of a table.

@@ -62,9 +62,9 @@ func NewScorer(t *task.Task, cases []Case, o Options) (*Scorer, error) {
 		exact: o.Exact, wholeIsLabels: len(t.Definition.Labels) > 0, sets: s.sets,
 		byField: map[string]bool{}, labels: map[labelKey]*Label{},
 	}
-	properties, _ := part(schema, "/properties").(map[string]any)
-	wantsObject := properties != nil || part(schema, "/type") == "object"
-	wantsText := schema == nil || part(schema, "/type") == "string"
+	properties, _ := jsonvalue.Part(schema, "/properties").(map[string]any)
+	wantsObject := properties != nil || jsonvalue.Part(schema, "/type") == "object"
+	wantsText := schema == nil || jsonvalue.Part(schema, "/type") == "string"
 	labelPath := cmp.Or(o.Field, labelField(properties, o.Column))
 	for _, c := range cases {
 		at := target{path: o.Field, truth: c.Truth}
@@ -81,7 +81,7 @@ func NewScorer(t *task.Task, cases []Case, o Options) (*Scorer, error) {
 			}
 			at.path = labelPath
 		}
-		if len(s.mark(at, absent{})) == 0 {
+		if len(s.mark(at, jsonvalue.Absent{})) == 0 {
 			return nil, fmt.Errorf("%s: the truth is empty, so any value would be right", c.Place)
 		}
 		s.targets = append(s.targets, at)
@@ -95,7 +95,7 @@ func labelField(properties map[string]any, column string) string {
 	if _, ok := properties[column]; ok {
 		names = []string{column}
 	} else if len(names) > 1 {
-		lacksEnum := func(name string) bool { return part(properties[name], "/enum") == absent{} }
+		lacksEnum := func(name string) bool { return jsonvalue.Part(properties[name], "/enum") == jsonvalue.Absent{} }
 		names = slices.DeleteFunc(names, lacksEnum)
 	}
 	if len(names) != 1 {
@@ -116,7 +116,7 @@ func unfold(truth any) any {
 
 func (s *Scorer) mark(at target, value any) []mark {
 	m := marker{exact: s.exact, sets: s.sets}
-	m.walk(at.path, at.path, at.truth, part(value, at.path))
+	m.walk(at.path, at.path, at.truth, jsonvalue.Part(value, at.path))
 	return m.marks
 }
 
@@ -125,7 +125,7 @@ func (s *Scorer) Add(ctx context.Context, o *wire.Outcome) error {
 	c := s.cases[s.score.Cases]
 	at := s.targets[s.score.Cases]
 	valid := o.Status != repair.Fallback
-	var value any = absent{}
+	var value any = jsonvalue.Absent{}
 	if valid {
 		var err error
 		_, value, err = jsonvalue.Parse(string(o.Value))
@@ -156,7 +156,7 @@ func (s *Scorer) Add(ctx context.Context, o *wire.Outcome) error {
 }
 
 func (m mark) difference() Difference {
-	if m.got == (absent{}) {
+	if m.got == (jsonvalue.Absent{}) {
 		return Difference{Path: m.path, Want: m.want, Missing: true}
 	}
 	return Difference{Path: m.path, Want: m.want, Got: m.got}

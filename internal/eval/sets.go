@@ -57,7 +57,7 @@ func hasRepeats(items []any) bool {
 }
 
 // align orders got so that as many items as possible face one of want that
-// they fit. The others fill the gaps in their own order, then absent does.
+// they fit. The others fill the gaps in their own order, then [jsonvalue.Absent] does.
 func align(want, got []any, fits func(want, got any) bool) []any {
 	p := pairing{want: want, got: got, fits: fits, partner: map[int]int{}}
 	for w := range want {
@@ -82,7 +82,7 @@ func align(want, got []any, fits func(want, got any) bool) []any {
 			aligned[w] = unpaired[0]
 			unpaired = unpaired[1:]
 		default:
-			aligned[w] = absent{}
+			aligned[w] = jsonvalue.Absent{}
 		}
 	}
 	return aligned

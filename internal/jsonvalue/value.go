@@ -35,6 +35,17 @@ func At(data any, pointer string) (any, bool) {
 	return data, true
 }
 
+// Absent stands where a value has nothing, which is not the same as null.
+type Absent struct{}
+
+// Part is like [At], but returns [Absent] for a part that data does not have.
+func Part(data any, pointer string) any {
+	if v, ok := At(data, pointer); ok {
+		return v
+	}
+	return Absent{}
+}
+
 func step(data any, token string) (any, bool) {
 	switch v := data.(type) {
 	case map[string]any:

@@ -41,13 +41,10 @@ func changeOf(was repair.Status, value json.RawMessage, now *wire.Outcome) (_ Ch
 	return c, len(c.Fields) > 0 || wire.KindOf(was) != wire.KindOf(now.Status)
 }
 
-// absent stands where a value has nothing, which is not the same as null.
-type absent struct{}
-
 func parse(value json.RawMessage) any {
 	_, data, err := jsonvalue.Parse(string(value))
 	if err != nil {
-		return absent{}
+		return jsonvalue.Absent{}
 	}
 	return data
 }
@@ -61,7 +58,8 @@ func appendChanges(changes []FieldChange, path string, before, after any) []Fiel
 		return append(changes, FieldChange{Path: path, Before: encode(before), After: encode(after)})
 	}
 	for _, key := range keys {
-		changes = appendChanges(changes, jsonvalue.Child(path, key), child(before, key), child(after, key))
+		step := jsonvalue.Child("", key)
+		changes = appendChanges(changes, path+step, jsonvalue.Part(before, step), jsonvalue.Part(after, step))
 	}
 	return changes
 }
@@ -84,15 +82,8 @@ func commonSteps(before, after any) (keys []string) {
 	return slices.Compact(keys)
 }
 
-func child(value any, key string) any {
-	if v, ok := jsonvalue.At(value, jsonvalue.Child("", key)); ok {
-		return v
-	}
-	return absent{}
-}
-
 func encode(value any) json.RawMessage {
-	if _, none := value.(absent); none {
+	if _, none := value.(jsonvalue.Absent); none {
 		return nil
 	}
 	data, _ := json.Marshal(value) // it was read from JSON

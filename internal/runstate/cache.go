@@ -168,11 +168,11 @@ func borrow(ctx context.Context, dir string, config Config, m *matcher) error {
 		after = math.MaxUint64
 	}
 	return visit(ctx, dir, offer, config, func(lender *Folder) error {
-		mark, err := readMark(ctx, lender.store, config.Task)
+		info, err := readRunInfo(ctx, lender.store, config.Task)
 		if err != nil {
 			return err
 		}
-		from, err := lender.readIndex(ctx, mark, m.maker, after)
+		from, err := lender.readIndex(ctx, info, m.setup, after)
 		if err != nil {
 			return err
 		}
@@ -207,11 +207,11 @@ func expireFolder(ctx context.Context, dir string, config Config) error {
 	var left int
 	err = visit(ctx, dir, m, config, func(f *Folder) error {
 		err := f.store.State.Each(ctx, store.RunKey, func(task string, value []byte) error {
-			mark, err := decodeMark(value)
+			info, err := decodeRunInfo(value)
 			if err != nil {
 				return err
 			}
-			if err := park(ctx, f.store, task, mark, false); err != nil {
+			if err := clearQueue(ctx, f.store, task, info, false); err != nil {
 				return err
 			}
 			f.config.Task = task

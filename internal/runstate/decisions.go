@@ -5,9 +5,10 @@ import (
 	"time"
 
 	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/store"
 )
 
-// mayTakeDecision reports whether another folder may have a decision for some row, settled or not.
+// mayTakeDecision reports whether another folder may have a decision for some row, matched or not.
 func (m *matcher) mayTakeDecision(offered func(need) bool) bool {
 	if m.options.ReplaceDecisions {
 		return false
@@ -25,27 +26,27 @@ func (m *matcher) takeDecisions(ctx context.Context, from *index) error {
 	if !m.mayTakeDecision(func(n need) bool { return from.decisions[n.input] > 0 }) {
 		return nil
 	}
-	return m.eachJob(ctx, func(job *wire.Job, key digest) work {
+	return m.eachJob(ctx, func(job *wire.Job, key store.Digest) work {
 		r := m.plan.rows[key]
 		seq := from.decisionFor(key, r)
 		if seq == 0 {
 			return nil
 		}
 		return func(ctx context.Context) error {
-			o, stands, err := m.judge(ctx, from, seq, job)
-			if o == nil || !m.givesWay(r, o.DecisionTime()) {
+			o, upToDate, err := m.judge(ctx, from, seq, job)
+			if o == nil || !m.isNewerDecision(r, o.DecisionTime()) {
 				return err
 			}
 			m.mu.Lock()
 			defer m.mu.Unlock()
-			return m.adopt(ctx, job, o, stands, nil)
+			return m.adopt(ctx, job, o, upToDate, nil)
 		}
 	})
 }
 
 // decisionFor returns the sequence of the decision that a row may take, or zero. Equal inputs
 // may have been decided differently, so a row that is decided looks only under its own id.
-func (x *index) decisionFor(key digest, r row) uint64 {
+func (x *index) decisionFor(key store.Digest, r row) uint64 {
 	if same := x.current[key]; same.decided && same.input == r.input {
 		return same.seq
 	}
@@ -55,10 +56,11 @@ func (x *index) decisionFor(key digest, r row) uint64 {
 	return x.decisions[r.input]
 }
 
-// givesWay reports whether a decision is later than a row's own, or else than the user's wish to have them replaced.
-func (m *matcher) givesWay(r row, decidedAt time.Time) bool {
+// isNewerDecision reports whether a decision is later than a row's own. If the row has none, it must not be
+// from before the user last had decisions replaced.
+func (m *matcher) isNewerDecision(r row, decidedAt time.Time) bool {
 	if r.decided {
 		return decidedAt.After(r.decidedAt)
 	}
-	return !decidedAt.Before(m.plan.mark.ReplacedAt)
+	return !decidedAt.Before(m.plan.info.ReplacedAt)
 }

@@ -5,7 +5,7 @@
 // leaves only the other rows to the worker. [Folder.Close] then deletes the
 // documents that are no longer needed.
 //
-// A folder that the user names stands alone and keeps all its answers. Any other is in
+// A folder that the user names shares with no other and keeps all its answers. Any other is in
 // the user's cache, where it borrows from the other folders of its task file, and expires.
 package runstate
 
@@ -139,16 +139,16 @@ func (f *Folder) Close(ctx context.Context, ending Ending) error {
 }
 
 func (f *Folder) tidy(ctx context.Context, ending Ending) error {
-	m := f.plan.mark
+	info := f.plan.info
 	if ending != Stopped {
-		m.FreshAfter = nil
+		info.FreshAfter = nil
 	}
 	for _, next := range f.next {
 		if err := next.tidy(ctx, ending); err != nil {
 			return err
 		}
 	}
-	if err := park(ctx, f.store, f.config.Task, m, ending != Finished); err != nil {
+	if err := clearQueue(ctx, f.store, f.config.Task, info, ending != Finished); err != nil {
 		return err
 	}
 	obsolete := func(r *store.Record) bool {

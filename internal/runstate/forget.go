@@ -38,7 +38,7 @@ func ForgetCopies(ctx context.Context, c Config, fingerprint string) (erased int
 			erased += n
 			return err
 		})
-		mayHaveCopy := m.offers()(need{input: digestOf(fingerprint)})
+		mayHaveCopy := m.offers()(need{input: store.DigestOf(fingerprint)})
 		if err != nil && mayHaveCopy {
 			return erased, fmt.Errorf("another run's folder may have a copy: %w", err)
 		}
@@ -54,7 +54,7 @@ func isSameFolder(a, b string) bool {
 
 // forgetInput erases the jobs that have had an input, under any id, and stops the folder's server if there are some.
 func (f *Folder) forgetInput(ctx context.Context, fingerprint string) (erased int, _ error) {
-	keys := map[digest]bool{}
+	keys := map[store.Digest]bool{}
 	scan := store.Scan{Subjects: []string{f.outcomes()}, HeadersOnly: true}
 	err := f.store.Outcomes.Scan(ctx, scan, func(r *store.Record) error {
 		if r.Fingerprint() == fingerprint {

@@ -2,7 +2,6 @@ package runstate
 
 import (
 	"context"
-	"encoding/hex"
 
 	"github.com/go-json-experiment/json"
 
@@ -11,34 +10,24 @@ import (
 	"github.com/emend/emend/repair"
 )
 
-// digest is a key or a fingerprint, in half the room of its text.
-type digest [16]byte
-
-func digestOf(text string) digest {
-	var d digest
-	b, _ := hex.DecodeString(text) // what is not a digest matches none
-	copy(d[:], b)
-	return d
-}
-
-func keyOf(id wire.ID) digest { return digestOf(wire.Key(string(id))) }
+func keyOf(id wire.ID) store.Digest { return store.DigestOf(wire.Key(string(id))) }
 
 // jobRef is an id with one input.
-type jobRef struct{ key, input digest }
+type jobRef struct{ key, input store.Digest }
 
-func refOf(job *wire.Job) jobRef { return jobRef{keyOf(job.ID), digestOf(job.Fingerprint())} }
+func refOf(job *wire.Job) jobRef { return jobRef{keyOf(job.ID), store.DigestOf(job.Fingerprint())} }
 
 func refOfRecord(r *store.Record) jobRef {
-	return jobRef{digestOf(r.Key()), digestOf(r.Fingerprint())}
+	return jobRef{store.DigestOf(r.Key()), store.DigestOf(r.Fingerprint())}
 }
 
 // entry is what an index knows of an outcome.
 type entry struct {
 	seq   uint64
-	input digest
+	input store.Digest
 
 	// original is the key of the job that it is a copy of, if any.
-	original digest
+	original store.Digest
 
 	// decided says that a reviewer has decided it, and open that it waits for one.
 	decided, open, approved bool
@@ -52,17 +41,18 @@ type index struct {
 	store *store.Store
 
 	// current has each key's latest outcome.
-	current map[digest]entry
+	current map[store.Digest]entry
 
 	// answers and decisions have the sequence of each input's latest that is still good.
 	// None is a copy, which would pass on a value that has since been corrected or forgotten.
-	answers, decisions map[digest]uint64
+	answers, decisions map[store.Digest]uint64
 }
 
 // readIndex takes for reusable only the answers that follow the sequence after.
-func (f *Folder) readIndex(ctx context.Context, m *mark, maker Maker, after uint64) (*index, error) {
+func (f *Folder) readIndex(ctx context.Context, m *runInfo, setup Setup, after uint64) (*index, error) {
 	x := &index{
-		store: f.store, current: map[digest]entry{}, answers: map[digest]uint64{}, decisions: map[digest]uint64{},
+		store: f.store, current: map[store.Digest]entry{},
+		answers: map[store.Digest]uint64{}, decisions: map[store.Digest]uint64{},
 	}
 	decided := map[jobRef]uint64{}
 	err := f.store.Outcomes.Scan(ctx, store.Scan{Subjects: []string{f.outcomes()}}, func(r *store.Record) error {
@@ -79,11 +69,11 @@ func (f *Folder) readIndex(ctx context.Context, m *mark, maker Maker, after uint
 			return nil
 		}
 		e := entry{
-			seq: r.Seq, input: ref.input, original: digestOf(o.Reused),
+			seq: r.Seq, input: ref.input, original: store.DigestOf(o.Reused),
 			decided: r.Decided(), open: r.Status() == repair.Fallback, approved: r.Status() == wire.StatusApproved,
 		}
-		sameMaker := o.TaskVersion == maker.Task.Version && m.settingsAt(r.Seq) == maker.Settings
-		e.reusable = !e.decided && sameMaker && r.Seq > after
+		sameSetup := o.TaskVersion == setup.Task.Version && m.settingsAt(r.Seq) == setup.Settings
+		e.reusable = !e.decided && sameSetup && r.Seq > after
 		x.current[ref.key] = e
 		isCopy := o.Reused != ""
 		if e.reusable && !isCopy {

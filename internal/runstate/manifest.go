@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/store"
 )
 
 // manifest tells other runs, without a server, whether a folder in the cache is worth opening.
@@ -42,7 +43,7 @@ const shortDigest = 8
 func manifestPath(dir string) string { return filepath.Join(dir, "manifest.json") }
 
 func newManifest(c Config, m *matcher) *manifest {
-	inputs := map[digest]bool{}
+	inputs := map[store.Digest]bool{}
 	for _, r := range m.plan.rows {
 		inputs[r.input] = true
 	}

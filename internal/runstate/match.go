@@ -16,7 +16,7 @@ import (
 
 // matcher finds saved outcomes for a plan's rows.
 type matcher struct {
-	maker   Maker
+	setup   Setup
 	options Options
 	own     *index
 
@@ -33,10 +33,10 @@ type work func(context.Context) error
 
 // eachJob reads the input, and runs for each job the work that choose returns, unless that is nil.
 // Choose is called with the lock held, and once for each id.
-func (m *matcher) eachJob(ctx context.Context, choose func(job *wire.Job, key digest) work) error {
+func (m *matcher) eachJob(ctx context.Context, choose func(job *wire.Job, key store.Digest) work) error {
 	g, working := errgroup.WithContext(ctx)
 	g.SetLimit(inFlight)
-	visited := map[digest]bool{}
+	visited := map[store.Digest]bool{}
 	for r, err := range m.plan.records {
 		if err != nil || working.Err() != nil {
 			return errors.Join(g.Wait(), err, ctx.Err())
@@ -56,11 +56,11 @@ func (m *matcher) eachJob(ctx context.Context, choose func(job *wire.Job, key di
 	return g.Wait()
 }
 
-// matchByID lists the rows, and settles those whose id has an outcome for the same input.
+// matchByID lists the rows, and matches those whose id has an outcome for the same input.
 func (m *matcher) matchByID(ctx context.Context) error {
-	return m.eachJob(ctx, func(job *wire.Job, key digest) work {
+	return m.eachJob(ctx, func(job *wire.Job, key store.Digest) work {
 		saved := m.own.current[key]
-		r := row{input: digestOf(job.Fingerprint()), seq: saved.seq}
+		r := row{input: store.DigestOf(job.Fingerprint()), seq: saved.seq}
 		sameInput := saved.input == r.input
 		r.takesDecision = !sameInput && !m.options.ReplaceDecisions
 		m.plan.rows[key] = r
@@ -73,13 +73,13 @@ func (m *matcher) matchByID(ctx context.Context) error {
 			return nil
 		}
 		return func(ctx context.Context) error {
-			o, stands, err := m.judge(ctx, m.own, saved.seq, job)
+			o, upToDate, err := m.judge(ctx, m.own, saved.seq, job)
 			if o == nil {
 				return err
 			}
 			m.mu.Lock()
 			defer m.mu.Unlock()
-			m.settle(key, saved.seq, o, stands)
+			m.setMatch(key, saved.seq, o, upToDate)
 			return nil
 		}
 	})
@@ -87,86 +87,89 @@ func (m *matcher) matchByID(ctx context.Context) error {
 
 // takeCorrection replaces a row's copy with one of the approval at seq.
 func (m *matcher) takeCorrection(ctx context.Context, job *wire.Job, seq uint64) error {
-	o, stands, err := m.judge(ctx, m.own, seq, job)
+	o, upToDate, err := m.judge(ctx, m.own, seq, job)
 	if o == nil {
 		return err
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.adopt(ctx, job, o.Copy(), stands, nil)
+	return m.adopt(ctx, job, o.Copy(), upToDate, nil)
 }
 
-// judge returns the outcome at seq if it stands or is a decision, and otherwise nil.
+// judge returns the outcome at seq if it is up to date or is a decision, and otherwise nil.
 func (m *matcher) judge(ctx context.Context, from *index, seq uint64, job *wire.Job) (*wire.Outcome, bool, error) {
 	o, err := from.load(ctx, seq)
 	if err != nil {
 		return nil, false, store.IgnoreMissing(err)
 	}
-	if !m.maker.serves(o, job) {
+	if !m.setup.mayGoTo(o, job) {
 		return nil, false, nil
 	}
-	stands, err := m.maker.stands(ctx, o, job)
+	upToDate, err := m.setup.isUpToDate(ctx, o, job)
 	if err != nil {
 		return nil, false, fmt.Errorf("judging a saved answer by today's checks: %w", err)
 	}
-	if !stands && !o.Decided() {
+	if !upToDate && !o.Decided() {
 		return nil, false, nil
 	}
-	return o, stands, nil
+	return o, upToDate, nil
 }
 
-func (m *matcher) settle(key digest, seq uint64, o *wire.Outcome, stands bool) {
+func (m *matcher) setMatch(key store.Digest, seq uint64, o *wire.Outcome, upToDate bool) {
 	m.plan.rows[key] = row{
-		input: m.plan.rows[key].input, seq: seq, stands: stands, settled: true,
+		input: m.plan.rows[key].input, seq: seq, upToDate: upToDate, matched: true,
 		decided: o.Decided(), open: o.Status == repair.Fallback, decidedAt: o.DecisionTime(),
 	}
 }
 
-// lacks reports whether some row that is not settled has a need that could be met.
+// lacks reports whether some row that is not matched has a need that could be met.
 func (m *matcher) lacks(offered func(need) bool) bool {
 	for _, r := range m.plan.rows {
-		if !r.settled && offered(r.need()) {
+		if !r.matched && offered(r.need()) {
 			return true
 		}
 	}
 	return false
 }
 
-// matchByInput copies, to the rows that are not settled, what a folder has for their inputs under any id.
+// matchByInput copies, to the rows that are not matched, what a folder has for their inputs under any id.
 func (m *matcher) matchByInput(ctx context.Context, from *index) error {
 	if !m.lacks(func(n need) bool { return from.find(n) > 0 }) {
 		return nil
 	}
-	return m.eachJob(ctx, func(job *wire.Job, key digest) work {
+	return m.eachJob(ctx, func(job *wire.Job, key store.Digest) work {
 		r := m.plan.rows[key]
 		seq := from.find(r.need())
-		if r.settled || seq == 0 {
+		if r.matched || seq == 0 {
 			return nil
 		}
 		return func(ctx context.Context) error {
-			o, stands, err := m.judge(ctx, from, seq, job)
+			o, upToDate, err := m.judge(ctx, from, seq, job)
 			if o == nil {
 				return err
 			}
 			m.mu.Lock()
 			defer m.mu.Unlock()
 			var retry *wire.Job
+			var moved bool
 			if from == m.own {
 				retry = m.plan.retries[seq]
+				moved = m.tryMove(o, seq)
 			}
-			if from != m.own || !m.release(o, seq) {
+			if !moved {
 				o = copyFor(job, o)
 			}
-			return m.adopt(ctx, job, o, stands, retry)
+			return m.adopt(ctx, job, o, upToDate, retry)
 		}
 	})
 }
 
-// release reports whether one of the folder's own outcomes moves to another id, since its job has no more use for it.
-func (m *matcher) release(o *wire.Outcome, seq uint64) bool {
-	ref := jobRef{digestOf(o.Key), digestOf(o.Fingerprint)}
+// tryMove notes that one of the folder's own outcomes moves to another id, if its job has no more use for it.
+// It reports whether it does.
+func (m *matcher) tryMove(o *wire.Outcome, seq uint64) bool {
+	ref := jobRef{store.DigestOf(o.Key), store.DigestOf(o.Fingerprint)}
 	owner, ownerIsRow := m.plan.rows[ref.key]
-	inUse := owner.settled && owner.seq == seq
+	inUse := owner.matched && owner.seq == seq
 	replaced := ownerIsRow || m.own.current[ref.key].seq != seq
 	movable := !inUse && (replaced || o.Status == repair.Fallback)
 	if movable && m.plan.moved[ref] < seq {
@@ -191,7 +194,7 @@ func copyFor(job *wire.Job, o *wire.Outcome) *wire.Outcome {
 }
 
 // adopt makes an outcome the current one of a job's id, along with any retry that is queued for it.
-func (m *matcher) adopt(ctx context.Context, job *wire.Job, o *wire.Outcome, stands bool, retry *wire.Job) error {
+func (m *matcher) adopt(ctx context.Context, job *wire.Job, o *wire.Outcome, upToDate bool, retry *wire.Job) error {
 	o.ID = string(job.ID)
 	o.Key = wire.Key(o.ID)
 	o.Meta = job.Meta
@@ -199,7 +202,7 @@ func (m *matcher) adopt(ctx context.Context, job *wire.Job, o *wire.Outcome, sta
 		o.Job.ID = job.ID
 		o.Job.Meta = job.Meta
 	}
-	key := digestOf(o.Key)
+	key := store.DigestOf(o.Key)
 	outcomes := m.own.store.Outcomes
 	draft, err := outcomes.Draft(ctx, o, nil, false)
 	if err != nil {
@@ -215,7 +218,7 @@ func (m *matcher) adopt(ctx context.Context, job *wire.Job, o *wire.Outcome, sta
 	if old := m.plan.rows[key]; old.open {
 		m.plan.closed[old.seq] = true
 	}
-	m.settle(key, written.Seq, o, stands)
+	m.setMatch(key, written.Seq, o, upToDate)
 	if old := m.own.current[key]; old.open {
 		m.plan.closed[old.seq] = true
 	}

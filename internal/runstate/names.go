@@ -6,24 +6,25 @@ import (
 
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/internal/jobfile"
+	"github.com/emend/emend/internal/store"
 )
 
 // namer gives each row of one reading of the input the id under which its job is stored.
 type namer struct {
 	// known has the keys that the folder has work for.
-	known map[digest]bool
+	known map[store.Digest]bool
 
 	// inputs has the input that each id first came with.
-	inputs map[digest]digest
+	inputs map[store.Digest]store.Digest
 
 	// repeats counts the rows without ids, by their content.
 	repeats map[string]int
 }
 
 // named reads the records, each under its job's id.
-func named(records jobfile.Records, known map[digest]bool) jobfile.Records {
+func named(records jobfile.Records, known map[store.Digest]bool) jobfile.Records {
 	return func(yield func(jobfile.Record, error) bool) {
-		n := namer{known: known, inputs: map[digest]digest{}, repeats: map[string]int{}}
+		n := namer{known: known, inputs: map[store.Digest]store.Digest{}, repeats: map[string]int{}}
 		for r, err := range records {
 			if err == nil && r.Err == nil {
 				n.name(&r)

@@ -25,11 +25,11 @@ type Options struct {
 type Plan struct {
 	jobfile.Plan
 
-	mark    *mark
+	info    *runInfo
 	records jobfile.Records
 
 	// rows has each of the input's jobs, by key.
-	rows map[digest]row
+	rows map[store.Digest]row
 
 	retries retries
 
@@ -42,16 +42,16 @@ type Plan struct {
 
 // row is what a plan knows of one job.
 type row struct {
-	input digest
+	input store.Digest
 
-	// seq is that of the current outcome under the row's id, if any. Unless that stands, the job replaces it.
-	seq    uint64
-	stands bool
+	// seq is that of the current outcome under the row's id, if any. Unless that is up to date, the job replaces it.
+	seq      uint64
+	upToDate bool
 
-	// settled says that the outcome stands, or is a decision, so that no other need be looked for.
-	settled bool
+	// matched says that the outcome is up to date, or is a decision, so that no other need be looked for.
+	matched bool
 
-	// decided says that a reviewer has decided the settled outcome, and open that it waits for one.
+	// decided says that a reviewer has decided the matched outcome, and open that it waits for one.
 	decided, open bool
 	decidedAt     time.Time
 
@@ -59,9 +59,9 @@ type row struct {
 	takesDecision bool
 }
 
-// need is what a row that is not settled looks for.
+// need is what a row that is not matched looks for.
 type need struct {
-	input         digest
+	input         store.Digest
 	takesDecision bool
 }
 
@@ -72,17 +72,17 @@ func (r row) need() need { return need{r.input, r.takesDecision} }
 //
 // What earlier runs left queued is dropped, since the rows that are still wanted
 // come again, and go on from their checkpoints with no crash held against them.
-func (f *Folder) Prepare(ctx context.Context, maker Maker, records jobfile.Records, o Options) (*Plan, error) {
+func (f *Folder) Prepare(ctx context.Context, setup Setup, records jobfile.Records, o Options) (*Plan, error) {
 	task := f.config.Task
-	m, err := f.begin(ctx, maker, o)
+	info, err := f.begin(ctx, setup, o)
 	if err != nil {
 		return nil, err
 	}
 	var freshAfter uint64
 	if o.Fresh {
-		freshAfter = *m.FreshAfter
+		freshAfter = *info.FreshAfter
 	}
-	own, err := f.readIndex(ctx, m, maker, freshAfter)
+	own, err := f.readIndex(ctx, info, setup, freshAfter)
 	if err != nil {
 		return nil, err
 	}
@@ -92,14 +92,14 @@ func (f *Folder) Prepare(ctx context.Context, maker Maker, records jobfile.Recor
 	}
 	p := &Plan{
 		Plan: jobfile.Plan{Task: task, Options: client.Options{Replace: true, ReplaceDecisions: o.ReplaceDecisions}},
-		mark: m, records: named(records, known),
-		rows: map[digest]row{}, moved: map[jobRef]uint64{}, closed: map[uint64]bool{},
+		info: info, records: named(records, known),
+		rows: map[store.Digest]row{}, moved: map[jobRef]uint64{}, closed: map[uint64]bool{},
 	}
 	p.retries, err = queuedRetries(ctx, f.store, task)
 	if err != nil {
 		return nil, err
 	}
-	matcher := &matcher{plan: p, maker: maker, options: o, own: own}
+	matcher := &matcher{plan: p, setup: setup, options: o, own: own}
 	if err := matcher.matchByID(ctx); err != nil {
 		return nil, err
 	}
@@ -116,10 +116,10 @@ func (f *Folder) Prepare(ctx context.Context, maker Maker, records jobfile.Recor
 	return p, resetQueue(ctx, f.store, task, p.retries, true)
 }
 
-// begin marks the start of a run, and drops the progress that was made for another task or other models.
-func (f *Folder) begin(ctx context.Context, maker Maker, o Options) (*mark, error) {
+// begin notes the start of a run, and drops the progress that was made for another task or other models.
+func (f *Folder) begin(ctx context.Context, setup Setup, o Options) (*runInfo, error) {
 	task := f.config.Task
-	m, err := f.ownMark(ctx)
+	info, err := f.ownRunInfo(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -127,30 +127,30 @@ func (f *Folder) begin(ctx context.Context, maker Maker, o Options) (*mark, erro
 	if err != nil {
 		return nil, err
 	}
-	resumes := m.begin(maker, o.Fresh, last)
-	if err := park(ctx, f.store, task, m, resumes); err != nil {
+	resumes := info.begin(setup, o.Fresh, last)
+	if err := clearQueue(ctx, f.store, task, info, resumes); err != nil {
 		return nil, err
 	}
 	if err := f.store.State.Drop(ctx, store.PauseKey+task); err != nil {
 		return nil, err
 	}
 	if o.ReplaceDecisions {
-		m.ReplacedAt = time.Now()
+		info.ReplacedAt = time.Now()
 	}
-	m.Parked = false
-	return m, m.save(ctx, f.store, task)
+	info.QueueCleared = false
+	return info, info.save(ctx, f.store, task)
 }
 
 // knownKeys returns the keys that have an outcome or a checkpoint.
-func (f *Folder) knownKeys(ctx context.Context, own *index) (map[digest]bool, error) {
-	known := make(map[digest]bool, len(own.current))
+func (f *Folder) knownKeys(ctx context.Context, own *index) (map[store.Digest]bool, error) {
+	known := make(map[store.Digest]bool, len(own.current))
 	for key := range own.current {
 		known[key] = true
 	}
 	names, err := f.store.Checkpoints.Keys(ctx, f.config.Task+".>")
 	for name := range names {
 		key, _, _ := strings.Cut(strings.TrimPrefix(name, f.config.Task+"."), ".")
-		known[digestOf(key)] = true
+		known[store.DigestOf(key)] = true
 	}
 	return known, err
 }
@@ -165,12 +165,12 @@ func (p *Plan) isOvertaken(item uint64, retry *wire.Job) bool {
 	return r.seq != item || r.input != ref.input
 }
 
-// Records reads the input again, with each job set to replace the outcome that does not stand.
+// Records reads the input again, with each job set to replace the outcome that is out of date.
 func (p *Plan) Records() jobfile.Records {
 	return func(yield func(jobfile.Record, error) bool) {
 		for r, err := range p.records {
 			if err == nil && r.Err == nil {
-				p.aim(&r.Job)
+				p.adjust(&r.Job)
 			}
 			if !yield(r, err) {
 				return
@@ -179,16 +179,17 @@ func (p *Plan) Records() jobfile.Records {
 	}
 }
 
-func (p *Plan) aim(job *wire.Job) {
-	if p.mark.FreshAfter != nil {
-		job.Redo.Stale = *p.mark.FreshAfter
+// adjust sets which outcome a row's job replaces, or puts a reviewer's queued retry in the job's place.
+func (p *Plan) adjust(job *wire.Job) {
+	if p.info.FreshAfter != nil {
+		job.Redo.Stale = *p.info.FreshAfter
 	}
 	r := p.rows[keyOf(job.ID)]
 	if retry := p.retries[r.seq]; retry != nil && retry.Fingerprint() == job.Fingerprint() {
 		meta := job.Meta
 		*job = *retry
 		job.Meta = meta
-	} else if !r.stands {
+	} else if !r.upToDate {
 		job.After = r.seq
 	}
 }
@@ -196,7 +197,7 @@ func (p *Plan) aim(job *wire.Job) {
 // uses says that an outcome is one that the run has written to its output.
 func (p *Plan) uses(r *store.Record) bool {
 	row := p.rows[refOfRecord(r).key]
-	return row.stands && row.seq == r.Seq
+	return row.upToDate && row.seq == r.Seq
 }
 
 // supersedes says that an outcome has moved to another id, or is a review item whose id has another outcome.

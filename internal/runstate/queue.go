@@ -10,25 +10,25 @@ import (
 	"github.com/emend/emend/internal/store"
 )
 
-// Park takes what killed runs have left queued off the queue, so that a worker that is
+// ClearQueues takes what killed runs have left queued off the queue, so that a worker that is
 // started for review spends nothing on it. Only a run knows its cap and its rows, and the
 // next one goes on from the jobs' checkpoints. No worker may be using the store.
-func Park(ctx context.Context, nc *nats.Conn, layout wire.Layout) error {
+func ClearQueues(ctx context.Context, nc *nats.Conn, layout wire.Layout) error {
 	s, err := store.Open(ctx, nc, layout)
 	if err != nil {
 		return err
 	}
 	return s.State.Each(ctx, store.RunKey, func(task string, value []byte) error {
-		m, err := decodeMark(value)
-		if err != nil || m.Parked {
+		info, err := decodeRunInfo(value)
+		if err != nil || info.QueueCleared {
 			return err
 		}
-		return park(ctx, s, task, m, true)
+		return clearQueue(ctx, s, task, info, true)
 	})
 }
 
-// park leaves only reviewers' retries in a task's queue.
-func park(ctx context.Context, s *store.Store, task string, m *mark, keepCheckpoints bool) error {
+// clearQueue leaves only reviewers' retries in a task's queue.
+func clearQueue(ctx context.Context, s *store.Store, task string, info *runInfo, keepCheckpoints bool) error {
 	retries, err := queuedRetries(ctx, s, task)
 	if err != nil {
 		return err
@@ -36,8 +36,8 @@ func park(ctx context.Context, s *store.Store, task string, m *mark, keepCheckpo
 	if err := resetQueue(ctx, s, task, retries, keepCheckpoints); err != nil {
 		return err
 	}
-	m.Parked = true
-	return m.save(ctx, s, task)
+	info.QueueCleared = true
+	return info.save(ctx, s, task)
 }
 
 // retries are the jobs that reviewers have sent again, by the sequence of their review items.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/emend/emend/internal/jsonvalue"
 	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/internal/codepoint"
 )
 
 const (
@@ -48,24 +49,13 @@ func (u use) closestPassage(source string, input *wording) string {
 		return ""
 	}
 	start, end := int(match[0].start), int(match[len(match)-1].end)
-	from, to := byteOffset(source, start), byteOffset(source, end)
+	from, to := codepoint.Offset(source, start), codepoint.Offset(source, end)
 	if u.asNumber == nil {
 		return oneLine.Replace(source[from:to])
 	}
-	before := source[byteOffset(source, max(start-lineReach, 0)):from]
-	after, _, _ := strings.Cut(source[to:to+byteOffset(source[to:], lineReach)], "\n")
+	before := source[codepoint.Offset(source, max(start-lineReach, 0)):from]
+	after, _, _ := strings.Cut(source[to:to+codepoint.Offset(source[to:], lineReach)], "\n")
 	return strings.TrimSpace(before[strings.LastIndex(before, "\n")+1:] + source[from:to] + after)
-}
-
-// byteOffset returns where the code point of that index begins, or the length of s.
-func byteOffset(s string, index int) int {
-	for offset := range s {
-		if index == 0 {
-			return offset
-		}
-		index--
-	}
-	return len(s)
 }
 
 func (u use) problem(passage string) repair.Problem {

@@ -13,15 +13,16 @@ import (
 	"github.com/emend/emend/internal/store"
 )
 
-// mark says that a task's work in a store is a run's, and what its outcomes do not say of themselves.
-type mark struct {
+// runInfo is what a folder remembers of a task's runs, beyond their outcomes. Only a run writes it,
+// so work in a store without one is not a run's.
+type runInfo struct {
 	// Identity is the task's version and the models' settings in the last run.
 	Identity string `json:"identity"`
 
 	// Periods says under which settings the outcomes were made, oldest first.
 	Periods []period `json:"periods,omitempty"`
 
-	// Stale is where the only period begins in a mark that has no Periods.
+	// Stale is where the only period begins if there are no Periods.
 	Stale uint64 `json:"stale,omitzero"`
 
 	// FreshAfter is the last outcome from before a fresh run that has not finished.
@@ -30,8 +31,8 @@ type mark struct {
 	// ReplacedAt is when a run was last told to replace decisions.
 	ReplacedAt time.Time `json:"replaced_at,omitzero"`
 
-	// Parked says that the last run's jobs have been taken off the queue.
-	Parked bool `json:"parked,omitzero"`
+	// QueueCleared says that the last run's jobs have been taken off the queue.
+	QueueCleared bool `json:"parked,omitzero"`
 }
 
 // period is the outcomes that follow a sequence, up to the next period.
@@ -40,28 +41,28 @@ type period struct {
 	After    uint64 `json:"after"`
 }
 
-func readMark(ctx context.Context, s *store.Store, task string) (*mark, error) {
+func readRunInfo(ctx context.Context, s *store.Store, task string) (*runInfo, error) {
 	data, err := s.State.Get(ctx, store.RunKey+task)
 	if err != nil {
 		return nil, err
 	}
-	return decodeMark(data)
+	return decodeRunInfo(data)
 }
 
-func decodeMark(data []byte) (*mark, error) {
-	m := new(mark)
-	if err := json.Unmarshal(data, m); err != nil {
+func decodeRunInfo(data []byte) (*runInfo, error) {
+	info := new(runInfo)
+	if err := json.Unmarshal(data, info); err != nil {
 		return nil, fmt.Errorf("the state of an earlier run cannot be read: %w", err)
 	}
-	if len(m.Periods) == 0 {
-		_, settings, _ := strings.Cut(m.Identity, "-")
-		m.Periods = []period{{Settings: settings, After: m.Stale}}
+	if len(info.Periods) == 0 {
+		_, settings, _ := strings.Cut(info.Identity, "-")
+		info.Periods = []period{{Settings: settings, After: info.Stale}}
 	}
-	return m, nil
+	return info, nil
 }
 
-func (m *mark) save(ctx context.Context, s *store.Store, task string) error {
-	data, err := json.Marshal(m)
+func (info *runInfo) save(ctx context.Context, s *store.Store, task string) error {
+	data, err := json.Marshal(info)
 	if err != nil {
 		return err
 	}
@@ -69,8 +70,8 @@ func (m *mark) save(ctx context.Context, s *store.Store, task string) error {
 }
 
 // settingsAt returns the settings under which the outcome at seq was made, or nothing if they are unknown.
-func (m *mark) settingsAt(seq uint64) string {
-	for _, p := range slices.Backward(m.Periods) {
+func (info *runInfo) settingsAt(seq uint64) string {
+	for _, p := range slices.Backward(info.Periods) {
 		if seq > p.After {
 			return p.Settings
 		}
@@ -80,18 +81,18 @@ func (m *mark) settingsAt(seq uint64) string {
 
 // begin notes a run whose outcomes will follow the sequence last.
 // It reports whether the run goes on with the work of the one before.
-func (m *mark) begin(maker Maker, fresh bool, last uint64) (resumes bool) {
-	identity := maker.Task.Version + "-" + maker.Settings
-	resumes = m.Identity == identity
-	m.Identity = identity
-	if m.settingsAt(last+1) != maker.Settings {
-		m.Periods = append(m.Periods, period{Settings: maker.Settings, After: last})
+func (info *runInfo) begin(setup Setup, fresh bool, last uint64) (resumes bool) {
+	identity := setup.Task.Version + "-" + setup.Settings
+	resumes = info.Identity == identity
+	info.Identity = identity
+	if info.settingsAt(last+1) != setup.Settings {
+		info.Periods = append(info.Periods, period{Settings: setup.Settings, After: last})
 	}
 	switch {
 	case !fresh:
-		m.FreshAfter = nil
-	case m.FreshAfter == nil:
-		m.FreshAfter = &last
+		info.FreshAfter = nil
+	case info.FreshAfter == nil:
+		info.FreshAfter = &last
 		return false
 	}
 	return resumes
@@ -100,12 +101,12 @@ func (m *mark) begin(maker Maker, fresh bool, last uint64) (resumes bool) {
 // ErrNotARun reports a store that holds a task's jobs but was not made by a run.
 var ErrNotARun = errors.New("it holds work that `emend run` did not put there")
 
-// ownMark returns the folder's mark, or a new one if nobody has used the task there.
-func (f *Folder) ownMark(ctx context.Context) (*mark, error) {
+// ownRunInfo returns the folder's runInfo, or a new one if nobody has used the task there.
+func (f *Folder) ownRunInfo(ctx context.Context) (*runInfo, error) {
 	task := f.config.Task
-	m, err := readMark(ctx, f.store, task)
+	info, err := readRunInfo(ctx, f.store, task)
 	if !errors.Is(err, store.ErrNotFound) {
-		return m, err
+		return info, err
 	}
 	queued, err := f.store.Queue.Counts(ctx)
 	if err != nil {
@@ -118,5 +119,5 @@ func (f *Folder) ownMark(ctx context.Context) (*mark, error) {
 	if queued[task]+answered > 0 {
 		return nil, fmt.Errorf("%w, for task %s", ErrNotARun, task)
 	}
-	return new(mark), nil
+	return new(runInfo), nil
 }
