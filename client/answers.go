@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"strings"
 	"unique"
 
 	"github.com/emend/emend/consumer/wire"
@@ -92,7 +91,7 @@ func (a *answers) indexIfCheaper(ctx context.Context) error {
 	index := make(map[store.Digest]answer, *a.stored)
 	scan := store.Scan{Subjects: []string{subject}, HeadersOnly: true}
 	err := s.Outcomes.Scan(ctx, scan, func(r *store.Record) error {
-		index[store.DigestOf(r.Subject[strings.LastIndexByte(r.Subject, '.')+1:])] = answerOf(r)
+		index[store.DigestOf(r.Key())] = answerOf(r)
 		return nil
 	})
 	if err == nil {

@@ -102,6 +102,9 @@ func (s *scorer) score(p part) float64 {
 	} else if !known {
 		score = 1 // its parts decide
 	}
+	if list, _ := p.value.([]any); len(list) > 0 && s.isChoice(p.pointer) { // its items cannot show that one is missing
+		score = s.withNeighbors(p, score, true)
+	}
 	for key, member := range members(p.value) {
 		score = min(score, s.score(s.member(p, key, member)))
 	}
@@ -136,7 +139,7 @@ func (s *scorer) withNeighbors(p part, model float64, known bool) float64 {
 		}
 		weight := s.Neighbors[i].weight()
 		all += weight
-		if jsonvalue.Equal(p.value, reviewed) {
+		if agrees(p.value, reviewed) {
 			agree += weight
 		}
 	}
@@ -180,15 +183,10 @@ func (s *scorer) wasRepaired(pointer string) bool {
 func (s *scorer) member(p part, key string, value any) part {
 	m := part{pointer: jsonvalue.Child(p.pointer, key), value: value}
 	counterpart := func(container any) any {
-		if list, ok := container.([]any); ok && s.isChoice(m.pointer) {
-			if slices.ContainsFunc(list, func(item any) bool { return jsonvalue.Equal(value, item) }) {
-				return value
-			}
+		if list, ok := container.([]any); ok && s.isChoice(m.pointer) && hasItem(list, value) {
+			return value
 		}
-		if found, ok := jsonvalue.At(container, jsonvalue.Child("", key)); ok {
-			return found
-		}
-		return absent{}
+		return jsonvalue.Part(container, jsonvalue.Child("", key))
 	}
 	for _, other := range p.others {
 		m.others = append(m.others, counterpart(other))

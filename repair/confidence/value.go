@@ -3,13 +3,11 @@ package confidence
 import (
 	"iter"
 	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/emend/emend/internal/jsonvalue"
 )
-
-// absent stands for a part that a value does not have. It equals no JSON value.
-type absent struct{}
 
 // members yields what an object or a list holds, by key or index.
 func members(value any) iter.Seq2[string, any] {
@@ -45,4 +43,18 @@ func sameShape(a, b any) bool {
 		return ok && len(a) == len(b)
 	}
 	return jsonvalue.Equal(a, b)
+}
+
+// agrees reports whether a value is the reviewed one, or is a list that lacks none of its items.
+func agrees(value, reviewed any) bool {
+	list, isList := value.([]any)
+	wanted, wantsList := reviewed.([]any)
+	if !isList || !wantsList {
+		return jsonvalue.Equal(value, reviewed)
+	}
+	return !slices.ContainsFunc(wanted, func(item any) bool { return !hasItem(list, item) })
+}
+
+func hasItem(list []any, item any) bool {
+	return slices.ContainsFunc(list, func(other any) bool { return jsonvalue.Equal(item, other) })
 }

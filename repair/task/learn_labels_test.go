@@ -121,3 +121,14 @@ func TestAListOfLabelsIsOneContenderInAnyOrder(t *testing.T) {
 		t.Errorf("examples %q", out.Examples)
 	}
 }
+
+func TestAListThatLacksAReviewedLabelIsUnsure(t *testing.T) {
+	const file = "{name: desk, labels: [billing, card], multiple: true, confidence: {}, learn: {cases: cases.jsonl%s}}"
+	tk := learning(t, file, "", `{"input":"my card has a fee","truth":["billing","card"]}`)
+	for reply, wantSure := range map[string]bool{`["billing","card"]`: true, `["card"]`: false, `[]`: false} {
+		out, _ := runLearning(t, tk, about("my card has a fee"), repairtest.Turn{Text: reply})
+		if isSure := *out.Confidence > 0.5; isSure != wantSure {
+			t.Errorf("%s has confidence %v", reply, *out.Confidence)
+		}
+	}
+}
