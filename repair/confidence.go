@@ -50,6 +50,9 @@ type Scoring struct {
 	// Likelihood is that of [State.Last].
 	Likelihood confidence.Likelihood `json:"likelihood,omitempty"`
 
+	// RunnersUp are the neighbors' labels that the model nearly gave in its place, with their probabilities.
+	RunnersUp map[string]float64 `json:"runners_up,omitempty"`
+
 	// Votes are the further readings of the present model.
 	Votes []Attempt `json:"votes,omitempty"`
 
@@ -76,12 +79,14 @@ func (r *run) noteLikelihood(i int, value Value, patched bool) {
 		return
 	}
 	var own confidence.Likelihood
+	r.Scoring.RunnersUp = nil
 	switch reply := r.History[i].Reply; {
 	case i < len(r.History)-1: // the doubts are of another reply
 	case patched:
 		own = r.Scoring.Doubts.OfPatch(reply)
 	default:
 		own = r.Scoring.Doubts.Of(value.JSON, reply)
+		r.Scoring.RunnersUp = r.runnersUp(reply, value)
 	}
 	if r.Last != nil {
 		own = r.Scoring.Likelihood.Repaired(parseValue(r.Last.JSON).Data, value.Data, own)
@@ -115,8 +120,17 @@ func (r *run) weigh(ctx context.Context) (*Outcome, error) {
 		return nil, nil
 	}
 
-	whole, fields := p.score(leader, 0)
 	attempt := &r.History[len(r.History)-1]
+	runnerUp, err := p.betterRunnerUp(ctx, leader)
+	if err != nil {
+		return nil, err
+	}
+	if runnerUp != nil {
+		leader = runnerUp
+		attempt.Fixes = append(attempt.Fixes, Fix{Kind: FixRunnerUp, Declared: true})
+	}
+
+	whole, fields := p.score(leader, 0)
 	attempt.Confidence = &whole
 	r.Best = &Candidate{
 		Attempt: len(r.History) - 1, JSON: leader.Value.JSON, Evidence: leader.Evidence,

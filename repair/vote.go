@@ -28,12 +28,17 @@ type ballot struct {
 	Verdict
 	answer any
 	count  int
+
+	// likelihood is nil for a vote.
+	likelihood confidence.Likelihood
 }
 
 func (r *run) newPoll() *poll {
 	own := Reading{Value: parseValue(r.Last.JSON), Fixes: r.History[r.Last.Attempt].Fixes}
 	p := &poll{run: r, known: r.signals(), size: 1}
-	p.ballots = []*ballot{{Verdict: Verdict{Reading: own, Evidence: r.Last.Evidence}, answer: r.task.answerIn(own.Value)}}
+	p.ballots = []*ballot{{
+		Verdict: Verdict{Reading: own, Evidence: r.Last.Evidence}, answer: r.task.answerIn(own.Value), likelihood: r.Scoring.Likelihood,
+	}}
 	if r.Scoring.Likelihood.Covers(own.Value.Data) {
 		return p
 	}
@@ -68,16 +73,28 @@ func (p *poll) leader(ctx context.Context) (*ballot, error) {
 		if b.count <= leader.count || slices.ContainsFunc(p.ballots[:i], b.agreesWith) {
 			continue
 		}
-		verdict, err := p.task.check(ctx, p.job.Input, b.Reading)
-		if err != nil && !errors.Is(err, ErrTooLarge) {
+		isValid, err := p.check(ctx, b)
+		if err != nil {
 			return nil, err
 		}
-		if err == nil && len(verdict.Problems) == 0 {
-			b.Verdict = verdict
+		if isValid {
 			leader = b
 		}
 	}
 	return leader, nil
+}
+
+// check runs the task's checks on a ballot, and gives it their verdict.
+func (p *poll) check(ctx context.Context, b *ballot) (isValid bool, err error) {
+	verdict, err := p.task.check(ctx, p.job.Input, b.Reading)
+	if errors.Is(err, ErrTooLarge) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	b.Verdict = verdict
+	return len(verdict.Problems) == 0, nil
 }
 
 // score is that of a reading, if so many of the unasked readings agree with it and the others do not.
@@ -90,9 +107,7 @@ func (p *poll) score(b *ballot, agreeing int) (whole float64, fields map[string]
 			signals.Others = append(signals.Others, other.answer)
 		}
 	}
-	if b == p.ballots[0] {
-		signals.Likelihood = p.Scoring.Likelihood
-	}
+	signals.Likelihood = b.likelihood
 	return confidence.Score(b.answer, signals)
 }
 

@@ -5,6 +5,7 @@ import (
 	"math"
 	"sort"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -16,6 +17,10 @@ import (
 type Token struct {
 	Text    string
 	LogProb float64
+
+	// RunnerUp is the likeliest other token in its place, or is empty if that is not known.
+	RunnerUp        string
+	RunnerUpLogProb float64
 }
 
 // Doubts is what is kept of a reply's tokens: those that the model was not sure of.
@@ -28,6 +33,9 @@ type Doubt struct {
 	Start   int     `json:"start"`
 	End     int     `json:"end"`
 	LogProb float32 `json:"logprob"`
+
+	RunnerUp        string  `json:"runner_up,omitzero"`
+	RunnerUpLogProb float32 `json:"runner_up_logprob,omitzero"`
 }
 
 const (
@@ -61,11 +69,22 @@ func NewDoubts(reply string, tokens []Token) *Doubts {
 			return nil // it is no log probability
 		}
 		if t.LogProb < sureLogProb && end > 0 && start < len(reply) {
-			doubts.Tokens = append(doubts.Tokens, Doubt{start, end, float32(max(t.LogProb, impossible))})
+			doubts.Tokens = append(doubts.Tokens, newDoubt(t, start))
 		}
 		start = end
 	}
 	return doubts
+}
+
+// newDoubt leaves out a runner-up that could not be stored, such as half of a character.
+func newDoubt(t Token, start int) Doubt {
+	d := Doubt{Start: start, End: start + len(t.Text), LogProb: float32(max(t.LogProb, impossible))}
+	isProbable := impossible < t.RunnerUpLogProb && t.RunnerUpLogProb <= 0
+	if isProbable && utf8.ValidString(t.RunnerUp) {
+		d.RunnerUp = t.RunnerUp
+		d.RunnerUpLogProb = float32(t.RunnerUpLogProb)
+	}
+	return d
 }
 
 // Likelihood is the probability that the model gave each part of a value, by JSON Pointer. For a list with

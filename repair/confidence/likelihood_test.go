@@ -75,7 +75,10 @@ func TestTokensThatDoNotSpellTheReplyAreNoSignal(t *testing.T) {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}
-	around := []confidence.Token{{"hmm", -3}, {`{"a":`, 0}, {"1", math.Inf(-1)}, {"}", 0}, {"<|end|>", -2}}
+	around := []confidence.Token{
+		{Text: "hmm", LogProb: -3}, {Text: `{"a":`}, {Text: "1", LogProb: math.Inf(-1), RunnerUp: "2", RunnerUpLogProb: math.NaN()},
+		{Text: "}"}, {Text: "<|end|>", LogProb: -2},
+	}
 	doubts := confidence.NewDoubts(`{"a":1}`, around)
 	if _, err := json.Marshal(doubts); err != nil || len(doubts.Tokens) != 1 {
 		t.Errorf("got %+v, %v", doubts, err)
@@ -117,5 +120,26 @@ func BenchmarkLikelihood(b *testing.B) {
 	turn := repairtest.Doubting(reply, map[string]float64{"12": 0.9})
 	for b.Loop() {
 		confidence.NewDoubts(reply, turn.Tokens).Of(json.RawMessage(reply), reply)
+	}
+}
+
+func TestTheProbabilityOfAnotherLabel(t *testing.T) {
+	token := func(text string, p float64, runnerUp string, q float64) confidence.Token {
+		return confidence.Token{Text: text, LogProb: math.Log(p), RunnerUp: runnerUp, RunnerUpLogProb: math.Log(q)}
+	}
+	const reply = `{"label": "card_lost"}`
+	doubts := confidence.NewDoubts(reply, []confidence.Token{
+		token(`{"label":`, 0.5, "fee", 0.4),
+		token(` "card`, 0.5, ` "fee`, 0.3),
+		token("_", 0.8, `"}`, 0.1),
+		token("lost", 0.5, "lo", 0.4),
+		token(`"}`, 0.5, "_or", 0.5),
+	})
+	for other, want := range map[string]float64{
+		"fee_charged": 0.3, "card": 0.05, "card_lost_or_stolen": 0.1, "card_lost": 0, "card_locked": 0, "refund": 0,
+	} {
+		if got := doubts.Instead(reply, "card_lost", other); got != want {
+			t.Errorf("%s: %v, want %v", other, got, want)
+		}
 	}
 }

@@ -39,6 +39,19 @@ func (t scoredToken) text() string {
 	return string(text)
 }
 
+// token must have a probability. Providers list the tokens in its place from the likeliest down.
+func (t scoredToken) token() confidence.Token {
+	token := confidence.Token{Text: t.text(), LogProb: *t.LogProb}
+	for _, other := range t.Top {
+		if other.LogProb != nil && other.text() != token.Text {
+			token.RunnerUp = other.text()
+			token.RunnerUpLogProb = *other.LogProb
+			break
+		}
+	}
+	return token
+}
+
 // isGraded reports whether a token, or one in its place, has a probability between 0 and 1.
 func (t scoredToken) isGraded() bool {
 	isBetween := t.LogProb != nil && floorLogProb < *t.LogProb && *t.LogProb < 0
@@ -66,7 +79,7 @@ func readTokens(parts []jsontext.Value) []confidence.Token {
 		if t.LogProb == nil {
 			return nil
 		}
-		tokens[i] = confidence.Token{Text: t.text(), LogProb: *t.LogProb}
+		tokens[i] = t.token()
 	}
 	return tokens
 }

@@ -73,10 +73,11 @@ func TestARejectedDocumentDoesNotTurnLogProbabilitiesOff(t *testing.T) {
 
 func TestLogProbabilitiesAreReadOnlyWhenTheySaySomething(t *testing.T) {
 	for logprobs, want := range map[string]string{
-		`{"content":[{"token":"\\xc3","bytes":[195],"logprob":-1},{"token":"\\xa9","bytes":[169],"logprob":0}]}`: "[{\xc3 -1} {\xa9 0}]",
-		`{"content":[{"token":"é","logprob":0,"top_logprobs":[{"token":"e","logprob":-20}]}]}`:                   "[{é 0}]",
-		`{"content":[{"token":"é","logprob":0,"top_logprobs":[{"token":"e","logprob":-9999}]}]}`:                 "[]",
-		`{"content":[{"token":"é","logprob":-1},{"token":"","logprob":null}]}`:                                   "[]",
+		`{"content":[{"token":"\\xc3","bytes":[195],"logprob":-1},{"token":"\\xa9","bytes":[169],"logprob":0}]}`:          "[{\xc3 -1  0} {\xa9 0  0}]",
+		`{"content":[{"token":"é","logprob":0,"top_logprobs":[{"token":"e","logprob":-20}]}]}`:                            "[{é 0 e -20}]",
+		`{"content":[{"token":"é","logprob":-1,"top_logprobs":[{"token":"é","logprob":-1},{"token":"e","logprob":-2}]}]}`: "[{é -1 e -2}]",
+		`{"content":[{"token":"é","logprob":0,"top_logprobs":[{"token":"e","logprob":-9999}]}]}`:                          "[]",
+		`{"content":[{"token":"é","logprob":-1},{"token":"","logprob":null}]}`:                                            "[]",
 		`{"content":null}`: "[]",
 		`[1,2]`:            "[]",
 	} {

@@ -32,6 +32,9 @@ func (t Turn) logProbs() object {
 	content := make([]object, len(t.Tokens))
 	for i, token := range t.Tokens {
 		content[i] = object{"token": token.Text, "logprob": token.LogProb}
+		if token.RunnerUp != "" {
+			content[i]["top_logprobs"] = []object{{"token": token.RunnerUp, "logprob": token.RunnerUpLogProb}}
+		}
 	}
 	return object{"content": content}
 }

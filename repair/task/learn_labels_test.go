@@ -2,11 +2,13 @@ package task_test
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/emend/emend/repair"
+	"github.com/emend/emend/repair/confidence"
 	"github.com/emend/emend/repair/repairtest"
 )
 
@@ -129,6 +131,34 @@ func TestAListThatLacksAReviewedLabelIsUnsure(t *testing.T) {
 		out, _ := runLearning(t, tk, about("my card has a fee"), repairtest.Turn{Text: reply})
 		if isSure := *out.Confidence > 0.5; isSure != wantSure {
 			t.Errorf("%s has confidence %v", reply, *out.Confidence)
+		}
+	}
+}
+
+func TestReviewedCasesDecideBetweenLabelsThatTheModelWaversOn(t *testing.T) {
+	const file = "{name: desk, labels: [billing, card], confidence: {}%s, learn: {cases: cases.jsonl}}"
+	const cases = deskCases + `{"input":"my card has a fee","truth":"billing"}`
+	const onlyIfStolen = `, rules: [{assert: "output != 'card' || input.contains('stolen')", message: not stolen}]`
+	for _, tt := range []struct {
+		name, keys, input string
+		card              float64
+		want              string
+	}{
+		{"near cases have the runner-up", "", "my card got stolen", 0.3, `"card"`},
+		{"the model is sure", "", "my card was stolen", 0.04, `"billing"`},
+		{"near cases agree with the model", "", "what is this fee on my card?", 0.3, `"billing"`},
+		{"no near case has the model's label", "", "stolen", 0.3, `"billing"`},
+		{"the runner-up breaks a rule", onlyIfStolen, "I have lost my card today", 0.3, `"billing"`},
+	} {
+		token := confidence.Token{Text: "billing", LogProb: math.Log(1 - tt.card), RunnerUp: "card", RunnerUpLogProb: math.Log(tt.card)}
+		turn := repairtest.Turn{Text: "billing", Tokens: []confidence.Token{token}}
+		out, calls := runLearning(t, learning(t, file, tt.keys, cases), about(tt.input), turn)
+		if string(out.Value) != tt.want || len(calls) != 1 {
+			t.Fatalf("%s: %s after %d calls, want %s", tt.name, out.Value, len(calls), tt.want)
+		}
+		isMarked := slices.Contains(out.History[0].Fixes, repair.Fix{Kind: repair.FixRunnerUp, Declared: true})
+		if isMarked != (tt.want == `"card"`) {
+			t.Errorf("%s: fixes %v", tt.name, out.History[0].Fixes)
 		}
 	}
 }
