@@ -94,7 +94,9 @@ func (yesOrNo) Schema() json.RawMessage { return nil }
 func (yesOrNo) Read(reply string, _ bool) Reading {
 	text, _, _ := rescue.Text(reply, func(string) bool { return true })
 	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) })
-	if len(words) == 0 || words[0] != "yes" && words[0] != "no" {
+	opening := words[:min(len(words), 3)]
+	saysBoth := slices.Contains(opening, "yes") && slices.Contains(opening, "no") // as the question does
+	if len(words) == 0 || words[0] != "yes" && words[0] != "no" || saysBoth {
 		return unreadable("reply only yes or no")
 	}
 	return Reading{Value: parseValue(fmt.Append(nil, words[0] == "yes"))}

@@ -307,7 +307,9 @@ func TestAYesOfAPartCountsOnlyWithWordsThatThePartHas(t *testing.T) {
 func TestAYesThatItsPassagesDoNotConfirmGoesToReview(t *testing.T) {
 	filler := strings.Repeat("The weather was mild.\n", 200)
 	in := repair.Input{Text: filler + "Zoë lives in Nevada.\n" + filler + "The end."}
-	for answer, doubt := range map[string]string{"No, they do not.": "does not confirm", "Perhaps": "could not be confirmed"} {
+	for answer, doubt := range map[string]string{
+		"No, they do not.": "does not confirm", "Perhaps": "could not be confirmed", "Yes or no: no": "could not be confirmed",
+	} {
 		model := repairtest.Func(func(c repairtest.Call) turn {
 			switch {
 			case asksToConfirm(c):
@@ -323,6 +325,41 @@ func TestAYesThatItsPassagesDoNotConfirmGoesToReview(t *testing.T) {
 		}
 		contains(t, fmt.Sprint(out.Problems), "/insured", doubt)
 		contains(t, model.Calls()[out.Parts].Text(), "Zoë lives in Nevada.", "Claim: insured\n")
+	}
+}
+
+func TestAPartThatDoesNotSpeakOfAYesOrNoGivesNoAnswer(t *testing.T) {
+	filler := strings.Repeat("The weather was mild.\n", 200)
+	in := repair.Input{Text: filler + "Zoë shall insure the goods.\n" + filler + "That clause is void.\n" + filler}
+	const (
+		yes, no, silent = `{"a_quote":"shall insure","a":true}`, `{"a_quote":"is void","a":false}`, `{"a_quote":"","a":false}`
+		boolean         = "{type: object, required: [a], properties: {a: {type: boolean}}, additionalProperties: false}"
+		nullable        = "{type: object, required: [a], properties: {a: {type: [boolean, 'null']}}}"
+		nested          = "{type: object, required: [o], properties: {o: {anyOf: [" + boolean + ", {type: 'null'}]}}}"
+		inMap           = "{type: object, additionalProperties: " + boolean + "}"
+	)
+	for name, tt := range map[string]struct{ schema, clause, voiding, others, settlement, want string }{
+		"null stays null":        {nullable, silent, silent, silent, "", `first_try 1 {"a":null}`},
+		"a quoted no is a no":    {nullable, silent, no, silent, "", `first_try 1 {"a":false}`},
+		"it makes up no object":  {nested, `{"o":` + silent + `}`, `{"o":null}`, `{"o":null}`, "", `first_try 1 {"o":null}`},
+		"it settles no conflict": {boolean, yes, no, silent, silent, "fallback 1 unmerged"},
+		"a quoted no does":       {boolean, yes, no, silent, no, `first_try 1 {"a":false}`},
+		"a map needs no quote":   {inMap, `{"Zoë":{"a":true}}`, `{}`, `{}`, "", `first_try 1 {"Zoë":{"a":true}}`},
+	} {
+		model := repairtest.Func(func(c repairtest.Call) turn {
+			switch {
+			case strings.Contains(c.Text(), "give different values"):
+				return turn{Text: tt.settlement}
+			case strings.Contains(c.Input(), "Zoë"):
+				return turn{Text: tt.clause}
+			case strings.Contains(c.Input(), "void"):
+				return turn{Text: tt.voiding}
+			}
+			return turn{Text: tt.others}
+		})
+		t.Run(name, func(t *testing.T) {
+			expect(t, run(t, taskOf(t, "name: clause\nschema: "+tt.schema+"\n"+inParts, model), repair.Job{Input: in}), tt.want)
+		})
 	}
 }
 

@@ -33,7 +33,7 @@ const (
 	hollow weight = iota
 	null
 
-	// silent is what a part says that has seen nothing: a placeholder, or a zero that it does not have.
+	// silent is what a part says that has seen nothing: a placeholder, a zero that it does not have, or a bare no.
 	silent
 	stated
 
@@ -133,8 +133,7 @@ func (n *node) addNothing(key string, types []string) {
 	nothing := node{key: key}
 	switch {
 	case slices.Contains(types, "null"):
-		nothing.kind = jsontext.KindNull
-		nothing.text = "null"
+		nothing.makeNull()
 	case slices.Equal(types, []string{"boolean"}):
 		nothing.kind = jsontext.KindFalse
 		nothing.text = "false"

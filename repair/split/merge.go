@@ -67,17 +67,17 @@ func Merge(doc Document) Merged {
 	m := merger{doc: doc}
 	place := schemawalk.Root(doc.Schema)
 	if doc.Settlement != nil {
-		m.settlement = parse(doc.Settlement, len(doc.Readings))
-		m.settlement.takeQuotes(place)
+		m.settlement = doc.parseSettlement(place)
 	}
 	values := make([]*node, len(doc.Readings))
 	for i, reading := range doc.Readings {
 		values[i] = parse(reading.Value, i)
 		claims := values[i].takeQuotes(place)
-		if len(claims) > 0 || values[i].needsText() {
-			x := newIndex(doc.Text, reading.Part, doc.IsJSON)
-			x.placeQuotes(claims)
-			x.annotate(values[i])
+		if values[i].needsText() {
+			newIndex(doc.Text, reading.Part, doc.IsJSON).annotate(values[i])
+		}
+		if len(claims) > 0 { // as [Misquotes] has found them, for which JSON that is cut as text is text
+			newIndex(doc.Text, reading.Part, reading.Part.Form != Plain).placeQuotes(claims)
 		}
 	}
 	root := m.merge(values, "", place)

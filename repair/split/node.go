@@ -34,7 +34,7 @@ type node struct {
 
 	knownLikeness string
 
-	// unstated marks a zero that the part does not have.
+	// unstated marks a zero that the part does not have, or a yes or a no without its quote.
 	unstated bool
 
 	// quote is the place of the words that a yes or a no rests on, or empty.
@@ -73,6 +73,11 @@ func decode(dec *jsontext.Decoder, origin Origin) *node {
 func (n *node) isObject() bool { return n.kind == jsontext.KindBeginObject }
 func (n *node) isList() bool   { return n.kind == jsontext.KindBeginArray }
 func (n *node) isScalar() bool { return !n.isObject() && !n.isList() }
+
+func (n *node) makeNull() {
+	n.kind = jsontext.KindNull
+	n.text = "null"
+}
 
 // at returns the value that a JSON Pointer names in one that was parsed, or nil.
 func (n *node) at(pointer string) *node {

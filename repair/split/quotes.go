@@ -12,7 +12,7 @@ import (
 )
 
 // A yes or a no is not printed in the text, so a part quotes the words that it rests on, under a key of its own.
-// Those in a list's item need no quote: the item has a place, and each part that lists it has seen all of it.
+// Those in an item of a list or a map need no quote: each part that gives the item has seen it.
 
 // QuoteSuffix turns the key of a yes/no into that of its quote.
 const QuoteSuffix = "_quote"
@@ -36,7 +36,7 @@ func quoteKeys(place schemawalk.Place) iter.Seq2[string, string] {
 	}
 }
 
-// WithQuotes returns a JSON Schema with a key for a quote before each yes/no key that is in no list.
+// WithQuotes returns a JSON Schema with a key for a quote before each yes/no key that is in no list or map.
 func WithQuotes(schema json.RawMessage) json.RawMessage {
 	_, decoded, _ := jsonvalue.Parse(string(schema))
 	root := parse(schema, 0)
@@ -80,11 +80,15 @@ type claim struct {
 	path, quotePath string
 	answer          *node
 	words           string
+	mayBeNull       bool
 }
 
 func (c claim) is(kind jsontext.Kind) bool { return c.answer != nil && c.answer.kind == kind }
 
-// takeQuotes removes the quotes from a part's value, and returns the claims that are in no list.
+// isSilent reports the answer that a part is asked to give if it does not speak of the matter.
+func (c claim) isSilent() bool { return c.is(jsontext.KindFalse) && c.words == "" }
+
+// takeQuotes removes the quotes from a part's value, and returns the claims that are in no list or map.
 func (n *node) takeQuotes(place schemawalk.Place) (claims []claim) {
 	if n.isList() { // its items may share their schema with an object that is in no list
 		for _, item := range n.children {
@@ -97,7 +101,7 @@ func (n *node) takeQuotes(place schemawalk.Place) (claims []claim) {
 	for key, quoteKey := range quoteKeys(place) {
 		c := claim{
 			path: jsonvalue.Child(n.origin.Path, key), quotePath: jsonvalue.Child(n.origin.Path, quoteKey),
-			answer: n.member(key),
+			answer: n.member(key), mayBeNull: slices.Contains(place.Step(key).Types(), "null"),
 		}
 		if quote := n.member(quoteKey); quote != nil {
 			n.children = slices.DeleteFunc(n.children, func(member *node) bool { return member == quote })
@@ -108,8 +112,12 @@ func (n *node) takeQuotes(place schemawalk.Place) (claims []claim) {
 		claims = append(claims, c)
 	}
 	for _, member := range n.children {
-		if !member.isScalar() {
-			claims = append(claims, member.takeQuotes(place.Step(member.key))...)
+		if member.isScalar() {
+			continue
+		}
+		inner := member.takeQuotes(place.Step(member.key))
+		if isInMap := !slices.Contains(place.Keys(), member.key); !isInMap {
+			claims = append(claims, inner...)
 		}
 	}
 	return claims
@@ -131,13 +139,28 @@ func (x *index) findQuote(c claim) Range {
 	return Range{x.tokens[hits[0].first].Start, x.tokens[hits[0].last].End}
 }
 
-// placeQuotes gives each yes and each no the place of its quote.
+// placeQuotes gives each yes and each no the place of its quote. One that has none states nothing.
 func (x *index) placeQuotes(claims []claim) {
 	for _, c := range claims {
-		if c.is(jsontext.KindTrue) || c.is(jsontext.KindFalse) {
+		switch {
+		case c.isSilent() && c.mayBeNull:
+			c.answer.makeNull()
+		case c.is(jsontext.KindTrue), c.is(jsontext.KindFalse):
 			c.answer.quote = x.findQuote(c)
+			c.answer.unstated = c.answer.quote.Len() == 0
 		}
 	}
+}
+
+// parseSettlement reads a document's settlement, in which a no counts only with a quote.
+func (d Document) parseSettlement(place schemawalk.Place) *node {
+	settlement := parse(d.Settlement, len(d.Readings))
+	for _, c := range settlement.takeQuotes(place) {
+		if c.isSilent() {
+			c.answer.makeNull()
+		}
+	}
+	return settlement
 }
 
 // A Misquote is a yes or a no that its part's text does not bear out.
