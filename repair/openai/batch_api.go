@@ -33,19 +33,6 @@ const (
 	causeBatchFailed = "batch_failed"
 )
 
-var batchCauses = map[string]kind{
-	CauseQueuedTokens:  {repair.Limited, "wait for the account's other batches, or ask for a higher limit"},
-	CauseBatchTooLarge: {repair.TooLarge, ""},
-	CauseNotFound:      {repair.Blocked, "use the base_url and the account with which the batch was sent"},
-	causeNoBatches:     {repair.Blocked, "the server has no batches: check base_url, or leave out the tier batch"},
-	causeBatchFailed:   {repair.Rejected, "check that the provider offers this model in batches"},
-}
-
-func batchFailure(cause, detail string) *failure {
-	k := batchCauses[cause]
-	return &failure{CallError: repair.CallError{Fault: k.fault, Cause: cause, Cure: k.cure, Detail: detail}}
-}
-
 // batchRequestTimeout bounds each request that carries no file.
 const batchRequestTimeout = time.Minute
 
@@ -105,7 +92,7 @@ func (b *Batches) describe(from goopenai.Batch) Batch {
 	if from.Errors != nil && len(from.Errors.Data) > 0 {
 		said = from.Errors.Data[0].Code + ": " + from.Errors.Data[0].Message
 	}
-	batch.Failure = b.named(batchFailure(cmp.Or(limitIn(said), causeBatchFailed), said))
+	batch.Failure = b.named(newFailure(cmp.Or(limitIn(said), causeBatchFailed), said))
 	return batch
 }
 
@@ -166,7 +153,7 @@ func IsNotFound(err error) bool {
 
 func unlessUnknownRoute(err error) error {
 	if IsNotFound(err) {
-		return &batchFailure(causeNoBatches, "").CallError
+		return &newFailure(causeNoBatches, "").CallError
 	}
 	return err
 }
@@ -327,11 +314,11 @@ func (t batchTransport) classify(resp response) *failure {
 	fail := lineForm{}.call(t.model.learnt.Load().dialect).classify(resp, parseComplaint(resp.body))
 	switch limit := limitIn(string(resp.body)); {
 	case limit != "":
-		fail = batchFailure(limit, fail.Detail)
+		fail = newFailure(limit, fail.Detail)
 	case resp.status == http.StatusRequestEntityTooLarge:
-		fail = batchFailure(CauseBatchTooLarge, fail.Detail)
+		fail = newFailure(CauseBatchTooLarge, fail.Detail)
 	case fail.Cause == causeUnknownModel && resp.status != http.StatusBadRequest:
-		fail = batchFailure(CauseNotFound, fail.Detail)
+		fail = newFailure(CauseNotFound, fail.Detail)
 	}
 	fail.Status = resp.status
 	fail.Unconfirmed = resp.status/100 == 5 || resp.status == http.StatusRequestTimeout

@@ -75,6 +75,12 @@ var causes = map[string]kind{
 	causeContentFilter: {repair.Refused, ""},
 	causeRefusal:       {repair.Refused, ""},
 	causeRejected:      {repair.Rejected, "check the model's dialect, structured and extra_body settings"},
+
+	CauseQueuedTokens:  {repair.Limited, "wait for the account's other batches, or ask for a higher limit"},
+	CauseBatchTooLarge: {repair.TooLarge, ""},
+	CauseNotFound:      {repair.Blocked, "use the base_url and the account with which the batch was sent"},
+	causeNoBatches:     {repair.Blocked, "the server has no batches: check base_url, or leave out the tier batch"},
+	causeBatchFailed:   {repair.Rejected, "check that the provider offers this model in batches"},
 }
 
 // A failure is a [repair.CallError] whose Detail is not yet scrubbed.
