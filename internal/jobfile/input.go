@@ -159,6 +159,9 @@ func (in *Input) check(ctx context.Context, s *source) error {
 	if s.format == formatFile {
 		return in.countFile(s)
 	}
+	if s.isEmptyTableInFolder() {
+		return s.place(errors.New("the file is empty"))
+	}
 	return in.survey(ctx, s)
 }
 

@@ -339,3 +339,14 @@ func TestAmongDocumentsATextFilesInputIsLeftOutLikeTheirs(t *testing.T) {
 		}
 	}
 }
+
+func TestATableOfNoBytesInAFolderIsNotPassedOver(t *testing.T) {
+	files(t, "d/a.csv", "", "d/b.json", "", "d/c.jsonl", "", "d/header.csv", "input\n", "d/z.txt", "sound")
+	got, err := read(t, Options{}, "", "d")
+	if err != nil || len(got) != 4 || strings.Count(strings.Join(got, "\n"), "the file is empty") != 3 {
+		t.Errorf("got %q, %v", got, err)
+	}
+	if got, err := read(t, Options{}, "", "d/c.jsonl"); err != nil || len(got) != 0 {
+		t.Errorf("when it is named: %q, %v", got, err)
+	}
+}

@@ -164,6 +164,15 @@ func (in *Input) addPipe(ctx context.Context, name string, pipe io.Reader) error
 	return nil
 }
 
+// isEmptyTableInFolder reports a file that would have no record, and so be passed over in silence among the others.
+func (s *source) isEmptyTableInFolder() bool {
+	if !s.found || s.format == formatText {
+		return false
+	}
+	info, err := os.Stat(s.name)
+	return err == nil && info.Size() == 0
+}
+
 // headBytes is how much of a file shows its format and its header.
 const headBytes = 64 << 10
 
