@@ -165,7 +165,7 @@ func (r *run) stepPage(ctx context.Context, index int) (waits bool, err error) {
 	case out.Status != Fallback:
 		transcript.Text, _ = unquote(out.Value)
 	case out.Reason == ReasonAttempts:
-		err = unreadablePage(pageName(page), "the model gave no whole transcript: "+out.Problems[0].Message)
+		err = unreadablePage(pageName(page), "the model gave no whole transcription: "+out.Problems[0].Message)
 	case out.Reason == ReasonTokens:
 		err = &ending{out.Reason, "transcribing " + pageName(page) + ": " + out.Detail + tokensAdvice}
 	default:
@@ -194,7 +194,7 @@ func (r *run) checkPagesAffordable() error {
 	if need <= max(left, 0) {
 		return nil
 	}
-	detail := fmt.Sprintf("%d more pages need a transcript, which takes at least %d tokens at %d a page; %d of %d are left",
+	detail := fmt.Sprintf("%d more pages need transcribing, which takes at least %d tokens at %d a page; %d of %d are left",
 		pages, need, slices.Min(billed), max(left, 0), r.limits.Tokens)
 	return &ending{ReasonTokens, detail + tokensAdvice}
 }

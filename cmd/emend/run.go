@@ -41,7 +41,8 @@ document, such as a PDF, a scan, a mail or a text file.
 
 Answers are saved by their input, so another run pays only for new rows, or for a
 changed task or model. Reviewers' decisions stand even then. Without --state, the
-answers are kept in your cache folder for %d days; documents are kept only for review.`, runstate.KeepDays),
+answers are kept in your cache folder for %d days. Documents are kept only for review,
+or if the task has keep.`, runstate.KeepDays),
 		Example: `  emend run --task invoice.yaml --model gpt-4o-mini invoices.jsonl > results.jsonl
   emend run --task intent.yaml --input-column text tickets.csv --output intents.csv
   emend run --task invoice scans/ --explode /lines --no-input --output lines.xlsx
