@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -31,6 +30,10 @@ type Scan struct {
 
 // scanBuffer bounds the bytes that a scan reads ahead, unless messages may be so large that it would hold few.
 const scanBuffer = 4 << 20
+
+// resetTime is how long a scan that is to end lets nats.go replace a lost consumer. Only Stop ends those tries
+// while the server is away, but a Stop during a try that succeeds leaves the new subscription running.
+const resetTime = time.Second
 
 // Scan visits outcomes, oldest first, in bounded memory.
 func (out *Outcomes) Scan(ctx context.Context, scan Scan, visit func(*Record) error) error {
@@ -58,7 +61,7 @@ func (out *Outcomes) Scan(ctx context.Context, scan Scan, visit func(*Record) er
 	}
 	defer out.dropConsumer(ctx, consumer)
 	defer messages.Stop()
-	defer context.AfterFunc(ctx, messages.Stop)()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(resetTime, messages.Stop) })()
 
 	for {
 		if pending == 0 && scan.CaughtUp != nil {
@@ -95,11 +98,13 @@ func (out *Outcomes) readAhead(consumer jetstream.Consumer) jetstream.PullMessag
 func next(
 	ctx context.Context, consumer jetstream.Consumer, messages jetstream.MessagesContext,
 ) (*Record, uint64, error) {
-	m, err := messages.Next(jetstream.NextMaxWait(2 * time.Second))
+	soon, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	m, err := messages.Next(jetstream.NextContext(soon))
 	switch {
 	case ctx.Err() != nil:
 		return nil, 0, ctx.Err()
-	case errors.Is(err, nats.ErrTimeout):
+	case errors.Is(err, context.DeadlineExceeded):
 		// What was pending may have been deleted since. If the server is away, keep waiting.
 		if info, err := consumer.Info(ctx); err == nil {
 			return nil, info.NumPending, nil

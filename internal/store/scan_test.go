@@ -1,7 +1,10 @@
 package store_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -41,5 +44,30 @@ func TestScanKeepsUpWithASlowVisitorAtAnySize(t *testing.T) {
 				t.Errorf("saw %d of %d, with %d drops: %v", seen, count, drops.Load(), err)
 			}
 		})
+	}
+}
+
+func TestAScanThatEndsWhileItsConsumerIsReplacedLeavesNoSubscription(t *testing.T) {
+	server := natstest.Start(t)
+	s, watcher := server.Store(), server.Connect()
+	conn := s.Conn()
+	before := conn.NumSubscriptions()
+	for range 5 {
+		ctx, cancel := context.WithCancel(t.Context())
+		loseConsumer := func() {
+			_, err := watcher.Subscribe("$JS.API.CONSUMER.CREATE.>", func(m *nats.Msg) {
+				cancel()
+				_ = m.Sub.Unsubscribe()
+			})
+			noError(t, err)
+			noError(t, watcher.Flush())
+			noError(t, conn.ForceReconnect())
+		}
+		scan := store.Scan{Follow: true, CaughtUp: sync.OnceFunc(loseConsumer)}
+		err := s.Outcomes.Scan(ctx, scan, func(*store.Record) error { return nil })
+		if !errors.Is(err, context.Canceled) {
+			t.Fatal(err)
+		}
+		natstest.Eventually(t, "the scan's subscriptions to end", func() bool { return conn.NumSubscriptions() == before })
 	}
 }
