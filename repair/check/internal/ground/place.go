@@ -96,21 +96,29 @@ func (p *placer) best(u *use, neighbor place, onward bool) place {
 	}
 	wantsAmount := u.asNumber != nil && strings.Contains(u.Text, ".")
 	label := labelOf(u.Pointer)
-	flaws := func(at place) []int {
+	neighborLine := p.line(neighbor.start)
+	flaws := func(at place) [6]int {
 		isBefore := at.start < neighbor.start
 		gap := at.start - neighbor.end
 		if isBefore {
 			gap = 2 * (neighbor.start - at.end) // a value more often follows what names it
 		}
-		lines := p.line(at.start) - p.line(neighbor.start)
-		return []int{
-			count(wantsAmount && !at.isAmount), count(p.taken[at.start]), count(!p.isLabelled(at, label)),
+		lines := p.line(at.start) - neighborLine
+		return [...]int{
+			count(wantsAmount && !at.isAmount), count(p.taken[at.start]), count(label != "" && !p.isLabelled(at, label)),
 			count(onward && isBefore), max(lines, -lines), gap,
 		}
 	}
 	next := sort.Search(len(places), func(i int) bool { return places[i].start >= neighbor.start })
 	places = places[max(next-nearby, 0):min(next+nearby, len(places))]
-	return slices.MinFunc(places, func(a, b place) int { return slices.Compare(flaws(a), flaws(b)) })
+	best, fewest := places[0], flaws(places[0])
+	for _, at := range places[1:] {
+		its := flaws(at)
+		if slices.Compare(its[:], fewest[:]) < 0 {
+			best, fewest = at, its
+		}
+	}
+	return best
 }
 
 // labelOf returns the words that may name a value in the input, which are its key. A member of a list's entry has none:
