@@ -129,10 +129,11 @@ func TestACleanStopFinishesCallsAndHandsBackTheRestAtOnce(t *testing.T) {
 	})
 	patient := consumer.Config{AckWait: time.Hour, Concurrency: 2}
 	w := r.start(patient)
-	for _, id := range []string{`{"n":1}`, `{"n":-1}`, `{"n":3}`} {
+	for _, id := range []string{`{"n":1}`, `{"n":-1}`} {
 		r.send("count", job(id, id))
 	}
-	r.awaitCalls(2)
+	r.awaitCalls(2) // before the third is sent, which could overtake a job that waits for the pacer
+	r.send("count", job(`{"n":3}`, `{"n":3}`))
 	w.stop()
 	open()
 	r.must(w.wait())
