@@ -132,7 +132,7 @@ func TestACleanStopFinishesCallsAndHandsBackTheRestAtOnce(t *testing.T) {
 	for _, id := range []string{`{"n":1}`, `{"n":-1}`} {
 		r.send("count", job(id, id))
 	}
-	r.awaitCalls(2) // before the third is sent, which could overtake a job that waits for the pacer
+	r.awaitCalls(2) // before the third is sent, since jobs need not get their slots in order
 	r.send("count", job(`{"n":3}`, `{"n":3}`))
 	w.stop()
 	open()
