@@ -23,7 +23,7 @@ var (
 // and every later one is conditional on the one before, so a job has one owner at a time.
 //
 // A checkpoint is idle while the job waits, and otherwise at work. A delivery
-// that finds it at work, or a redelivery that finds none, follows a worker's death.
+// that finds it at work, or a redelivery that finds none, counts as a crash.
 type checkpoint struct {
 	store.Checkpoint
 	w   *Worker
@@ -97,10 +97,13 @@ func (c *checkpoint) inherit(ctx context.Context) error {
 			c.copyIsBatched = stored.Batched != nil
 			return errCopy
 		}
-	} else if !stored.Idle {
-		stored.Crashes++
 	}
 	c.Checkpoint = *stored
+	if isOfThisMessage && !stored.Idle {
+		if err := c.countCrash(ctx); err != nil {
+			return err
+		}
+	}
 	c.Writer = ""
 	c.State.Recover()
 	c.claimedReplies = c.State.Replies()
@@ -155,7 +158,7 @@ func (c *checkpoint) stamp(idle bool) {
 		c.Writer = c.w.id + strconv.FormatUint(c.w.claims.Add(1), 36)
 	}
 	if c.State.Replies() > c.claimedReplies {
-		c.Crashes = 0
+		c.ClearCrashes()
 	}
 }
 

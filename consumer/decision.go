@@ -36,7 +36,7 @@ func (j *job) keepPrior() (kept bool, err error) {
 	if job == nil {
 		return false, err
 	}
-	next, err := standingOutcome(j.calls, t.Task, job, prior, j.checkpoint.Crashes >= maxCrashes)
+	next, err := standingOutcome(j.calls, t.Task, job, prior, j.checkpoint.isCondemned())
 	if err != nil {
 		return false, j.lane.stalled(time.Time{})
 	}

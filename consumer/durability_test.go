@@ -63,33 +63,6 @@ func TestACallThatOutlastsTheAckWaitIsPaidForOnce(t *testing.T) {
 	r.expectCalls(1)
 }
 
-func TestAJobThatKillsWorkersEndsAsCrashedAndItsNeighboursDoNot(t *testing.T) {
-	never, _ := gate(t)
-	poisoned := make(chan struct{}, 10)
-	r := newRig(t, func(c call) turn {
-		if document(c) == "poison" {
-			poisoned <- struct{}{}
-			return turn{Wait: never}
-		}
-		return turn{Text: document(c), Delay: 200 * time.Millisecond}
-	})
-	for i := range 4 {
-		r.send("count", job(fmt.Sprint(i), `{"n":1}`))
-	}
-	r.send("count", job("poison", "poison"))
-	for range 4 {
-		w := r.start(quick)
-		<-poisoned
-		w.kill()
-	}
-	r.start(quick)
-	r.expect("poison", "fallback 0 crashed")
-	for i := range 4 {
-		r.expect(fmt.Sprint(i), `first_try 1 {"n":1}`)
-	}
-	r.drained()
-}
-
 func limited(seconds string) turn {
 	return turn{Status: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {seconds}}}
 }

@@ -22,7 +22,7 @@ const (
 // in the pool for what they are read as. Those of a job that has killed workers are left unread.
 func (j *job) readFiles() error {
 	job, state := j.whole, &j.checkpoint.State
-	if len(job.Files) == 0 || j.checkpoint.Crashes >= maxCrashes {
+	if len(job.Files) == 0 || j.checkpoint.isCondemned() {
 		return nil
 	}
 	if err := j.takeBytes(int64(job.Size()) + readingBytes); err != nil {
@@ -109,7 +109,7 @@ func (j *job) readAsFor(prior *wire.Outcome) (*wire.Job, error) {
 	if len(j.whole.Files) == 0 || prior.Status == wire.StatusDiscarded {
 		return j.whole, nil
 	}
-	if j.checkpoint.Crashes >= maxCrashes && !prior.HasFiles() {
+	if j.checkpoint.isCondemned() && !prior.HasFiles() {
 		return nil, nil
 	}
 	return recheck.WithText(j.waits, &j.checkpoint.State, j.whole, prior)

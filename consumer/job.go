@@ -11,13 +11,6 @@ import (
 	"github.com/emend/emend/internal/store"
 )
 
-// A job that was at work in workers that died is run alone from soloCrashes
-// on, so that the crashes that condemn it are surely its own.
-const (
-	soloCrashes = 2
-	maxCrashes  = 4
-)
-
 // errAnswered says that the job has its outcome, from elsewhere.
 var errAnswered = errors.New("the job has been answered")
 
@@ -287,23 +280,6 @@ func (j *job) currentOutcome() (current *store.Record, err error) {
 		return nil, &wait{delay: time.Second, held: true}
 	}
 	return current, err
-}
-
-// runAloneIfSuspect takes all of the worker's slots for a job that may be killing workers.
-func (j *job) runAloneIfSuspect() error {
-	c := &j.checkpoint
-	if c.Crashes < soloCrashes || c.Crashes >= maxCrashes || c.Answer != nil {
-		return nil
-	}
-	if err := c.save(j.waits, true); err != nil {
-		return err
-	}
-	j.w.bytes.release(j.msg.feed.Task, j.bytes) // for which a job with a slot may be waiting
-	j.bytes = 0
-	if err := j.takeSlots(int64(j.w.cfg.Concurrency)); err != nil {
-		return err
-	}
-	return c.save(j.waits, false)
 }
 
 // fetch reads a job that came through the object store.

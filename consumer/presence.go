@@ -16,7 +16,7 @@ const (
 	presenceTTL   = 15 * time.Second
 )
 
-// announce keeps the worker's entry in the fleet's state current, for `status`.
+// announce keeps the worker's entry in the fleet's state current, for `status` and as a sign of life.
 func (w *Worker) announce(ctx context.Context) {
 	for {
 		select {

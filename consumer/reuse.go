@@ -33,7 +33,7 @@ type reuse struct {
 
 // makeOffer comes after the claim, so that whoever finds the entry finds the claim.
 func (r *reuse) makeOffer() {
-	if r.checkpoint.Crashes >= soloCrashes {
+	if r.checkpoint.isSuspect() {
 		return
 	}
 	id := r.msg.id

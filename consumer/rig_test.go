@@ -3,10 +3,12 @@ package consumer_test
 import (
 	"context"
 	"fmt"
+	"net"
 	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -84,11 +86,23 @@ func (r *rig) must(err error) {
 	}
 }
 
+// link is a worker's way to the broker.
+type link struct{ down atomic.Bool }
+
+func (l *link) Dial(network, address string) (net.Conn, error) {
+	if l.down.Load() {
+		return nil, net.ErrClosed
+	}
+	return net.Dial(network, address)
+}
+
 // worker is a running worker.
 type worker struct {
 	*consumer.Worker
 	nc  *nats.Conn
 	env task.Env
+
+	link link
 
 	// stop asks it to stop, and wait returns when it has.
 	stop func()
@@ -107,7 +121,8 @@ func (r *rig) start(cfg consumer.Config, tasks ...string) *worker {
 }
 
 func (r *rig) build(cfg consumer.Config) *worker {
-	w := &worker{Worker: consumer.New(cfg), nc: r.server.Connect()}
+	w := &worker{Worker: consumer.New(cfg)}
+	w.nc = r.server.Connect(nats.SetCustomDialer(&w.link))
 	models := map[string]repair.Model{}
 	for name, url := range r.urls {
 		client, err := openai.New(openai.Config{Name: name, Model: "scripted", BaseURL: url, Vision: new(true)})

@@ -21,9 +21,8 @@ func (j *job) work() (out *repair.Outcome, err error) {
 	if c.Answer != nil {
 		return c.Answer, nil
 	}
-	if c.Crashes >= maxCrashes {
-		return j.giveUp(wire.ReasonCrashed, fmt.Sprintf(
-			"%d workers died at work on this job, the last ones with no other job running", c.Crashes)), nil
+	if c.isCondemned() {
+		return j.giveUpAsCrashed(), nil
 	}
 	defer j.recoverPanic(&out, &err)
 

@@ -118,9 +118,10 @@ func (s *Server) spawn(program string) {
 }
 
 // Connect opens a connection that outlives restarts and is closed with the test.
-func (s *Server) Connect() *nats.Conn {
+func (s *Server) Connect(options ...nats.Option) *nats.Conn {
 	s.t.Helper()
-	nc, err := nats.Connect(s.URL, nats.MaxReconnects(-1), nats.ReconnectWait(20*time.Millisecond))
+	options = append(options, nats.MaxReconnects(-1), nats.ReconnectWait(20*time.Millisecond))
+	nc, err := nats.Connect(s.URL, options...)
 	if err != nil {
 		s.t.Fatal(err)
 	}

@@ -67,6 +67,12 @@ type Checkpoint struct {
 	// Crashes counts workers that died at work on the job since its last attempt.
 	Crashes int `json:"crashes,omitzero"`
 
+	// Silent has those workers, each with its [Fleet.LastReport] when the job was taken from it.
+	Silent map[string]uint64 `json:"silent,omitempty"`
+
+	// Survived counts workers that were heard from again, and so are no longer among the crashes.
+	Survived int `json:"survived,omitzero"`
+
 	// Unjudged counts the times in a row that a working validator has failed on the job's reply.
 	Unjudged int `json:"unjudged,omitzero"`
 
@@ -96,6 +102,13 @@ type Checkpoint struct {
 
 	// Writer tells a write that timed out but arrived from another worker's.
 	Writer string `json:"writer"`
+}
+
+// ClearCrashes forgets the workers that the job has lost.
+func (c *Checkpoint) ClearCrashes() {
+	c.Crashes = 0
+	c.Silent = nil
+	c.Survived = 0
 }
 
 // Checkpoints keeps the progress of the jobs that are under way.
@@ -298,7 +311,7 @@ func (cs *Checkpoints) clearCrashes(ctx context.Context, key string) error {
 		return err
 	}
 	c.State.Lost = 0
-	c.Crashes = 0
+	c.ClearCrashes()
 	data, err := c.encode()
 	if err != nil {
 		return err

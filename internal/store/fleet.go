@@ -61,6 +61,15 @@ type TaskPresence struct {
 	Source string `json:"source,omitzero"`
 }
 
+// LastReport numbers a worker's newest [Presence]. Each has a higher number than the last. It is zero if there is none.
+func (fl *Fleet) LastReport(ctx context.Context, worker string) (uint64, error) {
+	m, err := fl.state.bucket.entry(ctx, WorkerKey+worker)
+	if err != nil || len(m.Data) == 0 {
+		return 0, err
+	}
+	return m.Seq, nil
+}
+
 // Pause stops a task.
 func (fl *Fleet) Pause(ctx context.Context, task string, p Pause) error {
 	if err := wire.ValidTask(task); err != nil {
