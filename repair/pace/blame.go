@@ -62,7 +62,8 @@ func (p *Permit) learnLimits(failure *repair.CallError, now time.Time) {
 	case failure.Fault == repair.Busy:
 		explained = e.inFlight.Busy(p.flight)
 	case failure.TimedOut || failure.Cause == "timeout":
-		explained = e.inFlight.SentTooFreely(p.flight)
+		isFirstLoss := p.failures().LostAt.IsZero() // a call that hangs would look queued each time
+		explained = isFirstLoss && e.inFlight.SentTooFreely(p.flight)
 	}
 	if explained {
 		failure.Blame = repair.BlameProvider

@@ -79,6 +79,7 @@ type queueingServer struct {
 	mu        sync.Mutex
 	waiting   []chan struct{}
 	abandoned int
+	hung      int
 }
 
 func (s *queueingServer) Profile() repair.Profile { return repair.Profile{Name: "local"} }
@@ -113,6 +114,7 @@ func (s *queueingServer) Complete(ctx context.Context, req *repair.Request) (rep
 		defer s.mu.Unlock()
 		s.abandoned++
 		if req.Messages[0].Text == s.hangsOn {
+			s.hung++
 			return repair.Reply{}, errHang
 		}
 		return repair.Reply{}, &repair.CallError{Fault: repair.Down, Cause: "timeout", Unconfirmed: true}
@@ -155,19 +157,44 @@ func TestCallsInAServersQueueAreNotGivenUp(t *testing.T) {
 }
 
 func TestACallThatHangsAtASlowServerIsExcusedOnlyOnce(t *testing.T) {
-	for _, latency := range []time.Duration{3 * time.Second, 7 * time.Second} {
-		bubble(t, fmt.Sprint(latency), func(t *testing.T, w *world) {
-			const jobs = 300
-			s := &queueingServer{next: pickers()["oldest"], latency: latency, timeout: time.Hour, hangsOn: "t100"}
+	for order := range pickers() {
+		for _, latency := range []time.Duration{time.Second, 3 * time.Second, 7 * time.Second} {
+			bubble(t, fmt.Sprint(order, latency), func(t *testing.T, w *world) {
+				const jobs = 300
+				s := &queueingServer{next: pickers()[order], latency: latency, timeout: time.Hour, hangsOn: "t100"}
+				w.wg.Go(func() { s.serve(w.ctx) })
+				w.submit("t", jobs)
+				w.workers(1, 64, pace.Endpoint{Model: s})
+				w.expect(t, jobs*latency*11/10+4*jobTimeout, jobs-1, 1)
+				s.mu.Lock()
+				defer s.mu.Unlock()
+				if s.hung > 2 {
+					t.Errorf("the call was sent %d times", s.hung)
+				}
+			})
+		}
+	}
+}
+
+func TestWorkersShareAServerThatQueues(t *testing.T) {
+	tests := []struct {
+		workers, concurrency int
+		latency              time.Duration
+	}{
+		{workers: 2, latency: jobTimeout / 8 / 2},
+		{workers: 4, latency: jobTimeout / 8 / 4},
+		{workers: 2, concurrency: 1, latency: jobTimeout * 9 / 10 / 2},
+		{workers: 8, concurrency: 1, latency: jobTimeout * 9 / 10 / 8},
+	}
+	for _, tt := range tests {
+		bubble(t, fmt.Sprint(tt), func(t *testing.T, w *world) {
+			const jobs = 600
+			s := &queueingServer{next: pickers()["oldest"], latency: tt.latency, timeout: time.Hour}
 			w.wg.Go(func() { s.serve(w.ctx) })
 			w.submit("t", jobs)
-			w.workers(1, 64, pace.Endpoint{Model: s})
-			w.expect(t, jobs*latency+4*jobTimeout, jobs-1, 1)
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			if s.abandoned > 2 {
-				t.Errorf("%d calls were given up", s.abandoned)
-			}
+			w.workers(tt.workers, 64, pace.Endpoint{Model: s, Concurrency: tt.concurrency})
+			w.expect(t, jobs*tt.latency*11/10, jobs, 0)
+			w.expectHolds(t)
 		})
 	}
 }
