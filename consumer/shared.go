@@ -115,7 +115,15 @@ func (s *sharedState) apply(key string, value []byte) {
 			s.resumed = string(value)
 			s.w.fleet.Resume()
 		}
+	case store.ErasureKey + ".":
+		s.w.probes.NoteErasure(string(value))
 	}
+}
+
+// readErasure returns the mark of the latest erasure of a job, which is empty before the first.
+func (w *Worker) readErasure(ctx context.Context) (string, error) {
+	mark, err := w.store.State.Get(ctx, store.ErasureKey)
+	return string(mark), store.IgnoreMissing(err)
 }
 
 func (s *sharedState) applyPause(task string, value []byte) {

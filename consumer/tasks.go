@@ -102,6 +102,7 @@ func (w *Worker) apply(set *taskSet) error {
 	}
 	w.startChains(approvals)
 	w.startLearning(wanted)
+	w.probes.Clear() // they are those of the old tasks' checks
 	for feed, l := range next {
 		l.assign(wanted[feed])
 	}

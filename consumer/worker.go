@@ -21,6 +21,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/emend/emend/internal/batcher"
+	"github.com/emend/emend/internal/remote"
 	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair/pace"
 )
@@ -34,6 +35,9 @@ type Worker struct {
 	state *sharedState
 	board *board
 	store *store.Store
+
+	// probes reach the remote checks through the jobs' contexts.
+	probes *remote.Probes
 
 	// batcher is set before the first job is taken.
 	batcher *batcher.Batcher
@@ -91,7 +95,8 @@ func New(cfg Config) *Worker {
 		tasks: &taskSet{}, report: newSignal(), ready: make(chan struct{}), lanes: map[store.Feed]*lane{},
 	}
 	w.troubled.Interval = 10 * time.Second
-	w.working, w.abort = context.WithCancel(context.Background())
+	w.probes = remote.NewProbes(w.readErasure)
+	w.working, w.abort = context.WithCancel(remote.WithProbes(context.Background(), w.probes))
 	w.state = newSharedState(w)
 	w.board = newBoard(w)
 	w.fleet = pace.NewFleet(pace.FleetConfig{

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -40,28 +39,45 @@ type UnjudgedError struct {
 func (e *UnjudgedError) Error() string { return e.Err.Error() }
 func (e *UnjudgedError) Unwrap() error { return e.Err }
 
-// Check asks the validator that listens on subject. When it gives no verdict, the
-// last request that got one is sent again, to tell an outage from an [*UnjudgedError].
+// Check asks the validator that listens on subject. When it gives no verdict, it is sent
+// its request from the context's [Probes], to tell an outage from an [*UnjudgedError].
 func (c *Checks) Check(subject string, timeout time.Duration) repair.Check {
-	var judged atomic.Pointer[[]byte]
-	return repair.CheckFunc(func(ctx context.Context, s *repair.Subject) ([]repair.Problem, error) {
-		request, err := encode(s)
-		if err != nil {
-			return nil, err
-		}
-		problems, err := c.ask(ctx, subject, timeout, request)
-		if err == nil {
-			judged.Store(&request)
-			return problems, nil
-		}
-		err = fmt.Errorf("the validator on %s: %w", subject, err)
-		if known := judged.Load(); known != nil {
-			if _, down := c.ask(ctx, subject, timeout, *known); down == nil {
-				err = &UnjudgedError{Output: s.Output.JSON, Err: err}
-			}
-		}
+	remote := &check{checks: c, subject: subject, timeout: timeout}
+	return repair.CheckFunc(remote.judge)
+}
+
+// check is one remote check of one task.
+type check struct {
+	checks  *Checks
+	subject string
+	timeout time.Duration
+}
+
+func (c *check) judge(ctx context.Context, s *repair.Subject) ([]repair.Problem, error) {
+	request, err := encode(s)
+	if err != nil {
 		return nil, err
-	})
+	}
+	problems, err := c.checks.ask(ctx, c.subject, c.timeout, request)
+	if err == nil {
+		probesOf(ctx).keep(c, request)
+		return problems, nil
+	}
+	err = fmt.Errorf("the validator on %s: %w", c.subject, err)
+	if c.judgesProbe(ctx) {
+		return nil, &UnjudgedError{Output: s.Output.JSON, Err: err}
+	}
+	return nil, err
+}
+
+// judgesProbe reports whether the validator still gives a verdict on a request that it has judged before.
+func (c *check) judgesProbe(ctx context.Context) bool {
+	probe := probesOf(ctx).toSend(ctx, c)
+	if probe == nil {
+		return false
+	}
+	_, err := c.checks.ask(ctx, c.subject, c.timeout, probe)
+	return err == nil
 }
 
 func encode(s *repair.Subject) ([]byte, error) {

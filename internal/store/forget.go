@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"time"
 
@@ -50,7 +51,12 @@ func (cl *Cleanup) Forget(ctx context.Context, task, idOrKey string) (int, error
 		err = errors.Join(err, failed)
 	}
 	ofTheJob := func(o object) (bool, error) { return o.task == task && keys[o.key], nil }
-	return n, errors.Join(err, cl.objects.dropIf(ctx, ofTheJob), cl.unlearn(ctx, task, key))
+	return n, errors.Join(err, cl.objects.dropIf(ctx, ofTheJob), cl.unlearn(ctx, task, key), cl.markErasure(ctx))
+}
+
+// markErasure has workers drop the requests that they keep to probe validators with.
+func (cl *Cleanup) markErasure(ctx context.Context) error {
+	return cl.state.Put(ctx, ErasureKey, []byte(rand.Text()), 0)
 }
 
 // keyOf takes what a person typed as a key only if no job has it as its id.

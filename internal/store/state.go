@@ -14,6 +14,7 @@ const (
 	PauseKey      = "pause."    // <task>: a Pause
 	CancelKey     = "cancel."   // <task>: the last sequence that was cancelled
 	ResumeKey     = "resume"    // written to clear every worker's holds
+	ErasureKey    = "erasure"   // a random mark, written anew whenever a job is erased
 	WorkerKey     = "worker."   // <id>: a Presence
 	DecisionKey   = "decision." // <task>.<key>: a decision that waits for room
 	DefinitionKey = "task."     // <task>: the definition that workers run
@@ -143,7 +144,7 @@ func (s *State) Watch(ctx context.Context, changed func(key string, value []byte
 	if err != nil {
 		return err
 	}
-	steering := []string{PauseKey + ">", CancelKey + ">", ResumeKey, DecisionKey + ">", PaceKey + ">"}
+	steering := []string{PauseKey + ">", CancelKey + ">", ResumeKey, ErasureKey, DecisionKey + ">", PaceKey + ">"}
 	watch, err := kv.WatchFiltered(ctx, steering)
 	if err != nil {
 		return err
