@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -103,31 +104,72 @@ func (bs *Batches) Deliver(ctx context.Context, b Batch, lineID string, end Line
 	if !ok {
 		return nil
 	}
-	_, err := bs.endLines(ctx, key, end, func(l Line) bool { return l.Batch == b.Name && l.Call.ID == call })
+	_, err := bs.endLines(ctx, key, func(l Line) *LineEnd {
+		if l.Batch != b.Name || l.Call.ID != call {
+			return nil
+		}
+		return &end
+	})
 	return err
 }
 
-// DeliverRest is [Batches.Deliver] for all of a batch's lines that have not ended.
-// It reads every checkpoint of the task.
+// DeliverRest is [Batches.Deliver] for all of a batch's lines that have not ended. That takes a scan of the task's
+// checkpoints. One runs at a time, and the batches that wait meanwhile share the next, under the context of the first.
 func (bs *Batches) DeliverRest(ctx context.Context, b Batch, end LineEnd) error {
-	_, err := bs.endAllLines(ctx, b.Task, end, func(l Line) bool { return l.Batch == b.Name })
+	scan := bs.joinScan(ctx, b, end)
+	return scan.run()
+}
+
+// A restScan ends the lines of some batches of one task.
+type restScan struct {
+	// ends is by the batch's name.
+	ends map[string]*LineEnd
+
+	// run makes the scan once, and gives each caller its error.
+	run func() error
+}
+
+// joinScan adds a batch to the next scan of its task. One that has begun may be past some of its lines.
+func (bs *Batches) joinScan(ctx context.Context, b Batch, end LineEnd) *restScan {
+	bs.mu.Lock()
+	defer bs.mu.Unlock()
+	scan := bs.nextScans[b.Task]
+	if scan == nil {
+		scan = &restScan{ends: map[string]*LineEnd{}}
+		scan.run = sync.OnceValue(func() error { return bs.runNextScan(ctx, b.Task) })
+		bs.nextScans[b.Task] = scan
+	}
+	scan.ends[b.Name] = &end
+	return scan
+}
+
+func (bs *Batches) runNextScan(ctx context.Context, task string) error {
+	bs.scanning.Lock()
+	defer bs.scanning.Unlock()
+
+	bs.mu.Lock()
+	ends := bs.nextScans[task].ends
+	delete(bs.nextScans, task)
+	bs.mu.Unlock()
+
+	_, err := bs.endAllLines(ctx, task, func(l Line) *LineEnd { return ends[l.Batch] })
 	return err
 }
 
 // WakeAll wakes a task's jobs whose lines have all ended, in case the server has
 // forgotten that they were woken. It reports whether there were any.
 func (bs *Batches) WakeAll(ctx context.Context, task string) (woke bool, _ error) {
-	return bs.endAllLines(ctx, task, LineEnd{}, func(l Line) bool { return l.End != nil })
+	return bs.endAllLines(ctx, task, func(l Line) *LineEnd { return l.End })
 }
 
-// lineFilter picks lines.
-type lineFilter func(Line) bool
+// A lineEnder picks a line by returning an end for it, and returns nil for any other.
+type lineEnder func(Line) *LineEnd
 
 // scanWidth is how many checkpoints are read at a time when all of a task's are.
 const scanWidth = 32
 
 // endAllLines goes on past a checkpoint that fails, so that a broker's hiccup keeps few jobs waiting.
-func (bs *Batches) endAllLines(ctx context.Context, task string, end LineEnd, picks lineFilter) (bool, error) {
+func (bs *Batches) endAllLines(ctx context.Context, task string, endOf lineEnder) (bool, error) {
 	keys, err := bs.checkpoints.Keys(ctx, task+".>")
 	if err != nil {
 		return false, err
@@ -140,7 +182,7 @@ func (bs *Batches) endAllLines(ctx context.Context, task string, end LineEnd, pi
 			return false, errors.Join(g.Wait(), nats.ErrDisconnected)
 		}
 		g.Go(func() error {
-			woke, err := bs.endLines(ctx, key, end, picks)
+			woke, err := bs.endLines(ctx, key, endOf)
 			if woke {
 				wokeAny.Store(true)
 			}
@@ -152,7 +194,8 @@ func (bs *Batches) endAllLines(ctx context.Context, task string, end LineEnd, pi
 }
 
 // endLines gives the picked lines of one checkpoint their end, unless they have one, and wakes a job that can go on.
-func (bs *Batches) endLines(ctx context.Context, key string, end LineEnd, picks lineFilter) (woke bool, _ error) {
+func (bs *Batches) endLines(ctx context.Context, key string, endOf lineEnder) (woke bool, _ error) {
+	picks := func(l Line) bool { return endOf(l) != nil }
 	id := idOfKey(key)
 	turn := &bs.turns[crc32.ChecksumIEEE([]byte(key))%uint32(len(bs.turns))]
 	turn.Lock()
@@ -162,7 +205,7 @@ func (bs *Batches) endLines(ctx context.Context, key string, end LineEnd, picks 
 		if err != nil || c.Batched == nil || !slices.ContainsFunc(c.Batched.Lines, picks) {
 			return false, IgnoreMissing(err)
 		}
-		changed := c.Batched.end(picks, end)
+		changed := c.Batched.end(endOf)
 
 		// A worker that has the job in hand loses it to this write, as to any other, and sends nothing for it.
 		isTakenFromWorker := changed && !c.Idle
@@ -197,10 +240,11 @@ func (bs *Batches) read(ctx context.Context, id CheckpointID) (*Checkpoint, erro
 	}
 }
 
-func (b *Batched) end(picks lineFilter, end LineEnd) (changed bool) {
+func (b *Batched) end(endOf lineEnder) (changed bool) {
 	for i, l := range b.Lines {
-		if l.End == nil && picks(l) {
-			b.Lines[i].End = &end
+		end := endOf(l)
+		if l.End == nil && end != nil {
+			b.Lines[i].End = end
 			changed = true
 		}
 	}

@@ -106,6 +106,13 @@ type Batches struct {
 
 	// turns keep the results for one job, which come side by side, from making each other write again.
 	turns [1024]sync.Mutex
+
+	// scanning is held while a [restScan] runs.
+	scanning sync.Mutex
+
+	// mu guards nextScans, which has by task the scan that has yet to begin.
+	mu        sync.Mutex
+	nextScans map[string]*restScan
 }
 
 // List returns the batches of a task, or with "" of all tasks, oldest first.

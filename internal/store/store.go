@@ -62,7 +62,7 @@ func Open(ctx context.Context, nc *nats.Conn, layout wire.Layout) (*Store, error
 	s.Queue = &Queue{broker: b, stream: jobs, objects: s.objects}
 	s.Outcomes = &Outcomes{broker: b, stream: outcomes, objects: s.objects, state: s.State}
 	s.Checkpoints = &Checkpoints{broker: b, bucket: &bucket{broker: b, name: b.name("CHECKPOINTS")}, objects: s.objects}
-	s.Batches = &Batches{state: s.State, checkpoints: s.Checkpoints}
+	s.Batches = &Batches{state: s.State, checkpoints: s.Checkpoints, nextScans: map[string]*restScan{}}
 	s.Kept = &Kept{broker: b, objects: s.objects, marked: map[time.Duration]time.Time{}}
 	s.Originals = &Originals{broker: b, objects: s.objects}
 	s.Chains = &Chains{broker: b, queue: s.Queue, outcomes: s.Outcomes, objects: s.objects, state: s.State}
