@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/emend/emend/internal/audit"
+	"github.com/emend/emend/internal/clock"
 	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair/task"
 )
@@ -48,7 +49,7 @@ func (a *auditor) run(ctx context.Context) {
 			}
 			return err
 		})
-		if !sleep(ctx, time.Second) {
+		if !clock.Sleep(ctx, time.Second) {
 			return
 		}
 		a.w.warnTrouble("reading the audits", err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/emend/emend/internal/clock"
 	"github.com/emend/emend/internal/learn"
 	"github.com/emend/emend/internal/store"
 )
@@ -29,7 +30,7 @@ func (w *Worker) follow(ctx context.Context, f *learn.Follower) {
 		err := f.Follow(round)
 		if err != nil && round.Err() == nil {
 			w.warnTrouble("learning from reviewers' decisions", err)
-			sleep(round, time.Second)
+			clock.Sleep(round, time.Second)
 		}
 		cancel()
 	}

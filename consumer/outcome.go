@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/clock"
 	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair"
 )
@@ -225,7 +226,7 @@ func (ow *outcomeWriter) writeWhenThereIsRoom(ctx context.Context, try func() er
 		_ = ow.checkpoint.save(saving, true)
 		cancel()
 	}
-	for sleep(ctx, 500*time.Millisecond) {
+	for clock.Sleep(ctx, 500*time.Millisecond) {
 		if len(ow.w.state.waitingDecisions()) > 0 { // reviewers' decisions get the room first
 			continue
 		}

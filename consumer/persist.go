@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/emend/emend/internal/clock"
 	"github.com/emend/emend/internal/store"
 )
 
@@ -53,7 +54,7 @@ func (w *Worker) persist(ctx context.Context, what string, op func() error, fina
 		if w.pulling.Err() == nil {
 			lastRunning = time.Now()
 		}
-		if time.Since(lastRunning) > patience || !sleep(ctx, pause.next()) {
+		if time.Since(lastRunning) > patience || !clock.Sleep(ctx, pause.next()) {
 			return errors.Join(ctx.Err(), err)
 		}
 	}
@@ -67,7 +68,7 @@ const startPatience = time.Minute
 func (w *Worker) untilBrokerIsReady(ctx context.Context, nc *nats.Conn, step func() error) error {
 	for began := time.Now(); ; {
 		err := step()
-		if !store.Unsettled(nc, err) || time.Since(began) > startPatience || !sleep(ctx, 250*time.Millisecond) {
+		if !store.Unsettled(nc, err) || time.Since(began) > startPatience || !clock.Sleep(ctx, 250*time.Millisecond) {
 			return err
 		}
 		w.warnTrouble("finding JetStream's leader", err)
@@ -83,12 +84,4 @@ func (b *backoff) next() time.Duration {
 	return d
 }
 
-// sleep reports false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
+func sleep(ctx context.Context, d time.Duration) bool { return clock.Sleep(ctx, d) }

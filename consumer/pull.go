@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/emend/emend/internal/clock"
 	"github.com/emend/emend/internal/store"
 )
 
@@ -118,7 +119,7 @@ func (l *lane) reconnect(ctx context.Context, cause error) {
 		return
 	}
 	l.w.log.Debug().Err(cause).Str("task", l.feed.Task).Msg("a pull failed")
-	if sleep(ctx, 100*time.Millisecond) {
+	if clock.Sleep(ctx, 100*time.Millisecond) {
 		_ = l.w.persist(ctx, "finding the consumer of "+l.feed.Task, func() error { return l.connect(ctx) })
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/emend/emend/internal/clock"
 	"github.com/emend/emend/internal/store"
 )
 
@@ -59,14 +60,14 @@ func (s *sharedState) watch(ctx context.Context) {
 			}
 			return err
 		})
-		sleep(ctx, 10*time.Millisecond)
+		clock.Sleep(ctx, 10*time.Millisecond)
 	}
 }
 
 // endOnReconnect ends a watch that a restarted broker has forgotten, sooner than its heartbeats would.
 func (s *sharedState) endOnReconnect(ctx context.Context, cancel func()) {
 	nc := s.w.store.Conn()
-	for before := nc.Stats().Reconnects; sleep(ctx, 250*time.Millisecond); {
+	for before := nc.Stats().Reconnects; clock.Sleep(ctx, 250*time.Millisecond); {
 		if nc.Stats().Reconnects != before {
 			cancel()
 		}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/clock"
 	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair/task"
 )
@@ -56,7 +57,7 @@ func (w *Worker) startChains(all []*approvals) {
 }
 
 func (w *Worker) queueSetAside(ctx context.Context) {
-	for sleep(ctx, setAsidePoll) {
+	for clock.Sleep(ctx, setAsidePoll) {
 		if err := w.store.Chains.QueueSetAside(ctx); err != nil && ctx.Err() == nil {
 			w.warnTrouble("queueing the next jobs that had to wait for room", err)
 		}
@@ -81,7 +82,7 @@ func (a *approvals) run(ctx context.Context) {
 				_ = d.HandBack(context.WithoutCancel(ctx), 0)
 			}
 		})
-		if err != nil && sleep(ctx, 100*time.Millisecond) {
+		if err != nil && clock.Sleep(ctx, 100*time.Millisecond) {
 			_ = a.w.persist(ctx, "finding the approvals of "+a.task.Name, func() error { return a.connect(ctx) })
 		}
 	}

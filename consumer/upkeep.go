@@ -3,6 +3,8 @@ package consumer
 import (
 	"context"
 	"time"
+
+	"github.com/emend/emend/internal/clock"
 )
 
 const (
@@ -20,7 +22,7 @@ func (w *Worker) keepUp(ctx context.Context) {
 	nc := w.store.Conn()
 	reconnects := nc.Stats().Reconnects
 	nextSweep := time.Now().Add(sweepAfterStart)
-	for sleep(ctx, 500*time.Millisecond) {
+	for clock.Sleep(ctx, 500*time.Millisecond) {
 		if !nc.IsConnected() {
 			continue
 		}

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/emend/emend/internal/clock"
 	"github.com/emend/emend/internal/parallel"
 )
 
@@ -47,7 +48,7 @@ type sharedState struct {
 
 // complete makes a call and books it. It returns a failure that the loop cannot go on from.
 func (s *sharedState) complete(ctx context.Context, call Call) error {
-	sleep(ctx, time.Until(call.NotBefore))
+	clock.Sleep(ctx, time.Until(call.NotBefore))
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -78,22 +79,12 @@ func (r *Request) WithTimeout(ctx context.Context, limit time.Duration) (context
 			if more <= 0 {
 				cancel(context.DeadlineExceeded)
 			}
-			sleep(ctx, more)
+			clock.Sleep(ctx, more)
 		}
 	})
 	return ctx, func() {
 		timer.Stop()
 		cancel(nil)
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	if d <= 0 {
-		return
-	}
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/emend/emend/budget/spend"
+	"github.com/emend/emend/internal/clock"
 	"github.com/emend/emend/internal/store"
 	"github.com/emend/emend/repair/openai"
 )
@@ -118,7 +119,7 @@ const (
 // are at rest. A worker that has no use for batches looks for them once, at its start.
 func (b *Batcher) Run() {
 	var check wakeCheck
-	for pause := time.Duration(0); sleep(b.Waits, pause); {
+	for pause := time.Duration(0); clock.Sleep(b.Waits, pause); {
 		pause = listEvery
 		tasks, usesBatches := b.Worker.Tasks()
 		if !usesBatches && !b.isNeeded() && !check.woke && check.ended == b.ended.Load() {
@@ -237,13 +238,4 @@ func (b *Batcher) adopt(listed store.Batch) {
 		b.Spend.Adopt(adopted.spending(), record.Worst)
 	}
 	b.running.Go(adopted.follow)
-}
-
-// sleep reports false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
