@@ -72,17 +72,29 @@ func Merge(doc Document) Merged {
 	values := make([]*node, len(doc.Readings))
 	for i, reading := range doc.Readings {
 		values[i] = parse(reading.Value, i)
-		claims := values[i].takeQuotes(place)
-		if values[i].needsText() {
-			newIndex(doc.Text, reading.Part, doc.IsJSON).annotate(values[i])
-		}
-		if len(claims) > 0 { // as [Misquotes] has found them, for which JSON that is cut as text is text
-			newIndex(doc.Text, reading.Part, reading.Part.Form != Plain).placeQuotes(claims)
-		}
+		doc.placeInPart(values[i], reading.Part, place)
 	}
 	root := m.merge(values, "", place)
 	root.fill(place, 0)
 	return Merged{Value: root.appendJSON(nil), Conflicts: m.conflicts, doc: doc, root: root}
+}
+
+// placeInPart takes the quotes out of a part's value, and finds them and the value in the part's text.
+func (d Document) placeInPart(value *node, part Part, place schemawalk.Place) {
+	claims := value.takeQuotes(place)
+	var x *index
+	if value.needsText() {
+		x = newIndex(d.Text, part, d.IsJSON)
+		x.annotate(value)
+	}
+	if len(claims) == 0 {
+		return
+	}
+	isJSON := part.Form != Plain // as for [Misquotes], to which JSON that is cut as text is text
+	if x == nil || isJSON != d.IsJSON {
+		x = newIndex(d.Text, part, isJSON)
+	}
+	x.placeQuotes(claims)
 }
 
 // needsText reports whether a value has items or zeros, which are looked for in its part.
