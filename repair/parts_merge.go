@@ -43,7 +43,8 @@ func (r *run) mergeParts(ctx context.Context) (*Outcome, error) {
 		}
 	}
 
-	v, err := r.judgeMerged(ctx, merged, read)
+	unconfirmed := r.Parts.unconfirmed()
+	v, err := r.judgeMerged(ctx, merged, read, unconfirmed)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +52,7 @@ func (r *run) mergeParts(ctx context.Context) (*Outcome, error) {
 	switch {
 	case len(merged.Conflicts) > 0:
 		return nil, &ending{ReasonUnmerged, "the parts of the input give values that conflict"}
-	case len(r.Parts.unconfirmed()) > 0:
+	case len(unconfirmed) > 0:
 		return nil, &ending{ReasonUnmerged, "a part of the input gives a yes that is not confirmed"}
 	case len(v.Problems) > 0:
 		return nil, &ending{ReasonUnmerged, "the merged value of the input's parts fails the task's checks"}
@@ -112,7 +113,9 @@ func listValues(c split.Conflict) string {
 }
 
 // judgeMerged runs the checks that the parts have not passed already.
-func (r *run) judgeMerged(ctx context.Context, merged split.Merged, read []*EndedPart) (Verdict, error) {
+func (r *run) judgeMerged(
+	ctx context.Context, merged split.Merged, read []*EndedPart, unconfirmed []Problem,
+) (Verdict, error) {
 	reading := r.task.Output.Read(r.task.ReplyFor(merged.Value), false)
 	for _, c := range merged.Conflicts {
 		message := "the parts of the input give " + listValues(c)
@@ -121,7 +124,7 @@ func (r *run) judgeMerged(ctx context.Context, merged split.Merged, read []*Ende
 		}
 		reading.Problems = append(reading.Problems, Problem{Path: c.Path, Message: message, Check: CheckConflict})
 	}
-	reading.Problems = append(reading.Problems, r.Parts.unconfirmed()...)
+	reading.Problems = append(reading.Problems, unconfirmed...)
 	for _, part := range read {
 		reading.Fixes = append(reading.Fixes, slices.DeleteFunc(
 			slices.Clone(part.History[len(part.History)-1].Fixes), func(f Fix) bool { return !needsRescue(f) })...)
