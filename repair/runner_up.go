@@ -11,9 +11,6 @@ import (
 // FixRunnerUp is the [Fix.Kind] of a label that the model nearly chose, and that reviewed jobs support better.
 const FixRunnerUp = "runner_up"
 
-// minRunnerUp is the least probability of such a label. A model that is sure is never overruled.
-const minRunnerUp = 0.05
-
 // runnersUp returns the neighbors' labels that the model nearly gave in place of value, with their probabilities.
 // It returns none if no neighbor has the value: the model may know of a label that nobody has reviewed yet.
 func (r *run) runnersUp(reply string, value Value) map[string]float64 {
@@ -26,7 +23,7 @@ func (r *run) runnersUp(reply string, value Value) map[string]float64 {
 	found := map[string]float64{}
 	for _, n := range r.Neighbors {
 		label, _ := unquote(n.Value)
-		if p := r.Scoring.Doubts.Instead(reply, chosen, label); p >= minRunnerUp {
+		if p := r.Scoring.Doubts.Instead(reply, chosen, label); p >= confidence.MinRunnerUp {
 			found[label] = p
 		}
 	}

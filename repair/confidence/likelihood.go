@@ -76,10 +76,10 @@ func NewDoubts(reply string, tokens []Token) *Doubts {
 	return doubts
 }
 
-// newDoubt leaves out a runner-up that could not be stored, such as half of a character.
+// newDoubt leaves out a runner-up that is too unlikely to matter, or could not be stored, such as half of a character.
 func newDoubt(t Token, start int) Doubt {
 	d := Doubt{Start: start, End: start + len(t.Text), LogProb: float32(max(t.LogProb, impossible))}
-	isProbable := impossible < t.RunnerUpLogProb && t.RunnerUpLogProb <= 0
+	isProbable := round(math.Exp(t.RunnerUpLogProb)) >= MinRunnerUp && t.RunnerUpLogProb <= 0
 	if isProbable && utf8.ValidString(t.RunnerUp) {
 		d.RunnerUp = t.RunnerUp
 		d.RunnerUpLogProb = float32(t.RunnerUpLogProb)

@@ -123,6 +123,15 @@ func BenchmarkLikelihood(b *testing.B) {
 	}
 }
 
+func TestAnUnlikelyRunnerUpIsNotKept(t *testing.T) {
+	for p, want := range map[float64]string{0.04: "", 0.05: "b"} {
+		token := confidence.Token{Text: "a", LogProb: math.Log(1 - p), RunnerUp: "b", RunnerUpLogProb: math.Log(p)}
+		if got := confidence.NewDoubts("a", []confidence.Token{token}).Tokens[0].RunnerUp; got != want {
+			t.Errorf("at %v the runner-up is %q, want %q", p, got, want)
+		}
+	}
+}
+
 func TestTheProbabilityOfAnotherLabel(t *testing.T) {
 	token := func(text string, p float64, runnerUp string, q float64) confidence.Token {
 		return confidence.Token{Text: text, LogProb: math.Log(p), RunnerUp: runnerUp, RunnerUpLogProb: math.Log(q)}

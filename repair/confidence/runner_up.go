@@ -5,6 +5,9 @@ import (
 	"strings"
 )
 
+// MinRunnerUp is the least probability at which what the model nearly wrote counts. A sure model is never overruled.
+const MinRunnerUp = 0.05
+
 // Instead returns the probability that the model would have written other in place of the last chosen in its
 // reply. That is known, as an upper bound, only if other begins with a token's runner-up. Otherwise it is zero.
 // Doubts may be nil.
