@@ -10,6 +10,7 @@ import (
 	"github.com/emend/emend/repair"
 	"github.com/emend/emend/repair/confidence"
 	"github.com/emend/emend/repair/repairtest"
+	"github.com/emend/emend/repair/task"
 )
 
 func TestExamplesShowEachContendingLabel(t *testing.T) {
@@ -159,6 +160,39 @@ func TestReviewedCasesDecideBetweenLabelsThatTheModelWaversOn(t *testing.T) {
 		isMarked := slices.Contains(out.History[0].Fixes, repair.Fix{Kind: repair.FixRunnerUp, Declared: true})
 		if isMarked != (tt.want == `"card"`) {
 			t.Errorf("%s: fixes %v", tt.name, out.History[0].Fixes)
+		}
+	}
+}
+
+// wavering returns a reply of three tokens. In place of the middle one, the model nearly wrote another.
+func wavering(before, token, runnerUp, after string) repairtest.Turn {
+	doubted := confidence.Token{Text: token, LogProb: math.Log(0.7), RunnerUp: runnerUp, RunnerUpLogProb: math.Log(0.3)}
+	return repairtest.Turn{Text: before + token + after, Tokens: []confidence.Token{{Text: before}, doubted, {Text: after}}}
+}
+
+// labelling returns a task in which the cases nearest to "my card got stolen" have the label near.
+func labelling(t *testing.T, near, far string) *task.Task {
+	t.Helper()
+	const file = "{name: desk, labels: [%s], abstain: a question, confidence: {}, learn: {cases: cases.jsonl}}"
+	cases := deskCases + `{"input":"my card has a fee","truth":"billing"}`
+	cases = strings.NewReplacer(`"card"`, near, `"billing"`, far).Replace(cases)
+	return learning(t, file, near+", "+far, cases)
+}
+
+func TestTheRunnerUpIsThatOfTheLabelItself(t *testing.T) {
+	for _, tt := range []struct {
+		name, near, far string
+		turn            repairtest.Turn
+		want            string
+	}{
+		{"a later key has its letters", `"yes"`, `"no"`, wavering(`{"label":"`, "no", "yes", `","not_applicable":null}`), "yes"},
+		{"a doubt in the reasoning", `"card"`, `"billing"`, wavering("<think>Not ", "billing", "card", "?</think>Billing"), "billing"},
+		{"an answer after reasoning", `"card"`, `"billing"`, wavering("<think>billing?</think>", "billing", "card", ""), "card"},
+		{"escapes in the cases", `"card"`, `"geb\u00fchr"`, wavering(`{"label":"`, "geb", "card", `ühr"}`), "card"},
+	} {
+		out, _ := runLearning(t, labelling(t, tt.near, tt.far), about("my card got stolen"), tt.turn)
+		if string(out.Value) != `"`+tt.want+`"` {
+			t.Errorf("%s: got %s, want %s", tt.name, out.Value, tt.want)
 		}
 	}
 }
