@@ -44,6 +44,7 @@ func (p *poll) betterRunnerUp(ctx context.Context, leader *ballot) (best *ballot
 		}
 		rival := &ballot{answer: label, likelihood: confidence.Likelihood{"": probability}}
 		rival.Reading = p.task.read(p.task.ReplyFor(n.Value))
+		rival.Fixes = leader.Fixes // a reply that needed rescue still counts as rescued
 		score, _ := p.score(rival, 0)
 		if score <= highest {
 			continue

@@ -196,3 +196,11 @@ func TestTheRunnerUpIsThatOfTheLabelItself(t *testing.T) {
 		}
 	}
 }
+
+func TestARescuedReplyStaysRescuedWithItsRunnerUp(t *testing.T) {
+	turn := wavering("**", "billing", "card", "**")
+	out, _ := runLearning(t, labelling(t, `"card"`, `"billing"`), about("my card got stolen"), turn)
+	if string(out.Value) != `"card"` || out.Status != repair.Rescued {
+		t.Errorf("%s %s with the fixes %v", out.Status, out.Value, out.History[0].Fixes)
+	}
+}
