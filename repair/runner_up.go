@@ -3,6 +3,7 @@ package repair
 import (
 	"bytes"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/emend/emend/repair/confidence"
@@ -36,12 +37,14 @@ func (p *poll) betterRunnerUp(ctx context.Context, leader *ballot) (best *ballot
 		return nil, nil
 	}
 	highest, _ := p.score(leader, 0)
+	untried := maps.Clone(p.Scoring.RunnersUp)
 	for _, n := range p.Neighbors {
 		label, _ := unquote(n.Value)
-		probability, isRunnerUp := p.Scoring.RunnersUp[label]
-		if !isRunnerUp {
+		probability, isUntried := untried[label]
+		if !isUntried {
 			continue
 		}
+		delete(untried, label)
 		rival := &ballot{answer: label, likelihood: confidence.Likelihood{"": probability}}
 		rival.Reading = p.task.read(p.task.ReplyFor(n.Value))
 		rival.Fixes = leader.Fixes // a reply that needed rescue still counts as rescued

@@ -1,6 +1,7 @@
 package task_test
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -202,5 +203,21 @@ func TestARescuedReplyStaysRescuedWithItsRunnerUp(t *testing.T) {
 	out, _ := runLearning(t, labelling(t, `"card"`, `"billing"`), about("my card got stolen"), turn)
 	if string(out.Value) != `"card"` || out.Status != repair.Rescued {
 		t.Errorf("%s %s with the fixes %v", out.Status, out.Value, out.History[0].Fixes)
+	}
+}
+
+func TestARunnerUpIsCheckedOnce(t *testing.T) {
+	tk := labelling(t, `"card"`, `"billing"`)
+	var checked []any
+	tk.Task = tk.WithCheck(repair.CheckFunc(func(_ context.Context, s *repair.Subject) ([]repair.Problem, error) {
+		checked = append(checked, s.Output.Data)
+		if s.Output.Data == "card" {
+			return []repair.Problem{{Message: "that desk is closed"}}, nil
+		}
+		return nil, nil
+	}))
+	runLearning(t, tk, about("my card got stolen"), wavering("", "billing", "card", ""))
+	if !slices.Equal(checked, []any{"billing", "card"}) {
+		t.Errorf("checked %q", checked)
 	}
 }
