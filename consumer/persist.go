@@ -83,5 +83,3 @@ func (b *backoff) next() time.Duration {
 	b.pause = min(2*b.pause, b.limit)
 	return d
 }
-
-func sleep(ctx context.Context, d time.Duration) bool { return clock.Sleep(ctx, d) }

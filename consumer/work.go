@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/emend/emend/consumer/wire"
+	"github.com/emend/emend/internal/clock"
 	"github.com/emend/emend/internal/parallel"
 	"github.com/emend/emend/internal/remote"
 	"github.com/emend/emend/repair"
@@ -178,7 +179,7 @@ func (j *job) waitUntil(w *pace.WaitError, run *repair.Job, call repair.Call) er
 	if !w.Held || time.Until(deadline) > nearDeadline {
 		return &wait{delay: delay, held: w.Held}
 	}
-	sleep(j.waits, delay)
+	clock.Sleep(j.waits, delay)
 	return j.waits.Err()
 }
 

@@ -60,13 +60,15 @@ func scenarios() []scenario {
 
 func cpuScenario() scenario {
 	long, short := setup{jobs: 12_000}, setup{jobs: 600}
+	checked := long
+	checked.keys = rulesAndGrounding
 	return scenario{
 		name: "cpu", title: "64 in flight, no latency",
-		note:    "Targets: at most 1.5 times the bare loop's CPU per job, and under 60 MiB.",
+		note:    "Targets: at most 1.5 times the bare loop's CPU per job, or 2.2 with rules and grounding, and under 60 MiB.",
 		columns: []column{cpu, cpu.ratio(vsFirst), memory, speed},
 		rows: []row{
-			{peer: bare, setup: long}, {peer: emend, setup: long}, {peer: bento, setup: long},
-			{peer: instructor, setup: short}, {peer: pydanticAI, setup: short},
+			{peer: bare, setup: long}, {peer: emend, setup: long}, {peer: emend, label: "rules and grounding", setup: checked},
+			{peer: bento, setup: long}, {peer: instructor, setup: short}, {peer: pydanticAI, setup: short},
 		},
 	}
 }
@@ -243,7 +245,6 @@ func breadth() scenario {
 			{peer: emend, label: "one task", setup: setup{jobs: n}},
 			{peer: emend, label: "200 tasks", setup: setup{jobs: n, tasks: 200}},
 			{peer: emend, label: "inline tasks", setup: setup{jobs: n, inline: true}},
-			{peer: emend, label: "rules and grounding", setup: setup{jobs: n, keys: rulesAndGrounding}},
 			{peer: emend, label: "a remote check", setup: remote},
 			{peer: emend, label: "200 B inputs", setup: setup{jobs: n, shape: workload.Shape{Bytes: 200}}},
 			{peer: emend, label: "1 MB inputs", setup: large},

@@ -52,7 +52,7 @@ func TestSurvey(t *testing.T) {
 	kinds := []limiter{
 		{kind: "bucket", span: 1}, {kind: "bucket", span: 60}, {kind: "fixed", span: 1}, {kind: "sliding", span: 1},
 		{kind: "bucket", span: 1, tokens: true}, {kind: "bucket", span: 1, tokens: true, countsCap: true},
-		{kind: "bucket", span: 0.1}, {kind: "fixed", span: 60}, {kind: "sliding", span: 60},
+		{kind: "fixed", span: 1, tokens: true}, {kind: "bucket", span: 0.1}, {kind: "fixed", span: 60}, {kind: "sliding", span: 60},
 	}
 	for _, l := range kinds {
 		if !strings.HasPrefix(fmt.Sprintf("%s%vs", l.kind, l.span), strings.TrimPrefix(*survey, "all")) {
