@@ -99,10 +99,11 @@ func (c *checkpoint) inherit(ctx context.Context) error {
 		}
 	}
 	c.Checkpoint = *stored
+	if err := c.discountSurvivors(ctx); err != nil {
+		return err
+	}
 	if isOfThisMessage && !stored.Idle {
-		if err := c.countCrash(ctx); err != nil {
-			return err
-		}
+		c.countCrash()
 	}
 	c.Writer = ""
 	c.State.Recover()

@@ -9,8 +9,8 @@ import (
 )
 
 // A worker that goes silent at work on a job counts as a crash of that job,
-// until it is heard from again. From soloCrashes on the job is run alone, so
-// that the crashes that condemn it are its own.
+// until it says that it has survived. From soloCrashes on the job is run
+// alone, so that the crashes that condemn it are its own.
 const (
 	soloCrashes = 2
 	maxCrashes  = 4
@@ -24,45 +24,39 @@ func (c *checkpoint) isSuspect() bool { return c.Crashes >= soloCrashes }
 func (c *checkpoint) isCondemned() bool { return c.Crashes >= maxCrashes }
 
 // countCrash holds the silence of the checkpoint's last writer against the job.
-func (c *checkpoint) countCrash(ctx context.Context) error {
-	if err := c.discountSurvivors(ctx); err != nil {
-		return err
-	}
-	worker := c.Writer[:min(len(c.Writer), workerIDLength)]
-	report, err := c.w.lastReportOf(ctx, worker)
-	if err != nil {
-		return err
-	}
-	if c.Silent == nil {
-		c.Silent = map[string]uint64{}
-	}
-	c.Silent[worker] = report
+func (c *checkpoint) countCrash() {
 	c.Crashes++
-	return nil
+	c.Silent = append(c.Silent, c.Writer)
 }
 
-// discountSurvivors takes back the crashes of workers that have reported since. They were only frozen or cut off.
+// noteSurvival tells the job's next workers that this one, from which the job was taken, did not die of it.
+func (c *checkpoint) noteSurvival(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWriteTime)
+	defer cancel()
+	_ = c.w.persist(ctx, "noting a takeover", func() error { return c.w.store.Fleet.NoteSurvival(ctx, c.Writer) })
+}
+
+// discountSurvivors takes back the crashes of workers that were only frozen or cut off.
 func (c *checkpoint) discountSurvivors(ctx context.Context) error {
-	for worker, before := range c.Silent {
-		report, err := c.w.lastReportOf(ctx, worker)
+	var stillSilent []string
+	for _, writer := range c.Silent {
+		var survived bool
+		err := c.w.persist(ctx, "looking for a lost worker", func() (err error) {
+			survived, err = c.w.store.Fleet.HasSurvived(ctx, writer)
+			return err
+		})
 		if err != nil {
 			return err
 		}
-		if report > before && c.Survived < maxSurvived {
-			delete(c.Silent, worker)
+		if survived && c.Survived < maxSurvived {
 			c.Survived++
 			c.Crashes--
+		} else {
+			stillSilent = append(stillSilent, writer)
 		}
 	}
+	c.Silent = stillSilent
 	return nil
-}
-
-func (w *Worker) lastReportOf(ctx context.Context, worker string) (report uint64, err error) {
-	err = w.persist(ctx, "reading a worker's report", func() (err error) {
-		report, err = w.store.Fleet.LastReport(ctx, worker)
-		return err
-	})
-	return report, err
 }
 
 // runAloneIfSuspect takes all of the worker's slots for a job that may be killing workers.

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/emend/emend/consumer/wire"
-	"github.com/emend/emend/internal/natstest"
 	"github.com/emend/emend/internal/store"
 )
 
@@ -48,21 +47,22 @@ func TestWorkersThatWereOnlyCutOffDoNotCondemnAJob(t *testing.T) {
 		ends <- end
 		return turn{Text: "no value", Wait: wait}
 	})
-	holder, spare := r.start(quick), r.start(quick)
-	r.cutOff(spare)
+	holder := r.start(quick)
 	r.send("count", job("1", `{"n":1}`))
 	r.awaitCalls(1)
-	spare.link.down.Store(false)
 	for cut := 1; cut <= cuts; cut++ {
 		r.cutOff(holder)
+		next := r.start(quick)
 		r.eventually("the job to be taken over", func() bool {
 			return len(r.model.Calls()) > cut || r.isAnswered("1")
 		})
 		holder.link.down.Store(false)
+		r.eventually("the worker to be back", holder.nc.IsConnected)
 		endCall := <-ends
 		endCall()
-		r.awaitReportsOfAll(2)
-		holder, spare = spare, holder
+		holder.stop()
+		r.must(holder.wait())
+		holder = next
 	}
 	r.expect("1", `first_try 1 {"n":1}`)
 }
@@ -77,24 +77,15 @@ func (r *rig) isAnswered(id string) bool {
 	return err == nil && record != nil
 }
 
-// awaitReportsOfAll returns once so many workers have written a new report.
-func (r *rig) awaitReportsOfAll(workers int) {
-	r.Helper()
-	reports, err := natstest.JetStream(r.store).Conn().SubscribeSync("$KV.EMEND_STATE." + store.WorkerKey + "*")
-	r.must(err)
-	defer func() { r.must(reports.Unsubscribe()) }()
-	for heard := map[string]bool{}; len(heard) < workers; {
-		report, err := reports.NextMsg(time.Minute)
-		r.must(err)
-		heard[report.Subject] = true
-	}
-}
-
-func TestACrashOfAWriterThatNamesNoWorkerIsCounted(t *testing.T) {
+func TestAJobThatStallsEveryWorkerEndsAsCrashed(t *testing.T) {
 	r := newRig(t, echo)
 	r.send("count", job("1", `{"n":1}`))
 	id := store.CheckpointID{Task: "count", Key: wire.Key("1"), Fingerprint: (&wire.Job{Input: wire.Text(`{"n":1}`)}).Fingerprint()}
-	r.must(r.store.Checkpoints.Save(t.Context(), id, &store.Checkpoint{Stream: r.store.Queue.Stream(), Seq: 1, Crashes: 3}))
+	stalled := &store.Checkpoint{Stream: r.store.Queue.Stream(), Seq: 1, Crashes: 3, Silent: []string{"a", "b", "c"}, Survived: 8}
+	for _, writer := range stalled.Silent {
+		r.must(r.store.Fleet.NoteSurvival(t.Context(), writer))
+	}
+	r.must(r.store.Checkpoints.Save(t.Context(), id, stalled))
 	r.start(quick)
 	r.expect("1", "fallback 0 crashed")
 }

@@ -16,7 +16,7 @@ const (
 	presenceTTL   = 15 * time.Second
 )
 
-// announce keeps the worker's entry in the fleet's state current, for `status` and as a sign of life.
+// announce keeps the worker's entry in the fleet's state current, for `status`.
 func (w *Worker) announce(ctx context.Context) {
 	for {
 		select {

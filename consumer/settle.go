@@ -14,13 +14,19 @@ func (j *job) settle(err error) {
 	case err == nil || errors.Is(err, errAnswered) || j.lane.isCancelled(j.msg):
 		j.acknowledge()
 	case errors.Is(err, errTakenOver):
-		j.lane.remove(j.msg)
+		j.leaveToNewOwner()
 	case w != nil && w.forBatch:
 		j.lane.remove(j.msg)
 		j.handBackForBatch(w.delay)
 	default:
 		j.handBack(w)
 	}
+}
+
+// leaveToNewOwner lets go of a job that another worker has taken over.
+func (j *job) leaveToNewOwner() {
+	j.lane.remove(j.msg)
+	j.checkpoint.noteSurvival(j.calls)
 }
 
 // acknowledge takes an answered job off the queue. One that cannot be cleaned up is left to its next delivery.
@@ -53,10 +59,11 @@ func (j *job) cleanUp() error {
 // handBack returns the job to the queue: for the time of its wait, or with nil for the next worker to take at once.
 func (j *job) handBack(w *wait) {
 	takenOver := j.saveForNextWorker(w)
-	j.lane.remove(j.msg)
 	if takenOver {
+		j.leaveToNewOwner()
 		return
 	}
+	j.lane.remove(j.msg)
 	var delay time.Duration
 	if w != nil {
 		delay = w.delay

@@ -83,14 +83,11 @@ type Worker struct {
 	lanes map[store.Feed]*lane
 }
 
-// workerIDLength is how much of a checkpoint's writer names the worker.
-const workerIDLength = 12
-
 // New returns a worker with no tasks. It starts nothing.
 func New(cfg Config) *Worker {
 	cfg = cfg.withDefaults()
 	w := &Worker{
-		cfg: cfg, id: strings.ToLower(rand.Text()[:workerIDLength]), log: cfg.Log,
+		cfg: cfg, id: strings.ToLower(rand.Text()[:12]), log: cfg.Log,
 		slots: newPool(int64(cfg.Concurrency)), bytes: newPool(cfg.MaxBytes),
 		tasks: &taskSet{}, report: newSignal(), ready: make(chan struct{}), lanes: map[store.Feed]*lane{},
 	}

@@ -64,13 +64,13 @@ type Checkpoint struct {
 	// Idle says that the job was waiting or handed back, so that a redelivery is no crash of its own.
 	Idle bool `json:"idle,omitzero"`
 
-	// Crashes counts workers that died at work on the job since its last attempt.
+	// Crashes counts workers that went silent at work on the job since its last attempt.
 	Crashes int `json:"crashes,omitzero"`
 
-	// Silent has those workers, each with its [Fleet.LastReport] when the job was taken from it.
-	Silent map[string]uint64 `json:"silent,omitempty"`
+	// Silent has the Writer of each of those, where it is known.
+	Silent []string `json:"silent,omitempty"`
 
-	// Survived counts workers that were heard from again, and so are no longer among the crashes.
+	// Survived counts workers that turned out to be alive, and so are no longer among the crashes.
 	Survived int `json:"survived,omitzero"`
 
 	// Unjudged counts the times in a row that a working validator has failed on the job's reply.

@@ -61,13 +61,15 @@ type TaskPresence struct {
 	Source string `json:"source,omitzero"`
 }
 
-// LastReport numbers a worker's newest [Presence]. Each has a higher number than the last. It is zero if there is none.
-func (fl *Fleet) LastReport(ctx context.Context, worker string) (uint64, error) {
-	m, err := fl.state.bucket.entry(ctx, WorkerKey+worker)
-	if err != nil || len(m.Data) == 0 {
-		return 0, err
-	}
-	return m.Seq, nil
+// NoteSurvival records, for an hour, that the worker behind a [Checkpoint.Writer] has outlived the loss of its job.
+func (fl *Fleet) NoteSurvival(ctx context.Context, writer string) error {
+	return fl.state.Put(ctx, SurvivalKey+wire.Key(writer), []byte("1"), time.Hour)
+}
+
+// HasSurvived reports whether there is such a note.
+func (fl *Fleet) HasSurvived(ctx context.Context, writer string) (bool, error) {
+	_, err := fl.state.Get(ctx, SurvivalKey+wire.Key(writer))
+	return err == nil, IgnoreMissing(err)
 }
 
 // Pause stops a task.

@@ -16,6 +16,7 @@ const (
 	ResumeKey     = "resume"    // written to clear every worker's holds
 	ErasureKey    = "erasure"   // a random mark, written anew whenever a job is erased
 	WorkerKey     = "worker."   // <id>: a Presence
+	SurvivalKey   = "survived." // <hash of a writer>: its job was taken over, but it did not die
 	DecisionKey   = "decision." // <task>.<key>: a decision that waits for room
 	DefinitionKey = "task."     // <task>: the definition that workers run
 	RunKey        = "run."      // <task>: what a `run` knows of its earlier runs
