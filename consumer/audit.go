@@ -49,7 +49,8 @@ func (a *auditor) run(ctx context.Context) {
 			}
 			return err
 		})
-		if !clock.Sleep(ctx, time.Second) {
+		clock.Sleep(ctx, time.Second)
+		if ctx.Err() != nil {
 			return
 		}
 		a.w.warnTrouble("reading the audits", err)

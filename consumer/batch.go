@@ -68,13 +68,13 @@ func (j *job) sendInBatches(run *repair.Job, calls []repair.Call) error {
 
 // addToBatch returns a call's place, or else why the job leaves the worker, or neither.
 func (j *job) addToBatch(run *repair.Job, call repair.Call) (*batcher.Place, error) {
-	if err := j.waits.Err(); err != nil {
+	if err := j.waitCtx.Err(); err != nil {
 		return nil, err
 	}
 	if early := j.tooEarly(call); early != nil {
 		return nil, j.waitUntil(early, run, call)
 	}
-	place, err := j.w.batcher.Add(j.waits, j.msg.id, call, j.checkpoint.Batched.Form)
+	place, err := j.w.batcher.Add(j.waitCtx, j.msg.id, call, j.checkpoint.Batched.Form)
 	if w, ok := errors.AsType[*batcher.WaitError](err); ok {
 		// A job that brings a result does not stop the pulling, which would keep other results back.
 		return nil, &wait{delay: w.Delay, held: !j.tookResults}
@@ -104,9 +104,9 @@ func (j *job) commitLines(run *repair.Job, places []*batcher.Place) error {
 			place.Close(kept)
 		}
 	}()
-	err := c.save(j.calls, true)
+	err := c.saveIdle(j.callCtx)
 	if err == nil && (j.msg.redelivered() || j.msg.overdue()) { // a reviewer can have decided meanwhile
-		_, err = j.findPrior()
+		_, err = j.checkOutcome()
 	}
 	if err == nil && j.lane.isCancelled(j.msg) {
 		err = errAnswered
@@ -130,7 +130,7 @@ func waitForBatch(deadline time.Time) error {
 
 // handBackForBatch leaves the job until it is woken. A result that came just before would have woken it in vain.
 func (j *job) handBackForBatch(delay time.Duration) {
-	ctx := context.WithoutCancel(j.calls)
+	ctx := context.WithoutCancel(j.callCtx)
 	_ = j.msg.HandBack(ctx, delay)
 	changed, err := j.w.store.Checkpoints.Changed(ctx, j.msg.id, &j.checkpoint.Checkpoint)
 	if changed || err != nil {
@@ -150,7 +150,7 @@ func (j *job) takeBatchResults(run *repair.Job) error {
 	}
 	if underWay && !isPast(run.Budget.Deadline) {
 		j.w.batcher.Watch()
-		if err := j.checkpoint.save(j.calls, true); err != nil {
+		if err := j.checkpoint.saveIdle(j.callCtx); err != nil {
 			return err
 		}
 		return waitForBatch(run.Budget.Deadline)
@@ -183,8 +183,8 @@ func (j *job) hasBatchUnderWay() (underWay bool, err error) {
 		if line.End != nil {
 			continue
 		}
-		err := j.w.persist(j.waits, "looking for a batch", func() (err error) {
-			underWay, err = j.w.store.Batches.Exists(j.waits, j.msg.id.Task, line.Batch)
+		err := j.w.persist(j.waitCtx, "looking for a batch", func() (err error) {
+			underWay, err = j.w.store.Batches.Exists(j.waitCtx, j.msg.id.Task, line.Batch)
 			return err
 		})
 		if underWay || err != nil {

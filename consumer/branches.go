@@ -39,7 +39,7 @@ func (j *job) callSideBySide(run *repair.Job, calls []repair.Call) error {
 		err := j.call(run, call)
 		if err == nil {
 			answered = true
-			err = j.checkpoint.save(j.calls, false)
+			err = j.checkpoint.saveAtWork(j.callCtx)
 		}
 		if w, isWait := errors.AsType[*wait](err); !isWait {
 			failure = errors.Join(failure, err)

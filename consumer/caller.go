@@ -34,7 +34,7 @@ func (j *job) findCaller() error {
 	if j.whole.Validator == nil || isPast(j.whole.Deadline) {
 		return nil
 	}
-	err := j.w.caller(j.msg.feed.Task, j.whole).Ping(j.waits)
+	err := j.w.caller(j.msg.feed.Task, j.whole).Ping(j.waitCtx)
 	if err == nil {
 		j.checkpoint.CallerAway = 0
 	}
@@ -44,7 +44,7 @@ func (j *job) findCaller() error {
 // waitForCaller hands a job back until its patience runs out. That is no
 // hold: one caller that has gone must not keep the task's other jobs waiting.
 func (j *job) waitForCaller() (*repair.Outcome, error) {
-	if err := j.waits.Err(); err != nil {
+	if err := j.waitCtx.Err(); err != nil {
 		return nil, err
 	}
 	c := &j.checkpoint

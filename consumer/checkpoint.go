@@ -57,7 +57,8 @@ func (c *checkpoint) claim(ctx context.Context) error {
 	if err := c.inherit(ctx); err != nil {
 		return err
 	}
-	err := c.save(ctx, c.Answer != nil)
+	isIdle := c.Answer != nil // only the outcome is left to write
+	err := c.save(ctx, isIdle)
 	if errors.Is(err, errTakenOver) {
 		return errCopy // or another delivery of this message: either way this one has to wait
 	}
@@ -67,7 +68,7 @@ func (c *checkpoint) claim(ctx context.Context) error {
 // claimNew says in advance that the first call may have been sent, so that most jobs need no second write.
 func (c *checkpoint) claimNew(ctx context.Context) error {
 	c.State = repair.Started()
-	err := c.save(ctx, false)
+	err := c.saveAtWork(ctx)
 	c.State = repair.State{}
 	c.onlyClaimed = err == nil
 	return err
@@ -111,14 +112,15 @@ func (c *checkpoint) inherit(ctx context.Context) error {
 	return nil
 }
 
-// beforeWait notes that the job is not at work. A new claim is left as it is, since the wait is mostly nothing.
+// beforeWait stores the last reply, and notes that the job is not at work.
+// A new claim is left as it is, since the wait is mostly nothing.
 func (c *checkpoint) beforeWait(ctx context.Context) error {
 	isFirstCall := c.onlyClaimed && c.State.Planned == 1 && len(c.State.Branches) == 0
 	isAtWork := c.State.InFlight > 0 // on another call
 	if isFirstCall || isAtWork {
 		return nil
 	}
-	return c.save(ctx, true)
+	return c.saveIdle(ctx)
 }
 
 // beforeCall notes that a call is about to go out, and reports whether that took a write.
@@ -127,8 +129,14 @@ func (c *checkpoint) beforeCall(ctx context.Context, call repair.CallID) (wrote 
 	if c.onlyClaimed && !c.msg.overdue() && len(c.State.Neighbors) == 0 { // a claim has no examples
 		return false, nil
 	}
-	return true, c.save(ctx, false)
+	return true, c.saveAtWork(ctx)
 }
+
+// saveIdle comes before a wait. If the worker dies now, that is no crash of the job's.
+func (c *checkpoint) saveIdle(ctx context.Context) error { return c.save(ctx, true) }
+
+// saveAtWork comes before work. If the worker dies now, that counts against the job.
+func (c *checkpoint) saveAtWork(ctx context.Context) error { return c.save(ctx, false) }
 
 // save stores the checkpoint, and fails with [errTakenOver] if another worker has written it since.
 func (c *checkpoint) save(ctx context.Context, idle bool) error {

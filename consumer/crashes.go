@@ -65,7 +65,7 @@ func (j *job) runAloneIfSuspect() error {
 	if !c.isSuspect() || c.isCondemned() || c.Answer != nil {
 		return nil
 	}
-	if err := c.save(j.waits, true); err != nil {
+	if err := c.saveIdle(j.waitCtx); err != nil {
 		return err
 	}
 	j.w.bytes.release(j.msg.feed.Task, j.bytes) // for which a job with a slot may be waiting
@@ -73,7 +73,7 @@ func (j *job) runAloneIfSuspect() error {
 	if err := j.takeSlots(int64(j.w.cfg.Concurrency)); err != nil {
 		return err
 	}
-	return c.save(j.waits, false)
+	return c.saveAtWork(j.waitCtx)
 }
 
 func (j *job) giveUpAsCrashed() *repair.Outcome {

@@ -22,8 +22,8 @@ func (j *job) keepPrior() (kept bool, err error) {
 		return false, badJob(err)
 	}
 	var prior *wire.Outcome
-	err = j.w.persist(j.waits, "reading an outcome", func() (err error) {
-		prior, err = j.w.store.Outcomes.Load(j.waits, j.prior)
+	err = j.w.persist(j.waitCtx, "reading an outcome", func() (err error) {
+		prior, err = j.w.store.Outcomes.Load(j.waitCtx, j.prior)
 		return err
 	}, store.ErrNotFound)
 	if err != nil {
@@ -36,7 +36,7 @@ func (j *job) keepPrior() (kept bool, err error) {
 	if job == nil {
 		return false, err
 	}
-	next, err := standingOutcome(j.calls, t.Task, job, prior, j.checkpoint.isCondemned())
+	next, err := standingOutcome(j.callCtx, t.Task, job, prior, j.checkpoint.isCondemned())
 	if err != nil {
 		return false, j.lane.stalled(time.Time{})
 	}
@@ -47,9 +47,9 @@ func (j *job) keepPrior() (kept bool, err error) {
 	if !next.Decided() { // a model's value was not made under today's task
 		j.outcome.reuseKey = ""
 	}
-	err = j.outcome.write(j.waits, next, j.prior.Seq)
+	err = j.outcome.write(j.waitCtx, next, j.prior.Seq)
 	if err == nil && next.Status == wire.StatusApproved && next.Reused == "" {
-		j.w.store.Originals.Prefer(j.calls, next.Task, j.outcome.reuseKey, next.Key)
+		j.w.store.Originals.Prefer(j.callCtx, next.Task, j.outcome.reuseKey, next.Key)
 	}
 	return true, ignoreLost(err)
 }

@@ -39,7 +39,7 @@ func (w *Worker) follow(ctx context.Context, f *learn.Follower) {
 // awaitExamples keeps the first jobs of a task that learns until its stored decisions are read.
 func (j *job) awaitExamples() error {
 	if f := j.assignment.follower; f != nil {
-		return f.Await(j.waits)
+		return f.Await(j.waitCtx)
 	}
 	return nil
 }

@@ -31,7 +31,7 @@ func (j *job) readFiles() error {
 	if open := j.w.parked.take(j.msg.id); open != nil {
 		state.UseFiles(open)
 	}
-	if err := state.ReadFiles(j.waits, job.Document(), job.Files); err != nil {
+	if err := state.ReadFiles(j.waitCtx, job.Document(), job.Files); err != nil {
 		return err
 	}
 	need := int64(job.Size()) + state.OpenFiles().Size() + j.roomForPictures(state.Contents())
@@ -112,5 +112,5 @@ func (j *job) readAsFor(prior *wire.Outcome) (*wire.Job, error) {
 	if j.checkpoint.isCondemned() && !prior.HasFiles() {
 		return nil, nil
 	}
-	return recheck.WithText(j.waits, &j.checkpoint.State, j.whole, prior)
+	return recheck.WithText(j.waitCtx, &j.checkpoint.State, j.whole, prior)
 }

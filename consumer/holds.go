@@ -134,11 +134,11 @@ func (l *lane) holds() []Hold {
 	return holds
 }
 
-// recall hands back a task's jobs, except those in a call.
-func (w *Worker) recall(task string) {
+// handBackAll hands back a task's jobs, except those in a call.
+func (w *Worker) handBackAll(task string) {
 	for _, l := range w.laneList() {
 		if l.feed.Task == task {
-			l.recall()
+			l.handBackAll()
 		}
 	}
 }
@@ -151,7 +151,7 @@ func (w *Worker) pauseChanged(task string) {
 		p := w.state.pause(task, l.assignment.Load().version())
 		l.failures.reset()
 		if p != nil {
-			l.recall()
+			l.handBackAll()
 		}
 		if l.feed.Stream == "" {
 			w.logPause(task, p)

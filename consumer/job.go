@@ -35,15 +35,15 @@ type job struct {
 	assignment *assignment
 	msg        *message
 
-	// calls ends with the worker's grace. Waits ends sooner, when the job is
-	// recalled, and is for all that can be given up without losing money.
-	calls, waits context.Context
+	// callCtx ends with the worker's grace. waitCtx ends sooner, when the lane hands
+	// its jobs back, and is for all that can be given up without losing money.
+	callCtx, waitCtx context.Context
 
 	// slots and bytes are what the job has of the worker's pools.
 	slots, bytes int64
 
-	// hasTwin says that an earlier message with the same job id is in hand.
-	hasTwin bool
+	// copyInHand says that an earlier message with the same job id is in hand.
+	copyInHand bool
 
 	// tookResults says that this delivery has brought replies from a batch.
 	tookResults bool
@@ -70,20 +70,21 @@ func growStack() {
 	runtime.KeepAlive(&frame)
 }
 
+// run answers the job and settles its message. The lane starts it for each message that it pulls.
 func (j *job) run() {
 	growStack()
-	j.calls = j.w.working
+	j.callCtx = j.w.working
 	j.checkpoint = checkpoint{w: j.w, msg: j.msg, follower: j.assignment.follower}
 	j.outcome = outcomeWriter{w: j.w, msg: j.msg, checkpoint: &j.checkpoint}
 	j.reuse.job = j
 	if observer := j.w.cfg.Observer; observer != nil {
-		j.calls, j.outcome.header = observer.Begin(j.calls, j.msg.feed.Task, j.msg.Header)
-		defer func() { observer.End(j.calls, j.outcome.written, j.msg.Meta.Timestamp) }()
+		j.callCtx, j.outcome.header = observer.Begin(j.callCtx, j.msg.feed.Task, j.msg.Header)
+		defer func() { observer.End(j.callCtx, j.outcome.written, j.msg.Meta.Timestamp) }()
 	}
 
 	err := j.answer()
 	if errors.Is(err, store.ErrBadJob) {
-		err = j.outcome.fileBadJob(j.waits, j.whole, j.assignment.version(), err)
+		err = j.outcome.fileBadJob(j.waitCtx, j.whole, j.assignment.version(), err)
 	}
 	if err == nil || errors.Is(err, errAnswered) {
 		err = j.startNext()
@@ -93,7 +94,7 @@ func (j *job) run() {
 	j.w.slots.release(j.msg.feed.Task, j.slots)
 }
 
-// answer is the whole way of a job. It returns nil once the message has an outcome.
+// answer takes a job from its claim to its outcome. It returns nil once the message has an outcome.
 func (j *job) answer() error {
 	if j.lane.isCancelled(j.msg) {
 		return nil
@@ -117,8 +118,8 @@ func (j *job) answer() error {
 	if err := j.fetch(); err != nil {
 		return err
 	}
-	j.reuse.makeOffer() // whose answer comes in with that of the next step
-	isConflict, err := j.findPrior()
+	j.reuse.makeOffer() // not awaited, so that it shares a round trip with the next line
+	isConflict, err := j.checkOutcome()
 	if err != nil {
 		return err
 	}
@@ -129,26 +130,27 @@ func (j *job) answer() error {
 	if err := j.readFiles(); err != nil {
 		return err
 	}
-	if kept, err := j.keepPrior(); kept || err != nil {
+	kept, err := j.keepPrior()
+	if kept || err != nil {
 		return err
 	}
 	j.outcome.keep = j.assignment.keep(j.whole)
-	copied, err := j.reuse.findCopy()
+	reused, err := j.reuse.findAnswer()
 	if err != nil {
 		return err
 	}
-	if copied != nil {
-		return j.outcome.publishCopy(j.waits, j.whole, j.prior, copied)
+	if reused != nil {
+		return j.outcome.publishReused(j.waitCtx, j.whole, j.prior, reused)
 	}
 	out, err := j.work()
 	if err != nil {
 		return err
 	}
 	j.whole.Read = j.checkpoint.State.Contents()
-	err = j.outcome.publish(j.waits, j.whole, j.prior, out)
+	err = j.outcome.publish(j.waitCtx, j.whole, j.prior, out)
 	if err == nil {
 		j.reuse.afterResult(j.outcome.written)
-		j.lane.pauseIfFailing(j.calls, j.assignment, j.outcome.written)
+		j.lane.pauseIfFailing(j.callCtx, j.assignment, j.outcome.written)
 	}
 	return err
 }
@@ -176,8 +178,8 @@ func (j *job) readLargeResult() error {
 		}
 	}
 	var body []byte
-	err := j.w.persist(j.waits, "reading a large result", func() (err error) {
-		body, err = j.w.store.Outcomes.Body(j.waits, record)
+	err := j.w.persist(j.waitCtx, "reading a large result", func() (err error) {
+		body, err = j.w.store.Outcomes.Body(j.waitCtx, record)
 		return err
 	}, store.ErrNotFound)
 	if errors.Is(err, store.ErrNotFound) {
@@ -205,19 +207,19 @@ func (j *job) takeBytes(n int64) error {
 func (j *job) retake(p *pool, have *int64, n int64) error {
 	p.release(j.msg.feed.Task, *have)
 	*have = 0
-	if err := p.acquire(j.waits, j.msg.feed.Task, n); err != nil {
+	if err := p.acquire(j.waitCtx, j.msg.feed.Task, n); err != nil {
 		return err
 	}
 	*have = n
 	return nil
 }
 
-// claim reports whether the job is now this message's, and not that of a copy or a twin.
+// claim reports whether the job is now this message's, and not that of a copy.
 func (j *job) claim() (bool, error) {
-	if j.hasTwin {
+	if j.copyInHand {
 		return false, nil
 	}
-	err := j.checkpoint.claim(j.waits)
+	err := j.checkpoint.claim(j.waitCtx)
 	if errors.Is(err, errCopy) {
 		return false, nil
 	}
@@ -225,12 +227,12 @@ func (j *job) claim() (bool, error) {
 }
 
 func (j *job) fileConflict() error {
-	return j.outcome.fileConflict(j.waits, j.whole, j.assignment.version())
+	return j.outcome.fileConflict(j.waitCtx, j.whole, j.assignment.version())
 }
 
 // leaveToCopy ends a message whose job another message has claimed. It comes back, ever later, until it finds the outcome.
 func (j *job) leaveToCopy() error {
-	isConflict, err := j.findPrior()
+	isConflict, err := j.checkOutcome()
 	if err != nil {
 		return err
 	}
@@ -252,9 +254,9 @@ func (j *job) waitForCopy() error {
 	return &wait{delay: 100 * time.Millisecond << doublings}
 }
 
-// findPrior looks up the job's outcome. It fails with [errAnswered] if that is the
-// answer to this job, and reports whether it is one to another input.
-func (j *job) findPrior() (isConflict bool, err error) {
+// checkOutcome looks up the job's outcome. It fails with [errAnswered] if that is the
+// answer to this job, and reports whether it is one to another input. One that the job is to replace becomes j.prior.
+func (j *job) checkOutcome() (isConflict bool, err error) {
 	current, err := j.currentOutcome()
 	switch {
 	case err != nil || current == nil:
@@ -272,8 +274,8 @@ func (j *job) findPrior() (isConflict bool, err error) {
 // currentOutcome returns the job's outcome, or nil. A reviewer's decision that waits for room is waited for.
 func (j *job) currentOutcome() (current *store.Record, err error) {
 	id := j.msg.id
-	err = j.w.persist(j.waits, "reading an outcome", func() (err error) {
-		current, err = j.w.store.Outcomes.Current(j.waits, id.Task, id.Key)
+	err = j.w.persist(j.waitCtx, "reading an outcome", func() (err error) {
+		current, err = j.w.store.Outcomes.Current(j.waitCtx, id.Task, id.Key)
 		return store.IgnoreMissing(err)
 	})
 	if err == nil && j.w.state.deciding(id.Task, id.Key) {
@@ -292,12 +294,12 @@ func (j *job) fetch() error {
 	if err := j.takeBytes(sent.Ref.Bytes); err != nil {
 		return err
 	}
-	err := j.w.persist(j.waits, "reading a large job", func() (err error) {
-		j.whole, err = j.w.store.Queue.Fetch(j.waits, j.msg.feed.Task, sent)
+	err := j.w.persist(j.waitCtx, "reading a large job", func() (err error) {
+		j.whole, err = j.w.store.Queue.Fetch(j.waitCtx, j.msg.feed.Task, sent)
 		return err
 	}, store.ErrBadJob)
 	if err != nil { // whoever answers a large job deletes its object
-		_, answered := j.findPrior()
+		_, answered := j.checkOutcome()
 		return cmp.Or(answered, err)
 	}
 	return nil

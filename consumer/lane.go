@@ -37,8 +37,8 @@ type lane struct {
 	byKey  map[string]*message // the first in hand for each job
 	closed bool
 
-	// recallJobs ends the context under which the jobs in hand were pulled.
-	recallJobs context.CancelFunc
+	// endWaits ends the context under which the jobs in hand were pulled.
+	endWaits context.CancelFunc
 }
 
 func newLane(w *Worker, feed store.Feed) *lane {
@@ -78,7 +78,7 @@ func (l *lane) run() {
 	done := make(chan struct{})
 	var heartbeats sync.WaitGroup
 	heartbeats.Go(func() { l.sendHeartbeats(done) })
-	for ctx := l.untilRecall(); ctx != nil; ctx = l.untilRecall() {
+	for ctx := l.untilHandBack(); ctx != nil; ctx = l.untilHandBack() {
 		l.pull(ctx)
 	}
 	l.puller.Close()
@@ -87,23 +87,23 @@ func (l *lane) run() {
 	heartbeats.Wait()
 }
 
-// untilRecall returns a context that ends at the next recall, or nil if the lane is to stop.
-func (l *lane) untilRecall() (ctx context.Context) {
+// untilHandBack returns a context that ends when the jobs are next handed back, or nil if the lane is to stop.
+func (l *lane) untilHandBack() (ctx context.Context) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.closed || l.w.pulling.Err() != nil {
 		return nil
 	}
-	ctx, l.recallJobs = context.WithCancel(l.w.pulling)
+	ctx, l.endWaits = context.WithCancel(l.w.pulling)
 	return ctx
 }
 
-// recall has the lane hand back every job that is not in a call.
-func (l *lane) recall() {
+// handBackAll has the lane hand back every job that is not in a call.
+func (l *lane) handBackAll() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.recallJobs != nil {
-		l.recallJobs()
+	if l.endWaits != nil {
+		l.endWaits()
 	}
 }
 
@@ -111,7 +111,7 @@ func (l *lane) close() {
 	l.mu.Lock()
 	l.closed = true
 	l.mu.Unlock()
-	l.recall()
+	l.handBackAll()
 }
 
 // sendHeartbeats tells the broker that the jobs in hand are being worked on.
@@ -137,7 +137,7 @@ func (l *lane) sendHeartbeats(done <-chan struct{}) {
 }
 
 // add takes a message in hand, and reports whether an earlier one for the same job id is.
-func (l *lane) add(m *message) (hasTwin bool) {
+func (l *lane) add(m *message) (copyInHand bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.inHand[m] = struct{}{}

@@ -42,8 +42,8 @@ func (ow *outcomeWriter) publish(ctx context.Context, job *wire.Job, prior *stor
 	return ow.answer(ctx, job, prior, ow.build(job, out, ow.msg.id.Key, ""))
 }
 
-// publishCopy is [outcomeWriter.publish] for the answer of an equal job.
-func (ow *outcomeWriter) publishCopy(ctx context.Context, job *wire.Job, prior *store.Record, o *wire.Outcome) error {
+// publishReused is [outcomeWriter.publish] for the answer of an equal job.
+func (ow *outcomeWriter) publishReused(ctx context.Context, job *wire.Job, prior *store.Record, o *wire.Outcome) error {
 	o.ID = ow.msg.jobID()
 	o.Key = ow.msg.id.Key
 	o.Meta = job.Meta
@@ -223,7 +223,7 @@ func (ow *outcomeWriter) writeWhenThereIsRoom(ctx context.Context, try func() er
 	defer ow.w.outcomesFull.leave()
 	if ow.checkpoint.owned { // so that the paid answer outlives this worker, unless the whole server is full
 		saving, cancel := context.WithTimeout(ow.w.working, lastWriteTime)
-		_ = ow.checkpoint.save(saving, true)
+		_ = ow.checkpoint.saveIdle(saving)
 		cancel()
 	}
 	for clock.Sleep(ctx, 500*time.Millisecond) {

@@ -54,7 +54,11 @@ func (w *Worker) persist(ctx context.Context, what string, op func() error, fina
 		if w.pulling.Err() == nil {
 			lastRunning = time.Now()
 		}
-		if time.Since(lastRunning) > patience || !clock.Sleep(ctx, pause.next()) {
+		if time.Since(lastRunning) > patience {
+			return errors.Join(ctx.Err(), err)
+		}
+		clock.Sleep(ctx, pause.next())
+		if ctx.Err() != nil {
 			return errors.Join(ctx.Err(), err)
 		}
 	}
@@ -68,7 +72,11 @@ const startPatience = time.Minute
 func (w *Worker) untilBrokerIsReady(ctx context.Context, nc *nats.Conn, step func() error) error {
 	for began := time.Now(); ; {
 		err := step()
-		if !store.Unsettled(nc, err) || time.Since(began) > startPatience || !clock.Sleep(ctx, 250*time.Millisecond) {
+		if !store.Unsettled(nc, err) || time.Since(began) > startPatience {
+			return err
+		}
+		clock.Sleep(ctx, 250*time.Millisecond)
+		if ctx.Err() != nil {
 			return err
 		}
 		w.warnTrouble("finding JetStream's leader", err)

@@ -105,11 +105,11 @@ func (l *lane) pullOne(ctx context.Context) (hasBacklog bool, err error) {
 // order, so that of two inputs under one id the first is the one answered.
 func (l *lane) start(ctx context.Context, d store.Delivery, asked time.Time, slots int64) {
 	m := &message{Delivery: d, feed: l.feed, pulled: asked, ackWait: time.Duration(l.ackWait.Load())}
-	j := &job{w: l.w, lane: l, assignment: l.assignment.Load(), msg: m, waits: ctx, slots: slots}
+	j := &job{w: l.w, lane: l, assignment: l.assignment.Load(), msg: m, waitCtx: ctx, slots: slots}
 	if !m.isLargeResult(l.w.store) {
 		m.decode(j.assignment, m.Data)
 	}
-	j.hasTwin = l.add(m)
+	j.copyInHand = l.add(m)
 	l.running.Go(j.run)
 }
 
@@ -119,7 +119,8 @@ func (l *lane) reconnect(ctx context.Context, cause error) {
 		return
 	}
 	l.w.log.Debug().Err(cause).Str("task", l.feed.Task).Msg("a pull failed")
-	if clock.Sleep(ctx, 100*time.Millisecond) {
+	clock.Sleep(ctx, 100*time.Millisecond)
+	if ctx.Err() == nil {
 		_ = l.w.persist(ctx, "finding the consumer of "+l.feed.Task, func() error { return l.connect(ctx) })
 	}
 }

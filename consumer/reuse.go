@@ -59,9 +59,9 @@ func (a *assignment) reuseKey(job *wire.Job, fingerprint string) string {
 	return t.ReuseKey(a.set.env, model, job.Meta, fingerprint)
 }
 
-// findCopy returns the job's outcome if an equal job has paid for it, and nil if the job is to ask a model.
-func (r *reuse) findCopy() (copied *wire.Outcome, err error) {
-	if r.self.ReuseKey == "" || r.offer.Accepted(r.waits) {
+// findAnswer returns the job's outcome if an equal job has paid for it, and nil if the job is to ask a model.
+func (r *reuse) findAnswer() (copied *wire.Outcome, err error) {
+	if r.self.ReuseKey == "" || r.offer.Accepted(r.waitCtx) {
 		return nil, nil
 	}
 	r.task, r.run, err = r.assignment.prepare(r.whole, r.w.cfg.Limits)
@@ -82,8 +82,8 @@ var errLookAgain = errors.New("the original has changed")
 func (r *reuse) lookUp() (*wire.Outcome, error) {
 	began := time.Now()
 	var original *store.Original
-	err := r.w.persist(r.waits, "looking for an equal job", func() (err error) {
-		original, err = r.w.store.Originals.Get(r.waits, r.self.Task, r.self.ReuseKey)
+	err := r.w.persist(r.waitCtx, "looking for an equal job", func() (err error) {
+		original, err = r.w.store.Originals.Get(r.waitCtx, r.self.Task, r.self.ReuseKey)
 		return store.IgnoreMissing(err)
 	})
 	switch {
@@ -129,8 +129,8 @@ func (r *reuse) lookUp() (*wire.Outcome, error) {
 
 // inspect returns the original's current outcome, if it has one and is not under way.
 func (r *reuse) inspect(original *store.Original) (record *store.Record, progress store.Progress, err error) {
-	err = r.w.persist(r.waits, "looking at an equal job", func() (err error) {
-		record, progress, err = r.w.store.Originals.Outcome(r.waits, original, r.msg.id.Fingerprint)
+	err = r.w.persist(r.waitCtx, "looking at an equal job", func() (err error) {
+		record, progress, err = r.w.store.Originals.Outcome(r.waitCtx, original, r.msg.id.Fingerprint)
 		return store.IgnoreMissing(err)
 	})
 	return record, progress, err
@@ -158,10 +158,10 @@ func (r *reuse) isWithdrawn(copied *wire.Outcome) (bool, error) {
 		return false, nil
 	}
 	var original *wire.Outcome
-	err := r.w.persist(r.waits, "reading an outcome", func() error {
-		record, err := r.w.store.Outcomes.Current(r.waits, r.msg.id.Task, copied.Reused)
+	err := r.w.persist(r.waitCtx, "reading an outcome", func() error {
+		record, err := r.w.store.Outcomes.Current(r.waitCtx, r.msg.id.Task, copied.Reused)
 		if err == nil && record.Fingerprint() == copied.Fingerprint {
-			original, err = r.w.store.Outcomes.Load(r.waits, record)
+			original, err = r.w.store.Outcomes.Load(r.waitCtx, record)
 		}
 		return store.IgnoreMissing(err)
 	})
@@ -182,8 +182,8 @@ func (r *reuse) mayCopy() bool {
 
 // replace makes this job the original, in place of the entry at revision.
 func (r *reuse) replace(revision uint64) error {
-	err := r.w.persist(r.waits, "noting a job's input", func() error {
-		return r.w.store.Originals.Put(r.waits, r.self, revision)
+	err := r.w.persist(r.waitCtx, "noting a job's input", func() error {
+		return r.w.store.Originals.Put(r.waitCtx, r.self, revision)
 	}, store.ErrTaken, store.ErrFull)
 	switch {
 	case errors.Is(err, store.ErrTaken):
@@ -198,8 +198,8 @@ func (r *reuse) replace(revision uint64) error {
 // The reuse key does not cover remote checks, checks in Go, or the threshold of confidence.
 func (r *reuse) copyOf(record *store.Record) (*wire.Outcome, error) {
 	var result *wire.Outcome
-	err := r.w.persist(r.waits, "reading an outcome", func() (err error) {
-		result, err = r.w.store.Outcomes.Load(r.waits, record)
+	err := r.w.persist(r.waitCtx, "reading an outcome", func() (err error) {
+		result, err = r.w.store.Outcomes.Load(r.waitCtx, record)
 		return store.IgnoreMissing(err) // it has been replaced or forgotten just now
 	})
 	if err != nil || result == nil || result.Reused != "" {
@@ -230,7 +230,7 @@ func (r *reuse) copyOf(record *store.Record) (*wire.Outcome, error) {
 // judge returns a copy if it passes the task's checks, and otherwise nil.
 func (r *reuse) judge(copied *wire.Outcome) (*wire.Outcome, error) {
 	input := r.whole.Document()
-	v, err := judgeAgain(r.calls, r.task.Task, input, copied)
+	v, err := judgeAgain(r.callCtx, r.task.Task, input, copied)
 	if err != nil {
 		return nil, r.lane.stalled(r.run.Budget.Deadline)
 	}
@@ -246,12 +246,12 @@ func (r *reuse) judge(copied *wire.Outcome) (*wire.Outcome, error) {
 // isFlagged also holds if the flag panics, which the loop then reports.
 func (r *reuse) isFlagged(s *repair.Subject) (flagged bool) {
 	defer func() { flagged = recover() != nil || flagged }()
-	return r.task.Flag != nil && r.task.Flag(r.calls, s) != ""
+	return r.task.Flag != nil && r.task.Flag(r.callCtx, s) != ""
 }
 
 // afterResult makes a job that has just written a result the original, in place of one that it passed over.
 func (r *reuse) afterResult(o *wire.Outcome) {
 	if r.passedOver != nil && o != nil && o.Kind() == wire.Results {
-		_ = r.w.store.Originals.Put(r.calls, r.self, r.passedOver.Revision) // another may have done so
+		_ = r.w.store.Originals.Put(r.callCtx, r.self, r.passedOver.Revision) // another may have done so
 	}
 }

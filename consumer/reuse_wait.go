@@ -64,7 +64,7 @@ func (r *reuse) patience() time.Duration {
 
 // waitInPlace waits for an original that is in this worker's hands, and leaves its slot to other jobs meanwhile.
 func (r *reuse) waitInPlace(done <-chan struct{}, limit time.Duration) error {
-	if err := r.checkpoint.save(r.waits, true); err != nil {
+	if err := r.checkpoint.saveIdle(r.waitCtx); err != nil {
 		return err
 	}
 	r.w.slots.release(r.msg.feed.Task, r.slots)
@@ -73,8 +73,8 @@ func (r *reuse) waitInPlace(done <-chan struct{}, limit time.Duration) error {
 	case <-done:
 	case <-time.After(limit):
 		return &wait{}
-	case <-r.waits.Done():
-		return r.waits.Err()
+	case <-r.waitCtx.Done():
+		return r.waitCtx.Err()
 	}
 	if err := r.takeSlots(1); err != nil {
 		return err

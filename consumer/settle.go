@@ -26,7 +26,7 @@ func (j *job) settle(err error) {
 // leaveToNewOwner lets go of a job that another worker has taken over.
 func (j *job) leaveToNewOwner() {
 	j.lane.remove(j.msg)
-	j.checkpoint.noteSurvival(j.calls)
+	j.checkpoint.noteSurvival(j.callCtx)
 }
 
 // acknowledge takes an answered job off the queue. One that cannot be cleaned up is left to its next delivery.
@@ -34,7 +34,7 @@ func (j *job) acknowledge() {
 	err := j.cleanUp()
 	j.lane.remove(j.msg)
 	if err != nil {
-		_ = j.msg.HandBack(context.WithoutCancel(j.calls), 0)
+		_ = j.msg.HandBack(context.WithoutCancel(j.callCtx), 0)
 		return
 	}
 	_ = j.msg.Ack()
@@ -70,7 +70,7 @@ func (j *job) handBack(w *wait) {
 		j.lane.countWaiting(w)
 		j.parkFiles()
 	}
-	_ = j.msg.HandBack(context.WithoutCancel(j.calls), delay)
+	_ = j.msg.HandBack(context.WithoutCancel(j.callCtx), delay)
 }
 
 // lastWriteTime bounds the last write for a job that is being handed back.
@@ -80,13 +80,13 @@ const lastWriteTime = 3 * time.Second
 // for a crash. It reports whether the job is no longer this worker's to hand back.
 func (j *job) saveForNextWorker(w *wait) (takenOver bool) {
 	owned := j.checkpoint.owned
-	couldClaim := j.msg.sent != nil && !j.hasTwin && !j.msg.redelivered()
-	recalledBeforeClaim := couldClaim && !owned && w == nil
-	if !owned && !recalledBeforeClaim {
+	couldClaim := j.msg.sent != nil && !j.copyInHand && !j.msg.redelivered()
+	stoppedBeforeClaim := couldClaim && !owned && w == nil
+	if !owned && !stoppedBeforeClaim {
 		return false // the next delivery finds the checkpoint, or its absence, as this one did
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(j.calls), lastWriteTime)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(j.callCtx), lastWriteTime)
 	defer cancel()
-	err := j.checkpoint.save(ctx, true)
+	err := j.checkpoint.saveIdle(ctx)
 	return owned && errors.Is(err, errTakenOver)
 }

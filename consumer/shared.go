@@ -109,7 +109,7 @@ func (s *sharedState) apply(key string, value []byte) {
 		s.cancels[name] = seq
 		s.mu.Unlock()
 		if fresh {
-			s.w.recall(name)
+			s.w.handBackAll(name)
 		}
 	case store.ResumeKey + ".":
 		if value != nil && string(value) != s.resumed {

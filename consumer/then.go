@@ -36,7 +36,7 @@ func (j *job) startNext() error {
 	if j.outcome.header != nil {
 		c.trace = j.outcome.header
 	}
-	return c.start(j.calls, t.Links)
+	return c.start(j.callCtx, t.Links)
 }
 
 // ignoreGone is for a large job that cannot be fetched. Its object is deleted only after its next jobs are queued.
@@ -52,7 +52,7 @@ func (j *job) result() (*wire.Outcome, error) {
 	o, id := j.outcome.written, j.msg.id
 	if o == nil {
 		var err error
-		o, _, err = j.w.loadCurrent(j.calls, id.Task, id.Key)
+		o, _, err = j.w.loadCurrent(j.callCtx, id.Task, id.Key)
 		if o == nil {
 			return nil, err
 		}

@@ -82,7 +82,11 @@ func (a *approvals) run(ctx context.Context) {
 				_ = d.HandBack(context.WithoutCancel(ctx), 0)
 			}
 		})
-		if err != nil && clock.Sleep(ctx, 100*time.Millisecond) {
+		if err == nil {
+			continue
+		}
+		clock.Sleep(ctx, 100*time.Millisecond)
+		if ctx.Err() == nil {
 			_ = a.w.persist(ctx, "finding the approvals of "+a.task.Name, func() error { return a.connect(ctx) })
 		}
 	}

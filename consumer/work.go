@@ -46,7 +46,7 @@ func (j *job) work() (out *repair.Outcome, err error) {
 		c.dropForgotten()
 		run.InBatches = j.mayUseBatches(run.Budget.Deadline)
 		replies := c.State.Replies()
-		calls, outcome, err := t.Next(j.calls, run)
+		calls, outcome, err := t.Next(j.callCtx, run)
 		if err != nil {
 			return j.cannotJudge(err, run.Budget.Deadline)
 		}
@@ -74,10 +74,10 @@ func (j *job) work() (out *repair.Outcome, err error) {
 
 func isPast(deadline time.Time) bool { return !deadline.IsZero() && !time.Now().Before(deadline) }
 
-// call makes one call: acquire, checkpoint, call, receive. It returns nil when
+// call makes one call: save, acquire, save, call, receive. It returns nil when
 // the loop can go on, and otherwise why the job leaves the worker.
 func (j *job) call(run *repair.Job, call repair.Call) error {
-	waits, cancelWaits := run.WithDeadline(j.waits)
+	waits, cancelWaits := run.WithDeadline(j.waitCtx)
 	defer cancelWaits()
 	if err := waits.Err(); err != nil {
 		return err
@@ -85,13 +85,13 @@ func (j *job) call(run *repair.Job, call repair.Call) error {
 	if early := j.tooEarly(call); early != nil {
 		return j.waitUntil(early, run, call)
 	}
-	if err := j.checkpoint.beforeWait(j.calls); err != nil {
+	if err := j.checkpoint.beforeWait(j.callCtx); err != nil {
 		return err
 	}
 
 	permit, err := j.acquire(waits, call)
 	if err != nil {
-		return j.afterCall(err, run, call)
+		return j.nextAfter(err, run, call)
 	}
 	if err := j.beforeCall(call); err != nil {
 		permit.Release()
@@ -101,7 +101,7 @@ func (j *job) call(run *repair.Job, call repair.Call) error {
 	reply, err := j.send(run, permit)
 	run.State.Receive(call.ID, reply, err)
 	j.checkpoint.Transcript.Record(call, run.Text(), reply, err)
-	return j.afterCall(err, run, call)
+	return j.nextAfter(err, run, call)
 }
 
 // tooEarly returns what a call has to wait for before it even asks its model, or nil.
@@ -124,32 +124,33 @@ func (j *job) acquire(waits context.Context, call repair.Call) (*pace.Permit, er
 func (j *job) send(run *repair.Job, permit *pace.Permit) (repair.Reply, error) {
 	j.turn.leave()
 	defer j.turn.take()
-	calls, cancel := run.WithDeadline(j.calls)
+	calls, cancel := run.WithDeadline(j.callCtx)
 	defer cancel()
 	return permit.Call(calls)
 }
 
 // beforeCall makes sure that the call is worth its money, and that a crash will not hide it.
 func (j *job) beforeCall(call repair.Call) error {
-	wrote, err := j.checkpoint.beforeCall(j.calls, call.ID)
+	wrote, err := j.checkpoint.beforeCall(j.callCtx, call.ID)
 	if err == nil && wrote { // a reviewer can have decided meanwhile
-		_, err = j.findPrior()
+		_, err = j.checkOutcome() // a conflict is left to the write of the outcome, which has to meet it anyway
 	}
 	if err != nil {
 		return err
 	}
-	return j.waits.Err()
+	return j.waitCtx.Err()
 }
 
-// afterCall turns the error of a call, or of the wait for it, into what the job does next.
-func (j *job) afterCall(err error, run *repair.Job, call repair.Call) error {
+// nextAfter turns the error of a call, or of the wait for it, into what the job does next.
+// A failure that the state has booked gives nil: if it began a hold, the next Acquire says so.
+func (j *job) nextAfter(err error, run *repair.Job, call repair.Call) error {
 	if w, ok := errors.AsType[*pace.WaitError](err); ok {
 		return j.waitUntil(w, run, call)
 	}
 	if _, booked := errors.AsType[*repair.CallError](err); err == nil || booked {
 		return nil
 	}
-	if j.waits.Err() != nil || isPast(run.Budget.Deadline) {
+	if j.waitCtx.Err() != nil || isPast(run.Budget.Deadline) {
 		return err
 	}
 	return j.lane.stalled(run.Budget.Deadline) // a model of the user's own fails in a way that it does not name
@@ -179,8 +180,8 @@ func (j *job) waitUntil(w *pace.WaitError, run *repair.Job, call repair.Call) er
 	if !w.Held || time.Until(deadline) > nearDeadline {
 		return &wait{delay: delay, held: w.Held}
 	}
-	clock.Sleep(j.waits, delay)
-	return j.waits.Err()
+	clock.Sleep(j.waitCtx, delay)
+	return j.waitCtx.Err()
 }
 
 // maxUnjudged is how often in a row a working validator may fail on one reply.
@@ -193,7 +194,7 @@ func (j *job) cannotJudge(cause error, deadline time.Time) (*repair.Outcome, err
 	if errors.Is(cause, repair.ErrJob) {
 		return nil, badJob(cause)
 	}
-	if j.calls.Err() != nil {
+	if j.callCtx.Err() != nil {
 		return nil, cause
 	}
 	if errors.Is(cause, remote.ErrNoCaller) {
