@@ -137,7 +137,7 @@ func (r *run) weigh(ctx context.Context) (*Outcome, error) {
 		Score: Score{Confidence: &whole, FieldConfidence: fields},
 	}
 	if whole >= r.task.Confidence.Min {
-		return r.publish(ctx, leader.Verdict)
+		return r.acceptUnlessFlagged(ctx, leader.Verdict)
 	}
 	attempt.Value = leader.Value.JSON
 	if !r.escalate(r.stepOf(r.Spent.Attempts - 1)) {

@@ -55,6 +55,9 @@ type Failures struct {
 
 	// LostAt is when the provider last lost a call that it may have billed.
 	LostAt time.Time `json:"lost_at,omitzero"`
+
+	// LastLoss describes the latest call that may have been billed, whoever was to blame. It may quote the request.
+	LastLoss string `json:"last_loss,omitzero"`
 }
 
 // Add counts one more failure.
@@ -66,6 +69,9 @@ func (f *Failures) Add(e *CallError) {
 	if e.Fault == NoCapacity {
 		f.RetryAt = time.Now().Add(max(e.RetryAfter, capacityPause(f.TurnedAway)))
 		f.TurnedAway++
+	}
+	if e.Unconfirmed {
+		f.LastLoss = e.withDetail()
 	}
 	if e.Blame == BlameProvider && e.Unconfirmed {
 		f.LostAt = time.Now()
@@ -113,10 +119,21 @@ func (s *State) receiveFailure(call *Call, e *CallError) {
 	s.Failed = &FailedCall{
 		Step:      call.Step,
 		Reason:    e.reason(),
-		Detail:    strings.TrimSuffix(e.Error()+": "+e.Detail, ": "),
+		Detail:    e.withDetail(),
 		Output:    call.Reserved.Output,
 		FitOutput: e.FitOutput,
 	}
+}
+
+func (e *CallError) withDetail() string { return strings.TrimSuffix(e.Error()+": "+e.Detail, ": ") }
+
+// tooManyLost ends a job that has lost [maxLost] calls.
+func (s *State) tooManyLost() error {
+	detail := fmt.Sprintf("%d calls were sent and never answered", s.Lost)
+	if s.Failures.LastLoss != "" {
+		detail += "; " + s.Failures.LastLoss
+	}
+	return &ending{ReasonProvider, detail}
 }
 
 func (e *CallError) reason() Reason {

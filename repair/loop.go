@@ -223,7 +223,7 @@ func (r *run) judgeReplies(ctx context.Context) (*Outcome, error) {
 			return nil, err
 		}
 		if r.task.Confidence == nil {
-			return r.publish(ctx, v)
+			return r.acceptUnlessFlagged(ctx, v)
 		}
 	}
 	if r.task.Confidence == nil || !r.hasValidValue() {
@@ -232,8 +232,8 @@ func (r *run) judgeReplies(ctx context.Context) (*Outcome, error) {
 	return r.weigh(ctx)
 }
 
-// publish returns the outcome for a value that is valid and sure, unless the task flags it.
-func (r *run) publish(ctx context.Context, v Verdict) (*Outcome, error) {
+// acceptUnlessFlagged returns the outcome for a value that is valid and sure, unless the task flags it.
+func (r *run) acceptUnlessFlagged(ctx context.Context, v Verdict) (*Outcome, error) {
 	if model := r.uncalibratedModel(); model != "" {
 		return nil, &ending{ReasonUnsure, "the task's calibration does not cover this answer of the model " + model}
 	}

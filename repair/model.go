@@ -208,7 +208,7 @@ type Allowance struct {
 	Reset time.Duration
 }
 
-// Fault says whose fault a failed call is, and so what follows it.
+// Fault says how a call failed. [Blame] says whose failure that is.
 type Fault int
 
 const (
@@ -291,6 +291,9 @@ type CallError struct {
 	// Blame says whose failure this is. Package pace sets it.
 	Blame Blame
 }
+
+// CauseTimeout is the [CallError.Cause] of a call that a model's own time limit has ended.
+const CauseTimeout = "timeout"
 
 func (e *CallError) Error() string {
 	s := "model call failed: " + e.Cause

@@ -63,7 +63,7 @@ func (r *run) mergeParts(ctx context.Context) (*Outcome, error) {
 			return nil, &ending{ReasonUnsure, "it is that of the least sure part"}
 		}
 	}
-	return r.publish(ctx, v)
+	return r.acceptUnlessFlagged(ctx, v)
 }
 
 // values returns the parts that gave a value, in the order of the text, and the one that was to settle conflicts.

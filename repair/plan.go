@@ -2,7 +2,6 @@ package repair
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -27,7 +26,7 @@ func (r *run) plan() error {
 		return err
 	}
 	if r.Lost >= maxLost {
-		return &ending{ReasonProvider, fmt.Sprintf("%d calls were sent and never answered", r.Lost)}
+		return r.tooManyLost()
 	}
 	call, err := r.affordableCall()
 	if err != nil {

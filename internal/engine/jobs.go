@@ -35,7 +35,10 @@ type HeldError struct{ Hold store.Hold }
 func (e *HeldError) Error() string {
 	h := e.Hold
 	h.Cure = cmp.Or(h.Cure, "it has not cleared in time: check the model's address and the provider, and try again")
-	return "the work is held by " + h.String()
+	if h.Lasting {
+		return "the work is held by " + h.String()
+	}
+	return "gave up waiting (--max-wait says how long); the work is held by " + h.String()
 }
 
 // RunJobs is [jobfile.Run] on a running engine. It never waits for ever: it fails with
@@ -109,6 +112,10 @@ func (w *holdWatch) run(ctx context.Context) error {
 		}
 		holds := w.holds(ctx)
 		now := w.progress(ctx)
+		if toldCause != "" && len(holds) == 0 && now != last {
+			toldCause = ""
+			w.engine.options.Say("The wait is over.")
+		}
 		if len(holds) == 0 || now != last || w.writing.Load() {
 			last = now
 			movedAt = time.Now()

@@ -13,7 +13,7 @@ const (
 	causeBadResponse      = "bad_response"
 	causeUnreachable      = "unreachable"
 	causeConnectionLost   = "connection_lost"
-	causeTimeout          = "timeout"
+	causeTimeout          = repair.CauseTimeout
 	causeCancelled        = "cancelled"
 	causeBadKey           = "bad_key"
 	causeForbidden        = "forbidden"
@@ -34,7 +34,7 @@ const (
 	causeRejected         = "rejected"
 )
 
-// A kind is whose fault a cause is, and what an operator can do about it.
+// A kind is the fault that a cause counts as, and what an operator can do about it.
 type kind struct {
 	fault repair.Fault
 	cure  string

@@ -19,6 +19,12 @@ import (
 //     goes to its next model or to review.
 //  4. If many jobs of a task fail and none passes, the task is held whatever the
 //     canary says, and jobs probe it.
+//
+// Rule 1 is learnLimits, which runs as the call ends. The others are blame. Two
+// faults need no rule: a request that is too large is the job's, and a lack of
+// capacity is the provider's. Package repair decides only what needs no endpoint:
+// that a call which its caller gave up is not the job's fault, and that a job
+// which has lost too many calls ends, whoever was to blame.
 
 // manyJobs is the many of rule 4.
 const manyJobs = 8
@@ -39,6 +45,9 @@ var triesByFault = map[repair.Fault]tries{
 	repair.Refused:  {count: 1},
 }
 
+// triesOnTimeout replaces those for a call that the model's own time limit ended, since each may be long and billed.
+var triesOnTimeout = tries{count: 3, first: 100 * time.Millisecond, longest: time.Second}
+
 // triesAsProbe replaces those while the task is held, so that even then no job is kept for ever.
 var triesAsProbe = tries{count: 10, first: 200 * time.Millisecond, longest: 30 * time.Second}
 
@@ -56,17 +65,25 @@ func (p *Permit) learnLimits(failure *repair.CallError, now time.Time) {
 	case failure.Fault == repair.Limited:
 		e.limiter.NotAccepted(p.taken)
 		explained = !p.aloneLimited()
-		if explained && e.limiter.Refused(p.taken, failure, now) {
-			e.paused(now)
+		if explained {
+			p.pauseEndpoint(failure, now)
 		}
 	case failure.Fault == repair.Busy:
 		explained = e.inFlight.Busy(p.flight)
-	case failure.TimedOut || failure.Cause == "timeout":
-		isFirstLoss := p.failures().LostAt.IsZero() // a call that hangs would look queued each time
-		explained = isFirstLoss && e.inFlight.SentTooFreely(p.flight)
+	case failure.TimedOut || failure.Cause == repair.CauseTimeout:
+		wasExcused := !p.failures().LostAt.IsZero() // a call that hangs would look queued each time
+		explained = !wasExcused && e.inFlight.SentTooFreely(p.flight)
 	}
 	if explained {
 		failure.Blame = repair.BlameProvider
+	}
+}
+
+func (p *Permit) pauseEndpoint(failure *repair.CallError, now time.Time) {
+	e := p.route.endpoint
+	isNew := e.limiter.Record429(p.taken, failure, now)
+	if isNew {
+		e.paused(now)
 	}
 }
 
@@ -107,7 +124,11 @@ func (p *Permit) blame(ctx context.Context, failure *repair.CallError) {
 		return
 	}
 	allowed := triesByFault[failure.Fault]
-	if p.holdTaskIfManyFail(failure, verdict.rejection) {
+	if failure.Fault == repair.Down && failure.Cause == repair.CauseTimeout {
+		allowed = triesOnTimeout
+	}
+	taskIsHeld := p.holdTaskIfManyFail(failure, verdict.rejection)
+	if taskIsHeld {
 		allowed = triesAsProbe
 	}
 	allowed.apply(failure, p.failures().Own)

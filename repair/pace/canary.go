@@ -90,11 +90,11 @@ func (r route) probeOutageIfDue(ctx context.Context) {
 	}
 
 	var result canaryResult
-	defer func() { e.endProbe(result) }() // even if the model panics
+	defer func() { e.endOutageProbe(result) }() // even if the model panics
 	result = r.sendCanary(ctx)
 }
 
-func (e *endpoint) endProbe(result canaryResult) {
+func (e *endpoint) endOutageProbe(result canaryResult) {
 	e.fleet.mu.Lock()
 	defer e.fleet.mu.Unlock()
 	switch {

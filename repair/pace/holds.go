@@ -81,7 +81,7 @@ func (e *endpoint) holds(now time.Time) []Hold {
 		})
 	}
 	if b := &e.outage; inUse(b, now) {
-		h := e.holdOf(b, "the provider is failing; work goes on by itself when it answers again")
+		h := e.holdOf(b, "the provider is failing; wait until it answers again")
 		h.Lasting = b.Cause.Fault == repair.Blocked || b.Cause.RetryAfter > lastingWait
 		if mayBeBlip := b.FailedProbes == 0 && b.Cause.Fault != repair.Hung; h.Lasting || !mayBeBlip {
 			holds = append(holds, h)

@@ -178,7 +178,7 @@ func (e *endpoint) dismissSurplus(p *Permit) {
 
 // dismissHeld takes the calls that a hold now stops out of the line.
 func (e *endpoint) dismissHeld(now time.Time) {
-	e.line.remove(func(p *Permit) bool { return p.stopped(now) })
+	e.line.remove(func(p *Permit) bool { return p.isHeld(now) })
 }
 
 // lineShare is how many calls of a task should wait in the line.

@@ -50,10 +50,10 @@ func (p *Permit) failures() repair.Failures {
 	return *p.req.Failures
 }
 
-// admit takes a job's call past the breakers and to its turn.
+// admit takes a job's call past the breakers and to its turn. It may send a canary first.
 func (p *Permit) admit(ctx context.Context) error {
 	p.route.probeOutageIfDue(ctx)
-	if p.mayKnowOfOutage() {
+	if p.lostCallSinceLastReply() {
 		p.route.checkEndpoint(ctx)
 	}
 	if err := p.passBreakers(); err != nil {
@@ -62,9 +62,9 @@ func (p *Permit) admit(ctx context.Context) error {
 	return p.start(ctx)
 }
 
-// mayKnowOfOutage reports whether the job has lost a call, perhaps in another
-// worker, since this one last saw the endpoint work. It is not to lose one in each.
-func (p *Permit) mayKnowOfOutage() bool {
+// lostCallSinceLastReply reports whether the job has lost a call, perhaps in another worker, since this
+// one last saw the endpoint work. A canary then goes first, so that an outage does not cost the job a call in every worker.
+func (p *Permit) lostCallSinceLastReply() bool {
 	lostAt := p.failures().LostAt
 	if lostAt.IsZero() {
 		return false
@@ -113,8 +113,8 @@ func waitForProbe(due, now time.Time) error {
 	return &WaitError{Until: due, Held: true}
 }
 
-// stopped reports whether a hold has begun since the call passed the breakers.
-func (p *Permit) stopped(now time.Time) bool {
+// isHeld reports whether a hold has begun since the call passed the breakers.
+func (p *Permit) isHeld(now time.Time) bool {
 	e := p.route.endpoint
 	switch {
 	case p.req == canary:
@@ -139,7 +139,7 @@ func (p *Permit) start(ctx context.Context) error {
 
 // Release gives back a permit whose call is not made.
 func (p *Permit) Release() {
-	p.endProbe()
+	p.endTaskProbe()
 	e := p.route.endpoint
 	e.fleet.spend.Settle(p.reserved, budget.Amount{})
 	e.fleet.mu.Lock()
@@ -152,8 +152,8 @@ func (p *Permit) Release() {
 	*p = Permit{route: p.route, task: p.task, req: p.req, impatient: p.impatient}
 }
 
-// endProbe lets another job probe, unless this one's end has moved the breaker on.
-func (p *Permit) endProbe() {
+// endTaskProbe lets another job probe, unless this one's end has moved the breaker on.
+func (p *Permit) endTaskProbe() {
 	if !p.probes {
 		return
 	}
@@ -167,11 +167,11 @@ func (p *Permit) endProbe() {
 // can take a canary call. If the permit no longer stands, as when a pause or a
 // hold has begun since it was given, nothing is sent and the error is a [*WaitError].
 func (p *Permit) Call(ctx context.Context) (repair.Reply, error) {
-	if p.expired() || p.reservationIsStale() {
+	if p.isRevoked() || p.reservationIsStale() {
 		p.Release()
 		return repair.Reply{}, &WaitError{Until: time.Now(), Held: true}
 	}
-	defer p.endProbe()
+	defer p.endTaskProbe()
 	reply, err := p.send(ctx)
 	if failure, ok := errors.AsType[*repair.CallError](err); ok && failure.Blame == repair.BlameUnknown {
 		p.blame(ctx, failure)
@@ -179,12 +179,13 @@ func (p *Permit) Call(ctx context.Context) (repair.Reply, error) {
 	return reply, err
 }
 
-func (p *Permit) expired() bool {
+// isRevoked reports whether a hold or a pause has begun since the permit was given.
+func (p *Permit) isRevoked() bool {
 	e := p.route.endpoint
 	e.fleet.mu.Lock()
 	defer e.fleet.mu.Unlock()
 	now := time.Now()
-	return p.stopped(now) || now.Before(e.limiter.Pause().Until)
+	return p.isHeld(now) || now.Before(e.limiter.Pause().Until)
 }
 
 // send calls the endpoint, and tells the caps and the limits how that went.

@@ -146,8 +146,8 @@ func (l *Limiter) NotAccepted(c Call) {
 	}
 }
 
-// Refused pauses the endpoint for a 429, and reports whether the pause is a new one.
-func (l *Limiter) Refused(c Call, e *repair.CallError, now time.Time) bool {
+// Record429 pauses the endpoint for a 429, and reports whether the pause is a new one.
+func (l *Limiter) Record429(c Call, e *repair.CallError, now time.Time) bool {
 	l.cost.learnFromRefusal(c.size, e.Quota)
 	wait := min(cmp.Or(e.RetryAfter, time.Second), longestWait)
 	if l.fleet.workers > 1 {

@@ -68,7 +68,7 @@ func TestARefusalPausesEveryWorkerOnce(t *testing.T) {
 	w, other := newWorker(), newWorker()
 	first, second := w.send(), w.send()
 	refusal := &repair.CallError{RetryAfter: 3 * time.Second}
-	if !w.Refused(first, refusal, w.now) || w.Refused(second, refusal, w.now) {
+	if !w.Record429(first, refusal, w.now) || w.Record429(second, refusal, w.now) {
 		t.Error("want one pause for the calls that were in flight together")
 	}
 	other.Merge([]limiter.Report{w.Report(w.now)}, 0, time.Time{}, w.now)
