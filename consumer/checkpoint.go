@@ -35,6 +35,9 @@ type checkpoint struct {
 	// owned says that this worker has claimed the job, and onlyClaimed that it has written nothing since.
 	owned, onlyClaimed bool
 
+	// foundAtWork says that this delivery has taken the job from a worker that went silent.
+	foundAtWork bool
+
 	// savedTokens is the spending in the last write, and claimedReplies the replies dealt with before the claim.
 	savedTokens    int64
 	claimedReplies int

@@ -3,6 +3,7 @@ package consumer
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/repair"
@@ -27,6 +28,7 @@ func (c *checkpoint) isCondemned() bool { return c.Crashes >= maxCrashes }
 func (c *checkpoint) countCrash() {
 	c.Crashes++
 	c.Silent = append(c.Silent, c.Writer)
+	c.foundAtWork = true
 }
 
 // noteSurvival tells the job's next workers that this one, from which the job was taken, did not die of it.
@@ -76,7 +78,12 @@ func (j *job) runAloneIfSuspect() error {
 	return c.saveAtWork(j.waitCtx)
 }
 
-func (j *job) giveUpAsCrashed() *repair.Outcome {
+// giveUpAsCrashed ends a condemned job. A worker that has only just gone silent first gets time to come back.
+func (j *job) giveUpAsCrashed() (*repair.Outcome, error) {
+	if j.checkpoint.foundAtWork {
+		ackWait := time.Duration(j.lane.ackWait.Load())
+		return nil, &wait{delay: 2 * ackWait}
+	}
 	const detail = "%d workers died or went silent at work on this job, the last ones with no other job running"
-	return j.giveUp(wire.ReasonCrashed, fmt.Sprintf(detail, j.checkpoint.Crashes+j.checkpoint.Survived))
+	return j.giveUp(wire.ReasonCrashed, fmt.Sprintf(detail, j.checkpoint.Crashes+j.checkpoint.Survived)), nil
 }

@@ -79,13 +79,34 @@ func (r *rig) isAnswered(id string) bool {
 
 func TestAJobThatStallsEveryWorkerEndsAsCrashed(t *testing.T) {
 	r := newRig(t, echo)
-	r.send("count", job("1", `{"n":1}`))
-	id := store.CheckpointID{Task: "count", Key: wire.Key("1"), Fingerprint: (&wire.Job{Input: wire.Text(`{"n":1}`)}).Fingerprint()}
-	stalled := &store.Checkpoint{Stream: r.store.Queue.Stream(), Seq: 1, Crashes: 3, Silent: []string{"a", "b", "c"}, Survived: 8}
+	stalled := &store.Checkpoint{Crashes: 3, Silent: []string{"a", "b", "c"}, Survived: 8}
 	for _, writer := range stalled.Silent {
 		r.must(r.store.Fleet.NoteSurvival(t.Context(), writer))
 	}
-	r.must(r.store.Checkpoints.Save(t.Context(), id, stalled))
+	r.sendSuspect(stalled)
 	r.start(quick)
 	r.expect("1", "fallback 0 crashed")
+}
+
+func TestTheWorkerWhoseSilenceWouldCondemnAJobHasTimeToComeBack(t *testing.T) {
+	r := newRig(t, echo)
+	id := r.sendSuspect(&store.Checkpoint{Crashes: 3, Writer: "frozen"})
+	r.start(quick)
+	r.eventually("the silence to be counted", func() bool {
+		stored, err := r.store.Checkpoints.Get(t.Context(), id)
+		return err == nil && stored.Crashes == 4 || r.isAnswered("1")
+	})
+	r.must(r.store.Fleet.NoteSurvival(t.Context(), "frozen"))
+	r.expect("1", `first_try 1 {"n":1}`)
+}
+
+// sendSuspect queues the first job, with a checkpoint that a worker has left at work.
+func (r *rig) sendSuspect(left *store.Checkpoint) store.CheckpointID {
+	r.send("count", job("1", `{"n":1}`))
+	sent := &wire.Job{Input: wire.Text(`{"n":1}`)}
+	id := store.CheckpointID{Task: "count", Key: wire.Key("1"), Fingerprint: sent.Fingerprint()}
+	left.Stream = r.store.Queue.Stream()
+	left.Seq = 1
+	r.must(r.store.Checkpoints.Save(r.Context(), id, left))
+	return id
 }

@@ -23,7 +23,7 @@ func (j *job) work() (out *repair.Outcome, err error) {
 		return c.Answer, nil
 	}
 	if c.isCondemned() {
-		return j.giveUpAsCrashed(), nil
+		return j.giveUpAsCrashed()
 	}
 	defer j.recoverPanic(&out, &err)
 
