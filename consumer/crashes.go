@@ -3,7 +3,6 @@ package consumer
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/emend/emend/consumer/wire"
 	"github.com/emend/emend/repair"
@@ -81,8 +80,7 @@ func (j *job) runAloneIfSuspect() error {
 // giveUpAsCrashed ends a condemned job. A worker that has only just gone silent first gets time to come back.
 func (j *job) giveUpAsCrashed() (*repair.Outcome, error) {
 	if j.checkpoint.foundAtWork {
-		ackWait := time.Duration(j.lane.ackWait.Load())
-		return nil, &wait{delay: 2 * ackWait}
+		return nil, &wait{delay: 2 * j.msg.ackWait}
 	}
 	const detail = "%d workers died or went silent at work on this job, the last ones with no other job running"
 	return j.giveUp(wire.ReasonCrashed, fmt.Sprintf(detail, j.checkpoint.Crashes+j.checkpoint.Survived)), nil
