@@ -165,11 +165,19 @@ func TestACallThatHangsAtASlowServerIsExcusedOnlyOnce(t *testing.T) {
 				w.wg.Go(func() { s.serve(w.ctx) })
 				w.submit("t", jobs)
 				w.workers(1, 64, pace.Endpoint{Model: s})
-				w.expect(t, jobs*latency*11/10+4*jobTimeout, jobs-1, 1)
+				isInOrder := order == "oldest"
+				serving := jobs * latency
+				if !isInOrder { // such a server also works on calls that were given up
+					serving += serving / 10
+				}
+				w.expect(t, serving+4*jobTimeout, jobs-1, 1)
 				s.mu.Lock()
 				defer s.mu.Unlock()
 				if s.hung > 2 {
 					t.Errorf("the call was sent %d times", s.hung)
+				}
+				if isInOrder && s.abandoned > 2 {
+					t.Errorf("%d calls were given up", s.abandoned)
 				}
 			})
 		}
